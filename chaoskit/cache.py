@@ -1,0 +1,81 @@
+"""The user's cache of derived equations and machine code. Losing it costs only time."""
+
+import functools
+import hashlib
+import os
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from chaoskit.files import atomically
+
+# Keeps NaN and infinity honest: no fast-math flag is set, and fused operations are explicit.
+NUMBA_FLAGS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+
+_compiling = threading.RLock()
+
+
+def digest(*parts: object) -> str:
+    """A short, stable fingerprint of the parts' text."""
+    return hashlib.sha256("\0".join(map(str, parts)).encode()).hexdigest()[:20]
+
+
+@functools.cache
+def _source_digest() -> str:
+    """Numba does not notice a change in another file's helper, so the folder's name does."""
+    package = Path(__file__).parent
+    layers = ("systems", "codegen", "engine")
+    sources = sorted(file for layer in layers for file in (package / layer).glob("*.py"))
+    return digest(*(file.read_bytes() for file in [Path(__file__), *sources]))
+
+
+def folder() -> Path:
+    """Where this version of the package keeps its cache."""
+    root = os.environ.get("CHAOSKIT_CACHE_DIR") or platformdirs.user_cache_dir("chaoskit")
+    return Path(root).expanduser().absolute() / _source_digest()
+
+
+def store(name: str, text: str) -> Path:
+    """Keep `text` in the cache under `name` if the cache can be written; give its path."""
+    path = folder() / name
+    with suppress(OSError):
+        if not path.exists() or path.read_bytes() != text.encode():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with atomically(path) as draft:
+                draft.write_bytes(text.encode())
+    return path
+
+
+def compile_function(function: Callable[..., Any], signature: Any) -> Any:
+    """Compile `function` to a C function with Numba, through the cache where that works."""
+    import llvmlite.binding as llvm
+    import numba
+
+    # A folder for each signature and processor: two processes that add different entries to
+    # one of Numba's index files at the same time can end up with each other's code.
+    name = f"{function.__module__}.{function.__name__}"
+    processor = (llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
+    chosen = (numba.config.CPU_NAME, numba.config.CPU_FEATURES)
+    place = folder() / digest(name, signature, processor, chosen, numba.__version__, sys.version)
+
+    with _compiling:
+        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(place)
+        try:
+            with suppress(OSError):
+                place.mkdir(parents=True, exist_ok=True)
+            # Given a folder that it cannot write, Numba would write into the package instead.
+            if os.access(place, os.W_OK):
+                try:
+                    return numba.cfunc(signature, cache=True, **NUMBA_FLAGS)(function)
+                except Exception:  # a damaged entry raises whatever unpickling it raises
+                    for damaged in place.rglob("*.nb?"):
+                        with suppress(OSError):
+                            damaged.unlink()
+            return numba.cfunc(signature, **NUMBA_FLAGS)(function)
+        finally:
+            numba.config.CACHE_DIR = users_folder

@@ -1,0 +1,1 @@
+"""Expression graphs in, compiled functions over a block of lanes out."""

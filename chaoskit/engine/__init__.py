@@ -1,0 +1,1 @@
+"""The batch integrator: plain arrays in and out, many starts at once in SIMD lanes."""

@@ -1,0 +1,35 @@
+"""The named numbers that the engine shares with its callers."""
+
+import enum
+
+
+class Status(enum.IntEnum):
+    """How a start ended."""
+
+    MISSING = -1
+    OK = 0
+    DRIFTED = 1
+    DIVERGED = 2
+    STALLED = 3
+    INVALID = 4
+
+
+class Caveat(enum.IntFlag):
+    """What happened at a start's impacts that limits the meaning of its result."""
+
+    SIMULTANEOUS_IMPACT = 1
+    REST_SPEED_ACTED = 2
+    LOG_CUT_OFF = 4
+
+
+# The rows that the system's `arrive` function reports. The last four come only with gaps.
+MEASURES = (
+    "balance", "energy_scale", "size", "wildness", "safe_step", "least_gap", "hit", "gap_noise",
+)  # fmt: skip
+BALANCE, ENERGY_SCALE, SIZE, WILDNESS, SAFE_STEP, LEAST_GAP, HIT, GAP_NOISE = range(len(MEASURES))
+
+# The running totals of a tangent run. The log growth of each orthogonal vector follows them,
+# and then, for indicators, the log length that each vector would have without orthogonalising.
+ACTIVITY, PACE, GROWTH_AREA, MEGNO_NOW, MEGNO_AREA, PEAK_GROWTH, GROWTH = range(7)
+
+BLOCKS = 32  # a run is cut into this many to estimate an exponent's standard error

@@ -1,0 +1,63 @@
+"""The impulses of one impact: a small linear complementarity problem.
+
+With W = G K⁻¹ Gᵀ and closing rates u, find λ ≥ 0 with u + Wλ ≥ 0 and λ·(u + Wλ) = 0. That λ
+takes the most energy, so it is the best of the subsets of contacts that push and are regular.
+"""
+
+from chaoskit.engine.frame import Floats, Frame
+from chaoskit.engine.simd import helper
+
+MOST_CONTACTS = 12  # the subsets of more take too long, and the start ends as stalled
+SINGULAR = 1e-10  # of its diagonal entry: a smaller pivot is a contact that others imply
+
+# Where each array lies in the frame's scratch.
+COUPLING = 0
+FACTOR = COUPLING + MOST_CONTACTS**2
+RATE = FACTOR + MOST_CONTACTS**2
+CANDIDATE = RATE + MOST_CONTACTS
+BEST = CANDIDATE + MOST_CONTACTS
+TOTAL = BEST + MOST_CONTACTS
+SCRATCH_SIZE = TOTAL + MOST_CONTACTS
+
+
+@helper
+def solve_impulses(f: Frame, count: int) -> float:
+    """From COUPLING and RATE, put λ in BEST. Give -λ·u, which is 0 if nothing can push."""
+    s = f.scratch
+    most = 0.0
+    for subset in range(1, 1 << count):
+        if not solve_subset(s, count, subset):
+            continue
+        taken, pushes = 0.0, True
+        for i in range(count):
+            taken -= s[CANDIDATE + i] * s[RATE + i]
+            pushes &= s[CANDIDATE + i] >= 0
+        if pushes and taken > most:
+            most = taken
+            for i in range(count):
+                s[BEST + i] = s[CANDIDATE + i]
+    return most
+
+
+@helper
+def solve_subset(s: Floats, count: int, subset: int) -> bool:
+    """Solve Wλ = -u on a subset, by elimination, into CANDIDATE. False if it is singular."""
+    for i in range(count):
+        inside = (subset >> i) & 1
+        s[CANDIDATE + i] = -s[RATE + i] * inside
+        for j in range(count):
+            both = inside & (subset >> j)
+            s[FACTOR + i * count + j] = s[COUPLING + i * count + j] if both or i == j else 0.0
+    for j in range(count):
+        pivot = s[FACTOR + j * count + j]
+        if not pivot > SINGULAR * s[COUPLING + j * count + j]:
+            return False
+        for i in range(count):
+            if i != j:
+                ratio = s[FACTOR + i * count + j] / pivot
+                s[CANDIDATE + i] -= ratio * s[CANDIDATE + j]
+                for k in range(j + 1, count):
+                    s[FACTOR + i * count + k] -= ratio * s[FACTOR + j * count + k]
+    for i in range(count):
+        s[CANDIDATE + i] /= s[FACTOR + i * count + i]
+    return True

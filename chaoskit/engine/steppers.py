@@ -1,0 +1,151 @@
+"""One attempt at a step in every lane, by any tableau."""
+
+import math
+
+from chaoskit.engine.codes import SIZE
+from chaoskit.engine.frame import Frame, call
+from chaoskit.engine.simd import (
+    Vec,
+    bits,
+    fma,
+    helper,
+    larger,
+    rough_exp2,
+    rough_log2,
+    smaller,
+    where,
+)
+
+import os
+SAFETY = math.log2(float(os.environ.get("SAFETY", 0.8)))
+KI = float(os.environ.get("KI", 1))
+KP = float(os.environ.get("KP", 0))
+KH = float(os.environ.get("KH", 0))
+LEAST_FACTOR, GREATEST_FACTOR = math.log2(0.2), math.log2(8)
+SMALLEST_SIZE = 1e-6  # the absolute tolerance shrinks with a small state, down to this size
+MOST_ITERATIONS = 100
+
+
+@helper
+def weighted_slopes(f: Frame, index: int, row: int) -> Vec:
+    """Sum number `index` of the tableau, for one row."""
+    slopes = f.slopes[row:]
+    first = f.first_term[index]
+    total = f.term_weight[first] * slopes[f.term_slope[first]]
+    for term in range(first + 1, f.first_term[index + 1]):
+        total = fma(f.term_weight[term], slopes[f.term_slope[term]], total)
+    return total
+
+
+@helper
+def take_slope(f: Frame, stage: int, into: Vec) -> None:
+    for i in range(f.fed_count):
+        row = f.fed[i]
+        f.trial[row] = fma(f.h, weighted_slopes(f, stage, row), f.y[row])
+    f.t_stage[:] = fma(f.nodes[stage], f.h, f.t)
+    call(f.stage, (f.trial, f.t_stage, f.constants, into, f.ahead, f.tangents))
+
+
+@helper
+def arrive(f: Frame) -> None:
+    """Take the slope and the measures at `y_next`."""
+    slope = f.slopes[f.stages * f.rows :]
+    call(f.arrive, (f.y_next, f.t_next, f.constants, slope, f.ahead, f.tangents))
+
+
+@helper
+def complete_step(f: Frame) -> None:
+    for row in range(f.rows):
+        f.y_next[row] = fma(f.h, weighted_slopes(f, f.stages, row), f.y[row])
+    arrive(f)
+
+
+def explicit_step(f: Frame) -> None:
+    for stage in range(1, f.stages):
+        take_slope(f, stage, f.slopes[stage * f.rows :])
+    complete_step(f)
+    if f.tol > 0:
+        control_step(f)
+
+
+@helper
+def squared_error(f: Frame) -> Vec:
+    """DOP853's estimate, from its two embedded methods, in units of the tolerance."""
+    estimates = f.dense_stages + f.degree - 1
+    absolute = smaller(larger(larger(f.now[SIZE], f.ahead[SIZE]), SMALLEST_SIZE), 1.0)
+    fifth = third = 0.0 * absolute
+    for row in range(f.rows):
+        if f.error_weight[row] == 0:
+            continue
+        high, low = weighted_slopes(f, estimates, row), weighted_slopes(f, estimates + 1, row)
+        if row < f.base:
+            size = smaller(larger(abs(f.y[row]), abs(f.y_next[row])), f.error_cap[row])
+            weight = f.error_weight[row] / (absolute + size)
+            high, low = high * weight, low * weight
+        else:  # a tangent has length 1
+            high, low = high * f.error_weight[row], low * f.error_weight[row]
+        fifth, third = fma(high, high, fifth), fma(low, low, third)
+    return (f.h * f.h * fifth) * (fifth / (fma(0.01, third, fifth) + 1e-300))
+
+
+@helper
+def control_step(f: Frame) -> None:
+    """Accept or reject the step, and propose the next one."""
+    error = squared_error(f)
+    good = error <= 1.0
+    level = smaller(rough_log2(error), 100.0) * (1 / 16)  # log₂ of the error's eighth root
+    change = SAFETY - level
+    stride = rough_log2(f.h)
+    trend = (level - stride) - f.last_error
+    change = where(good, KI * change - KP * larger(trend, 0.0) - KH * smaller(trend, 0.0), change)
+    f.last_error[:] = where(good, level - stride, f.last_error)
+    proposal = rough_exp2(stride + smaller(larger(change, LEAST_FACTOR), GREATEST_FACTOR))
+    # A step that was cut short by a wall says nothing against the longer one.
+    cut_short = good & (f.h < f.proposal)
+    f.proposal[:] = smaller(where(cut_short, larger(f.proposal, proposal), proposal), f.longest_step)
+    f.accepted[:] = where(good, f.accepted, 0.0)
+
+
+def implicit_step(f: Frame) -> None:
+    """Iterate the slopes to their fixed point. A lane that has settled is left alone."""
+    for stage in range(1, f.stages):
+        for row in range(f.rows):
+            f.slopes[stage * f.rows + row] = f.slopes[row]
+    fresh = f.slopes[f.stages * f.rows :]
+    going = f.live > 0.0
+    last_change = where(going, math.inf, 0.0)
+    for _ in range(MOST_ITERATIONS):
+        change = where(going, 0.0, 0.0)
+        for stage in range(1, f.stages):
+            take_slope(f, stage, fresh)
+            slopes = f.slopes[stage * f.rows :]
+            for row in range(f.rows):
+                if row < f.base:
+                    change += abs(fresh[row] - slopes[row])
+                else:
+                    change = fma(abs(fresh[row] - slopes[row]), f.now[SIZE] + 1e-300, change)
+                slopes[row] = where(going, fresh[row], slopes[row])
+        change *= f.h
+        # Stopping before round-off would spoil symplecticity, and the energy would drift.
+        stuck_at_round_off = (change >= last_change) & (change <= 1e-12 * f.now[SIZE])
+        going &= (change > 1e-19 * f.now[SIZE]) & ~stuck_at_round_off
+        last_change = change
+        if bits(going) == 0:
+            break
+    f.slopes[f.rows] = where(going, math.nan, f.slopes[f.rows])  # no fixed point: diverged
+    complete_step(f)
+
+
+def interpolate(f: Frame) -> None:
+    """Fill `curve` for the step just tried. The trajectory does not depend on this."""
+    if f.curve_ready[0]:
+        return
+    f.curve_ready[0] = 1
+    for stage in range(f.stages + 1, f.dense_stages):
+        take_slope(f, stage, f.slopes[stage * f.rows :])
+    for row in range(f.base):
+        points = f.curve[row * (f.degree + 1) :]
+        points[0] = f.y[row]
+        for i in range(1, f.degree):
+            points[i] = fma(f.h, weighted_slopes(f, f.dense_stages + i - 1, row), f.y[row])
+        points[f.degree] = f.y_next[row]

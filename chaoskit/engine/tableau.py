@@ -1,0 +1,54 @@
+"""A Runge–Kutta method as the steppers see it: nothing but weighted sums of slopes."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Tableau:
+    """Slope 0 is at the beginning of the step and slope `stages` at its end.
+
+    Row s of `weights` gives the state at which slope s is taken, so row `stages` is the step
+    itself. The slopes after that one serve only the interpolant.
+    """
+
+    stages: int
+    weights: np.ndarray
+    polynomial: np.ndarray  # row d: the weights of θ^(d+1) in the interpolant
+    errors: np.ndarray | None = None  # the weights of two error estimates
+    implicit: bool = False
+
+    def packed(self, rows: int) -> dict[str, np.ndarray | int]:
+        """The frame's fields. The sums are `weights`, the inner Bernstein points, then `errors`."""
+        degree = len(self.polynomial)
+        to_bernstein = np.array(
+            [
+                [math.comb(i, d) / math.comb(degree, d) for d in range(1, degree + 1)]
+                for i in range(1, degree)
+            ],
+            np.longdouble,
+        )
+        parts = [self.weights, (to_bernstein @ self.polynomial).astype(float)]
+        sums = np.vstack(parts if self.errors is None else [*parts, self.errors])
+        sums[np.abs(sums) < 1e-13] = 0
+        row, slope = np.nonzero(sums)
+        nodes = np.round(self.weights.sum(axis=1, dtype=np.longdouble), 17).astype(float)
+        return {
+            "stages": self.stages,
+            "dense_stages": len(self.weights),
+            "degree": degree,
+            "binomials": np.array([math.comb(degree, i) for i in range(degree + 1)], float),
+            "nodes": nodes,
+            "first_term": np.searchsorted(row, np.arange(len(sums) + 1)).astype(np.int64),
+            "term_slope": (slope * rows).astype(np.int64),
+            "term_weight": sums[row, slope],
+        }
+
+
+def hermite(step: np.ndarray, slopes: dict[int, float]) -> np.ndarray:
+    """The polynomial that ends where `step` does and has the given slopes, each at its θ."""
+    powers = np.arange(1, len(slopes) + 2)
+    conditions = [np.ones(len(powers))] + [powers * at ** (powers - 1) for at in slopes.values()]
+    return np.linalg.solve(conditions, np.vstack([step, np.eye(len(step))[list(slopes)]]))

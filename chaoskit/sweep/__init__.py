@@ -1,0 +1,1 @@
+"""Starts in, a Dataset out: chunks, workers, progress and storage."""

@@ -1,0 +1,1 @@
+"""Physics: SymPy expressions in, a `Model` of plain expression graphs out."""

@@ -1,0 +1,58 @@
+"""Numerical checks of a new definition, at random states with the default parameters."""
+
+import numpy as np
+
+from chaoskit.systems.calculus import Factored
+from chaoskit.systems.graph import TIME, evaluate
+from chaoskit.systems.model import Model
+from chaoskit.systems.values import with_defaults
+
+TRIALS = 32
+
+
+def audit(model: Model) -> None:
+    """Refuse a mass matrix that is singular everywhere, and a mirror that is no symmetry."""
+    random = np.random.default_rng(0)
+    values = with_defaults(model, {})
+    for name in [*model.state, TIME.value]:
+        values[name] = random.uniform(-1, 1, TRIALS) * np.geomspace(0.01, 10, TRIALS)
+    if model.mass:
+        _audit_mass(model, values)
+    if model.mirror:
+        _audit_mirror(model, values)
+
+
+def _audit_mass(model: Model, values: dict[str, np.ndarray]) -> None:
+    for j, pivot in enumerate(Factored(model.mass).pivots):
+        size, diagonal = evaluate([pivot, model.mass[j][j]], values)
+        if np.isfinite(size).any() and not np.any(size > 1e-12 * np.abs(diagonal)):
+            raise ValueError(
+                f"the mass matrix is singular or not positive definite: {model.velocities[j]} "
+                "has no kinetic energy of its own in the Lagrangian"
+            )
+
+
+def _audit_mirror(model: Model, values: dict[str, np.ndarray]) -> None:
+    """A false claim would copy wrong flip times over half of a map."""
+    mirrored = {name: -value if name in model.mirror else value for name, value in values.items()}
+
+    def agree(a: list[np.ndarray], b: list[np.ndarray]) -> bool:
+        a, b = (np.broadcast_arrays(*side, np.empty(TRIALS))[:-1] for side in (a, b))
+        return bool(np.allclose(a, b, rtol=1e-9, atol=1e-12, equal_nan=True))
+
+    signs = [-1 if name in model.mirror else 1 for name in model.state]
+    rates = [sign * rate for sign, rate in zip(signs, evaluate(model.rates, values), strict=True)]
+    angles = [abs(angle) for angle in model.flip_angles]
+    gaps = [
+        sorted((np.broadcast_to(gap, TRIALS) for gap in evaluate(list(model.gaps.values()), side)),
+               key=np.nansum)
+        for side in (values, mirrored)
+    ]  # fmt: skip
+    if not (
+        agree(rates, evaluate(model.rates, mirrored))
+        and agree(evaluate(angles, values), evaluate(angles, mirrored))
+        and agree(*gaps)
+    ):
+        raise ValueError(
+            f"mirror is wrong: changing the sign of {', '.join(model.mirror)} changes the motion"
+        )

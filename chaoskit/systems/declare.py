@@ -1,0 +1,195 @@
+"""The parts of a definition that every kind of system shares: names, defaults, rules, drawing."""
+
+import graphlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import sympy as sp
+
+from chaoskit.checks import unknown
+from chaoskit.systems.calculus import gradient
+from chaoskit.systems.graph import TIME, Node, named
+from chaoskit.systems.model import Model
+from chaoskit.systems.translate import Translator
+
+# The dimensions and variables of results.
+RESERVED = frozenset(
+    """
+    start time status caveats energy energy_0 energy_drift energy_error work impact_loss
+    impact gap impact_count least_gap impact_time impulse contact flip_time flip_arm forbidden
+    trusted exponent lyapunov lyapunov_error lyapunov_history verdict averaging_time member
+    separation horizon growth_rate growth_offset state wrt sensitivity order megno fli sali gali
+    megno_history fli_history sali_history gali_history crossing crossing_time crossing_count
+    factor matrix measure first_order total_order first_order_low first_order_high
+    total_order_low total_order_high
+    """.split()  # noqa: SIM905
+)
+MOMENTUM_UNITS = {"rad": "kg m^2/s", "m": "kg m/s"}
+
+
+@dataclass(frozen=True)
+class Common:
+    """The optional arguments of every constructor; `System.from_lagrangian` describes them."""
+
+    name: str = "system"
+    time: Any = None
+    angles: Sequence[Any] = ()
+    units: Mapping[Any, str] = field(default_factory=dict)
+    params: Mapping[Any, Any] = field(default_factory=dict)
+    require: Sequence[Any] = ()
+    flip: Sequence[Any] | None = None
+    flip_from_start: bool = False
+    flip_energy: Any = None
+    mirror: Sequence[Any] = ()
+    energy_scale: Any = None
+    drawing: Mapping[str, Any] | None = None
+
+    @property
+    def assumed(self) -> list[Any]:
+        """What the parameters' symbols assume. SymPy turns m > 0 into True for a positive m."""
+        symbols = [key for key in self.params if isinstance(key, sp.Symbol)]
+        return [
+            sp.Symbol(s.name) > 0 if s.is_positive else sp.Symbol(s.name) >= 0
+            for s in symbols
+            if s.is_nonnegative
+        ]
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "Common":
+        known = [entry.name for entry in fields(cls)]
+        for name in given:
+            if name not in known:
+                raise TypeError(unknown("argument", name, known))
+        return cls(**{name: value for name, value in given.items() if value is not None})
+
+
+def name_of(symbol: Any, role: str) -> str:
+    name = symbol.name if isinstance(symbol, sp.Symbol) else symbol
+    if not isinstance(name, str):
+        raise TypeError(f"{role} must be a plain SymPy Symbol, not {symbol!r}")
+    if not name or name[0] == "@" or "/" in name or any(letter.isspace() for letter in name):
+        raise ValueError(f"{name!r} cannot name a variable of a result: rename the symbol")
+    return name
+
+
+def chosen(symbols: Any, role: str, known: Sequence[str]) -> list[str]:
+    """The names of some symbols, each of which must be among `known`."""
+    names = [name_of(symbol, f"an entry of {role}") for symbol in listed(symbols)]
+    for name in names:
+        if name not in known:
+            raise ValueError(f"in {role}: {unknown('symbol', name, known)}")
+    return names
+
+
+def listed(value: Any) -> list[Any]:
+    several = isinstance(value, Iterable | sp.MatrixBase) and not isinstance(value, str)
+    return list(value) if several else [value]
+
+
+def declare(model: Model, common: Common) -> Translator:
+    """Fill in the model's names, units and defaults. Give the translator for its symbols."""
+    params = {name_of(key, "a key of params"): value for key, value in common.params.items()}
+    model.parameters = list(params)
+    model.time = None if common.time is None else name_of(common.time, "time")
+    _check_names(model.variables + model.parameters, model)
+    model.angles = chosen(common.angles, "angles", model.coordinates)
+
+    known = [*model.variables, *model.parameters, "energy"]
+    given = dict(zip(chosen(common.units, "units", known), common.units.values(), strict=True))
+    units = {"energy": "J"} | dict.fromkeys(model.angles, "rad") | given
+    for q, v in zip(model.coordinates, model.velocities, strict=False):
+        units.setdefault(v, f"{units.get(q, '1')}/s")
+    for q, p in zip(model.coordinates, model.momenta, strict=False):
+        units.setdefault(p, MOMENTUM_UNITS.get(units.get(q, ""), "1"))
+    model.units = {name: str(unit) for name, unit in units.items()}
+
+    constant = of_parameters(model)
+    defaults = {name: constant(value, f"the default of {name}") for name, value in params.items()}
+    try:
+        needs = {name: sorted(node.names) for name, node in defaults.items()}
+        order = list(graphlib.TopologicalSorter(needs).static_order())
+    except graphlib.CycleError as cycle:
+        raise ValueError(f"the defaults of {' -> '.join(cycle.args[1])} form a circle") from None
+    model.defaults = {name: defaults[name] for name in order}
+
+    names = {name: named(name) for name in model.variables + model.parameters}
+    return Translator(names | ({model.time: TIME} if model.time else {}), model.parameters)
+
+
+def of_parameters(model: Model) -> Translator:
+    """The translator for expressions that may hold nothing but parameters."""
+    return Translator({name: named(name) for name in model.parameters}, model.parameters)
+
+
+def _check_names(names: list[str], model: Model) -> None:
+    initial = {f"{name}_0" for name in model.variables}
+    for name in names:
+        if [*names, model.time].count(name) > 1:
+            raise ValueError(f"the symbol {name!r} is given two roles")
+        if name in RESERVED or name in initial or name in model.gap_labels:
+            raise ValueError(f"results use the name {name!r} themselves: rename that symbol")
+    if clash := sorted(initial & RESERVED):
+        raise ValueError(f"results use the name {clash[0]!r} themselves: rename that symbol")
+
+
+def add_rules(model: Model, common: Common) -> None:
+    """Add what the definition states beside the equations, once those are in the model."""
+    translate = Translator(model.symbols, model.parameters)
+    stated = {}
+    for condition in [*listed(common.require), *common.assumed]:
+        if not isinstance(condition, sp.logic.boolalg.Boolean | bool):
+            raise TypeError(f"require takes conditions such as m > 0, not {condition!r}")
+        stated[f"{model.name} requires {condition}"] = translate(condition, "require")
+    model.requirements = stated | model.requirements
+
+    flips = [named(name) for name in model.angles]
+    if common.flip is not None:
+        flips = [translate(angle, "flip") for angle in listed(common.flip)]
+    for angle in flips:
+        if any(slope.names for slope in gradient(angle, [*model.state, TIME.value])):
+            raise ValueError("flip takes sums of coordinates times numbers, such as a - b")
+    model.flip_angles, model.flip_from_start = flips, bool(common.flip_from_start)
+
+    constant = of_parameters(model)
+    if common.flip_energy is not None:
+        if model.energy is None:
+            raise ValueError("flip_energy needs a system that has an energy")
+        model.flip_energy = constant(common.flip_energy, "flip_energy")
+    if common.energy_scale is not None:
+        model.energy_scale = constant(common.energy_scale, "energy_scale")
+
+    model.mirror = chosen(common.mirror, "mirror", model.coordinates)
+    for partners in (model.velocities, model.momenta):
+        pairs = zip(model.coordinates, partners, strict=False)
+        model.mirror += [partner for q, partner in pairs if q in model.mirror]
+
+    if common.drawing is not None:
+        _add_drawing(model, common.drawing, translate)
+
+
+def _add_drawing(
+    model: Model, drawing: Mapping[str, Any], translate: Callable[[Any, str], Node]
+) -> None:
+    parts = ["points", "lines", "rods", "bobs", "trails", "contacts"]
+    if not isinstance(drawing, Mapping):
+        raise TypeError(f"drawing must be a dict with keys among {parts}, not {drawing!r}")
+    chosen(drawing, "drawing", parts)
+    points = list(drawing.get("points", {}))
+    for point in points:
+        place = listed(drawing["points"][point])
+        if len(place) != 2:
+            raise ValueError(f"the point {point!r} must be a pair (x, y), not {place}")
+        for axis, value in zip("xy", place, strict=True):
+            model.points[f"{name_of(point, 'a point')}_{axis}"] = translate(value, f"point {point}")
+    _check_names([*model.variables, *model.parameters, *model.points], model)
+
+    model.drawing = {"points": points}
+    for part in ("lines", "rods"):
+        model.drawing[part] = [chosen(path, part, points) for path in drawing.get(part, [])]
+    for part in ("bobs", "trails"):
+        model.drawing[part] = chosen(drawing.get(part, []), part, points)
+    contacts = drawing.get("contacts", {})
+    gaps = chosen(contacts, "contacts", list(model.gaps))
+    touching = chosen(contacts.values(), "contacts", points)
+    model.drawing["contacts"] = dict(zip(gaps, touching, strict=True))

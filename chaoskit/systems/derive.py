@@ -1,0 +1,193 @@
+"""Equations of motion from a Lagrangian, a Hamiltonian or first-order rates."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import sympy as sp
+
+from chaoskit.systems.audit import audit
+from chaoskit.systems.calculus import Factored, gradient
+from chaoskit.systems.declare import Common, add_rules, chosen, declare, name_of, of_parameters
+from chaoskit.systems.graph import (
+    TIME,
+    ZERO,
+    Node,
+    apply,
+    dot,
+    less,
+    minimum,
+    named,
+    substitute,
+    total,
+)
+from chaoskit.systems.model import STEP, Model
+from chaoskit.systems.translate import Translator, as_expression
+
+SMALLEST_PIVOT = 1e-13  # of its diagonal entry: below that a pivot is round-off
+LONGEST_TO_TIDY = 500  # operations; expanding a longer expression can take minutes
+
+
+@dataclass(frozen=True)
+class Contacts:
+    """The arguments of `System.from_lagrangian` that concern impacts."""
+
+    gaps: Mapping[str, Any]
+    restitution: Any
+    rest_speed: Any
+    scale: Any
+    curvature: Any
+    labels: Mapping[str, Any]
+
+
+def from_ode(rates: Mapping[Any, Any], common: Common) -> Model:
+    model = Model(common.name, _keys(rates, "{x: dxdt}"))
+    translate = declare(model, common)
+    model.rates = [translate(rate, f"the rate of {name}") for name, rate in rates.items()]
+    return _finish(model, common)
+
+
+def from_hamiltonian(hamiltonian: Any, pairs: Mapping[Any, Any], common: Common) -> Model:
+    model = Model(common.name, _keys(pairs, "{q: p}"))
+    model.momenta = [name_of(p, "a momentum") for p in pairs.values()]
+    translate = declare(model, common)
+    model.energy = energy = translate(hamiltonian, "the Hamiltonian")
+    forces = [-slope for slope in gradient(energy, model.coordinates)]
+    model.rates = gradient(energy, model.momenta) + forces
+    model.kinetic = energy - substitute([energy], dict.fromkeys(model.momenta, ZERO))[0]
+    (model.power,) = gradient(energy, [TIME.value])
+    model.energy_scale = _size_of_terms(hamiltonian, translate)
+    return _finish(model, common)
+
+
+def from_lagrangian(
+    lagrangian: Any,
+    pairs: Mapping[Any, Any],
+    forces: Mapping[Any, Any],
+    momenta: Mapping[Any, Any],
+    contacts: Contacts,
+    common: Common,
+) -> Model:
+    """With L = ½ v·Mv + a·v + L₀: p = Mv + a is solved for v, and dp/dt = ∂L/∂q + Q."""
+    model = Model(common.name, _keys(pairs, "{q: v}"))
+    coordinates = model.coordinates
+    model.velocities = [name_of(v, "a velocity") for v in pairs.values()]
+    names = dict(zip(chosen(momenta, "momenta", coordinates), momenta.values(), strict=True))
+    model.momenta = [name_of(names.get(q, f"p_{q}"), "a momentum") for q in coordinates]
+    model.gap_labels = {label: list(values) for label, values in contacts.labels.items()}
+    translate = declare(model, common)
+    if stray := sorted(translate(lagrangian, "the Lagrangian").names & set(model.momenta)):
+        raise ValueError(f"the Lagrangian holds the momentum {stray[0]!r}: use velocities")
+
+    model.mass, offsets, at_rest = _split(lagrangian, model.velocities, translate)
+    v = [named(name) for name in model.velocities]
+    rest = translate.node(at_rest)
+    kinetic = total(
+        (0.5 * row[j] if i == j else row[j]) * (v[i] * v[j])
+        for i, row in enumerate(model.mass)
+        for j in range(i + 1)
+    )
+    slopes = gradient(kinetic + dot(offsets, v) + rest, [*coordinates, TIME.value])
+    applied = dict(zip(chosen(forces, "forces", coordinates), forces.values(), strict=True))
+    pushes = [translate(applied.get(q, 0), f"the force on {q}") for q in coordinates]
+    momentum_rates = [slope + push for slope, push in zip(slopes, pushes, strict=False)]
+
+    factors = Factored(model.mass)
+    moving = [named(p) - offset for p, offset in zip(model.momenta, offsets, strict=True)]
+    solved = factors.solve(moving)
+    *momentum_rates, model.power = substitute(
+        [*momentum_rates, dot(pushes, v) - slopes[-1]],
+        dict(zip(model.velocities, solved, strict=True)),
+    )
+    model.rates = solved + momentum_rates
+    model.momenta_from_velocities = [
+        dot(row, v) + offset for row, offset in zip(model.mass, offsets, strict=True)
+    ]
+    model.kinetic = 0.5 * dot(moving, solved)
+    model.energy = model.kinetic - rest
+    model.energy_scale = abs(model.kinetic) + _size_of_terms(at_rest, translate)
+    model.requirements["the mass matrix is singular or not positive definite"] = minimum(
+        *(less(SMALLEST_PIVOT * abs(model.mass[j][j]), d) for j, d in enumerate(factors.pivots))
+    )
+    if contacts.gaps:
+        _add_contacts(model, contacts)
+    return _finish(model, common)
+
+
+def _keys(mapping: Any, form: str) -> list[str]:
+    if not isinstance(mapping, Mapping):
+        raise TypeError(f"give the variables as a dict {form}, not {mapping!r}")
+    if not mapping:
+        raise ValueError(f"a system needs at least one variable in {form}")
+    return [name_of(symbol, "a variable") for symbol in mapping]
+
+
+def _split(
+    lagrangian: Any, velocities: list[str], translate: Translator
+) -> tuple[list[list[Node]], list[Node], Any]:
+    """M, a and L₀ of L = ½ v·Mv + a·v + L₀."""
+    expression = as_expression(lagrangian, "the Lagrangian")
+    v = [sp.Symbol(name, real=True) for name in velocities]
+    still = dict.fromkeys(v, sp.S.Zero)
+    momenta = [expression.diff(velocity) for velocity in v]
+    lower = [[_tidy(momenta[i].diff(v[j])) for j in range(i + 1)] for i in range(len(v))]
+    if any(entry.has(*v) for row in lower for entry in row):
+        raise ValueError(
+            "the Lagrangian is not quadratic in the velocities, so the momenta cannot be "
+            "solved for them: use System.from_hamiltonian or System.from_ode"
+        )
+    size = range(len(v))
+    mass = [[translate.node(lower[max(i, j)][min(i, j)]) for j in size] for i in size]
+    offsets = [translate.node(_tidy(p.xreplace(still))) for p in momenta]
+    return mass, offsets, expression.xreplace(still)
+
+
+def _tidy(expression: Any) -> Any:
+    """Cancel the sin² + cos² that squared velocities leave. `simplify` can take minutes."""
+    if sp.count_ops(expression) > LONGEST_TO_TIDY:
+        return expression
+    expanded = sp.expand(expression)
+    squares = {sine**2: 1 - sp.cos(sine.args[0]) ** 2 for sine in expanded.atoms(sp.sin)}
+    return min(expression, sp.expand(expanded.xreplace(squares)), key=sp.count_ops)
+
+
+def _size_of_terms(energy: Any, translate: Translator) -> Node:
+    terms = sp.Add.make_args(sp.expand_mul(as_expression(energy, "the energy"), deep=False))
+    return total(abs(translate.node(term)) for term in terms)
+
+
+def _add_contacts(model: Model, contacts: Contacts) -> None:
+    if not isinstance(contacts.gaps, Mapping):
+        raise TypeError(f"gaps must be a dict of names and expressions, not {contacts.gaps!r}")
+    translate = Translator(model.symbols, model.parameters)
+    for name, gap in contacts.gaps.items():
+        if isinstance(gap, sp.core.relational.Relational):
+            raise TypeError(f"the gap {name!r} must be a distance such as y, not {gap}")
+        model.gaps[str(name)] = node = translate(gap, f"the gap {name!r}")
+        if node.names & set(model.momenta) or not node.names & set(model.coordinates):
+            raise ValueError(f"the gap {name!r} must depend on coordinates and on no velocity")
+    for label, values in model.gap_labels.items():
+        if len(values) != len(model.gaps):
+            raise ValueError(f"gap_labels[{label!r}] must have one value for each gap")
+
+    constant = of_parameters(model)
+    model.restitution = e = constant(contacts.restitution, "restitution")
+    model.rest_speed = constant(contacts.rest_speed, "rest_speed")
+    model.gap_scale = constant(contacts.scale, "gap_scale")
+    model.requirements |= {
+        "restitution must be from 0 to 1": apply("at_most", 0, e) * apply("at_most", e, 1),
+        "rest_speed must not be negative": apply("at_most", 0, model.rest_speed),
+        "gap_scale must be positive": less(0, model.gap_scale),
+    }
+    if contacts.curvature is not None:
+        bound = contacts.curvature
+        if callable(bound) and not isinstance(bound, sp.Basic):
+            bound = bound(sp.Symbol(STEP.value, real=True))
+        with_step = Translator(model.symbols | {STEP.value: STEP}, model.parameters)
+        model.gap_curvature = with_step(bound, "gap_curvature")
+
+
+def _finish(model: Model, common: Common) -> Model:
+    add_rules(model, common)
+    audit(model)
+    return model

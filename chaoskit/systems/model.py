@@ -1,0 +1,113 @@
+"""A system's equations as plain data: what is left once SymPy has done its work."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any
+
+from chaoskit.cache import digest
+from chaoskit.systems.calculus import along
+from chaoskit.systems.graph import ONE, TIME, ZERO, Node, flatten, named, unflatten
+
+STEP = named("@step")  # the stretch of time over which a bound on gap curvature must hold
+
+
+@dataclass(eq=False)
+class Model:
+    """Names, and graphs whose inputs are the state, the parameters and `TIME`."""
+
+    name: str
+    coordinates: list[str]
+    velocities: list[str] = field(default_factory=list)  # only a Lagrangian names them
+    momenta: list[str] = field(default_factory=list)
+    time: str | None = None
+    angles: list[str] = field(default_factory=list)
+    units: dict[str, str] = field(default_factory=dict)
+    # A default comes after those that it is derived from.
+    defaults: dict[str, Node] = field(default_factory=dict)
+    parameters: list[str] = field(default_factory=list)  # in the order of the definition
+    requirements: dict[str, Node] = field(default_factory=dict)  # by what to say if one fails
+
+    rates: list[Node] = field(default_factory=list)  # of `state`
+    momenta_from_velocities: list[Node] = field(default_factory=list)
+    mass: list[list[Node]] = field(default_factory=list)
+
+    energy: Node | None = None
+    kinetic: Node = ZERO
+    power: Node = ZERO  # the rate of work by forces and by explicit dependence on time
+    energy_scale: Node = ZERO
+
+    flip_angles: list[Node] = field(default_factory=list)
+    flip_from_start: bool = False  # half a turn from the initial value, not over the top
+    flip_energy: Node | None = None
+    mirror: list[str] = field(default_factory=list)  # the variables that change sign
+
+    gaps: dict[str, Node] = field(default_factory=dict)
+    gap_labels: dict[str, list[Any]] = field(default_factory=dict)
+    gap_scale: Node = ONE
+    gap_curvature: Node | None = None
+    restitution: Node = ONE
+    rest_speed: Node = ZERO
+
+    points: dict[str, Node] = field(default_factory=dict)  # <point>_x and <point>_y
+    drawing: dict[str, Any] = field(default_factory=dict)  # how the points are joined
+
+    @property
+    def state(self) -> list[str]:
+        """The variables that are integrated."""
+        return self.coordinates + self.momenta
+
+    @property
+    def variables(self) -> list[str]:
+        """Every variable that a start may give and a trajectory shows."""
+        return self.coordinates + self.velocities + self.momenta
+
+    @cached_property
+    def symbols(self) -> dict[str, Node]:
+        """Every name that a formula may use, in terms of the state."""
+        nodes = {name: named(name) for name in self.variables + self.parameters}
+        nodes |= dict(zip(self.velocities, self.rates, strict=False))
+        return nodes | ({self.time: TIME} if self.time else {})
+
+    def rate_of(self, nodes: list[Node]) -> list[Node]:
+        """Total time derivatives along the motion."""
+        return along(nodes, {**dict(zip(self.state, self.rates, strict=True)), TIME.value: ONE})
+
+    def unit(self, name: str) -> str:
+        return self.units.get(name, "1")
+
+    def derived(self, given: Mapping[str, Any]) -> dict[str, Node]:
+        """The defaults that apply when the parameters in `given` have values."""
+        return {name: node for name, node in self.defaults.items() if name not in given}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest(self.to_json())
+
+    def to_json(self) -> str:
+        content = {entry.name: getattr(self, entry.name) for entry in fields(self)}
+        nodes: list[Node] = []
+        json.dumps(content, default=nodes.append)
+        listing, place = flatten(nodes)
+        # Two lines, so that the graph is read before the fields that point into it.
+        body = json.dumps(content, default=lambda node: {"@node": place[node]})
+        return json.dumps(listing) + "\n" + body
+
+    @classmethod
+    def from_json(cls, text: str) -> Model:
+        listing, body = text.split("\n")
+        nodes = unflatten(json.loads(listing))
+        content = json.loads(body, object_hook=lambda d: nodes[d["@node"]] if "@node" in d else d)
+        return cls(**content)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model.from_json, (self.to_json(),)
+
+    def __hash__(self) -> int:
+        return hash(self.fingerprint)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Model) and self.fingerprint == other.fingerprint

@@ -1,0 +1,179 @@
+"""The public face of a system: a model, and the parameter values that the user chose."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
+
+from chaoskit.checks import finite, unknown
+from chaoskit.systems.graph import TIME
+from chaoskit.systems.model import Model
+from chaoskit.systems.values import check_fixed, with_defaults
+
+
+class System:
+    """Equations of motion with named variables and parameters.
+
+    Make one with `from_lagrangian`, `from_hamiltonian` or `from_ode`, or take a built-in one.
+    """
+
+    def __init__(
+        self, model: Model, params: Mapping[str, float], symbols: Iterable[Any] = ()
+    ) -> None:
+        self.model = model
+        self._own_symbols = {str(symbol): symbol for symbol in symbols}
+        self.given = self._checked(params)
+
+    @staticmethod
+    def from_lagrangian(
+        lagrangian: Any,
+        coordinates: Mapping[Any, Any],
+        *,
+        forces: Mapping[Any, Any] | None = None,
+        momenta: Mapping[Any, Any] | None = None,
+        gaps: Mapping[str, Any] | None = None,
+        restitution: Any = 1,
+        rest_speed: Any = 0.01,
+        gap_scale: Any = 1,
+        gap_curvature: Any = None,
+        gap_labels: Mapping[str, Sequence[Any]] | None = None,
+        **common: Any,
+    ) -> System:
+        """A mechanical system from a SymPy Lagrangian that is quadratic in the velocities.
+
+        Parameters
+        ----------
+        lagrangian : expression
+        coordinates : {coordinate: velocity}
+        forces : {coordinate: generalised force}
+            Friction, drives and anything else without a potential. Their work is tracked.
+        momenta : {coordinate: symbol}
+            Names for the momenta; `p_<coordinate>` otherwise.
+        gaps : {name: expression}
+            Distances that must stay non-negative. An impact happens where one closes.
+        restitution, rest_speed : number, or expression of parameters
+            Impacts rebound at `restitution` times the closing speed, but at no less than
+            `rest_speed` (m/s) unless they came in slower.
+        gap_scale : number, or expression of parameters
+            A typical size of the gaps (m). Pairs within 1e-10 of it touch.
+        gap_curvature : expression, or function of a duration h that gives one
+            A bound on every gap's |second time derivative| over the next h seconds. With it,
+            steps never pass a wall; without it, each gap is searched inside each step.
+        gap_labels : {name: a value for each gap}
+            Further coordinates along a result's `gap` dimension.
+
+        Other Parameters
+        ----------------
+        name : str
+        time : symbol
+        params : {symbol: default}
+            A default that is an expression follows the parameters in it.
+        angles : coordinates that are the same after a turn of 2π
+        units : {symbol: text}
+        require : conditions such as ``m > 0``
+            An error for one start, an invalid cell in a sweep.
+        flip : angles, or sums of them
+            A flip is one of them passing an odd multiple of π. By default, `angles`.
+        flip_from_start : bool
+            Count half a turn from the initial value as the flip instead.
+        flip_energy : expression of parameters
+            No start with less energy can flip.
+        mirror : coordinates
+            Changing all their signs is a symmetry, for any parameters.
+        energy_scale : expression of parameters
+            What energy errors are measured against.
+        drawing : dict
+            ``points`` {name: (x, y)}; ``lines`` and ``rods``, lists of paths through points;
+            ``bobs`` and ``trails``, lists of points; ``contacts`` {gap: the point that hits}.
+
+        Examples
+        --------
+        >>> import sympy as sp, chaoskit as ck
+        >>> y, v, g = sp.symbols("y v g")
+        >>> ball = ck.System.from_lagrangian(
+        ...     v**2 / 2 - g * y, {y: v}, params={g: 9.8}, gaps={"floor": y}, restitution=0.5
+        ... )
+        >>> ball.variables
+        ['y', 'v', 'p_y']
+        """
+        from chaoskit.systems import derive
+
+        contacts = derive.Contacts(
+            gaps or {}, restitution, rest_speed, gap_scale, gap_curvature, gap_labels or {}
+        )
+        model = derive.from_lagrangian(
+            lagrangian, coordinates, forces or {}, momenta or {}, contacts, derive.Common.of(common)
+        )
+        return _defined(model, common, coordinates, coordinates.values(), (momenta or {}).values())
+
+    @staticmethod
+    def from_hamiltonian(hamiltonian: Any, coordinates: Mapping[Any, Any], **common: Any) -> System:
+        """A system from a SymPy Hamiltonian and ``{coordinate: momentum}``.
+
+        It takes the other parameters of `from_lagrangian`.
+        """
+        from chaoskit.systems import derive
+
+        model = derive.from_hamiltonian(hamiltonian, coordinates, derive.Common.of(common))
+        return _defined(model, common, coordinates, coordinates.values())
+
+    @staticmethod
+    def from_ode(rates: Mapping[Any, Any], **common: Any) -> System:
+        """A system from first-order equations ``{x: dx/dt}`` in SymPy. It has no energy.
+
+        It takes the other parameters of `from_lagrangian`.
+        """
+        from chaoskit.systems import derive
+
+        return _defined(derive.from_ode(rates, derive.Common.of(common)), common, rates)
+
+    @property
+    def name(self) -> str:
+        return self.model.name
+
+    @property
+    def variables(self) -> list[str]:
+        """The names of the coordinates, velocities and momenta."""
+        return self.model.variables
+
+    @property
+    def params(self) -> dict[str, float]:
+        """The value of every parameter, derived defaults included."""
+        values = with_defaults(self.model, self.given)
+        return {name: float(values[name]) for name in self.model.parameters}
+
+    @property
+    def symbols(self) -> dict[str, Any]:
+        """The SymPy symbol of every variable and parameter, and of time, by name."""
+        import sympy as sp
+
+        own = {name: s for name, s in self._own_symbols.items() if isinstance(s, sp.Symbol)}
+        return {name: own.get(name, sp.Symbol(name)) for name in self.model.symbols}
+
+    def with_params(self, **params: float) -> Self:
+        """A copy with some parameters changed. Derived defaults follow."""
+        changed = copy.copy(self)
+        changed.given = self._checked(self.given | params)
+        return changed
+
+    def _checked(self, params: Mapping[str, Any]) -> dict[str, float]:
+        for name, value in params.items():
+            if name in self.model.variables:
+                raise ValueError(f"{name} is an initial value: give it in the starts")
+            if name not in self.model.parameters:
+                raise ValueError(unknown(f"parameter of {self.name}", name, self.model.parameters))
+            if isinstance(value, list | tuple) or getattr(value, "ndim", 0):
+                raise TypeError(f"{name} must be one number; sweep it with grid({name}=...)")
+        given = {name: finite(name, value) for name, value in params.items()}
+        model = self.model
+        check_fixed(model, given, free=[*model.state, TIME.value])
+        return given
+
+    def __repr__(self) -> str:
+        return f"{self.name}({', '.join(f'{k}={v:g}' for k, v in self.params.items())})"
+
+
+def _defined(model: Model, common: Mapping[str, Any], *symbols: Iterable[Any]) -> System:
+    groups = [*symbols, common.get("params") or (), [common["time"]] if model.time else ()]
+    return System(model, {}, [symbol for group in groups for symbol in group])

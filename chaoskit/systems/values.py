@@ -1,0 +1,78 @@
+"""From the values that a user gives to the full, checked initial state."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from chaoskit.systems.graph import TIME, ZERO, Node, apply, evaluate, named, substitute, total
+from chaoskit.systems.model import Model
+
+TOUCHING = 1e-10  # of the gap scale: a pair this near is in contact
+GAP_ROUND_OFF = 1e-14  # of the gap scale: an impact is approached until it is this near
+
+
+def with_defaults(model: Model, given: Mapping[str, Any]) -> dict[str, Any]:
+    """`given`, with the default of every parameter that it lacks."""
+    values = dict(given)
+    for name, default in model.derived(given).items():
+        (values[name],) = evaluate([default], values)
+    return values
+
+
+def speeds(model: Model, given: Collection[str]) -> list[str]:
+    """The velocities, or the momenta if those are what a start gives or all that there is."""
+    velocities = [name for name in model.velocities if name in given]
+    momenta = [name for name in model.momenta if name in given]
+    if velocities and momenta:
+        raise ValueError(
+            f"give velocities or momenta, not both: {', '.join(velocities)} "
+            f"came with {', '.join(momenta)}"
+        )
+    return model.momenta if momenta or not model.velocities else model.velocities
+
+
+def in_terms_of(model: Model, given: Collection[str], nodes: list[Node]) -> list[Node]:
+    """Functions of the state and parameters, as functions of the `given` values and time alone."""
+    known: dict[str, Node] = {}
+    for name, default in model.derived(dict.fromkeys(given)).items():
+        (known[name],) = substitute([default], known)
+    known |= {name: ZERO for name in model.variables if name not in given}
+    if speeds(model, given) is model.velocities:
+        momenta = substitute(model.momenta_from_velocities, known)
+        known |= dict(zip(model.momenta, momenta, strict=True))
+    return substitute(nodes, known)
+
+
+def round_off(model: Model, sizes: list[Node]) -> Node:
+    """The round-off in a gap (or its rate) when the coordinates (or their rates) are this big."""
+    pairs = list(zip(model.coordinates, sizes, strict=True))
+    turns = total(abs(size) for q, size in pairs if q in model.angles)
+    shifts = total(abs(size) for q, size in pairs if q not in model.angles)
+    return float(np.finfo(float).eps) * (model.gap_scale * turns + shifts)
+
+
+def contact_band(model: Model) -> Node:
+    """The distance within which a pair counts as touching."""
+    position = [named(name) for name in model.coordinates]
+    return TOUCHING * model.gap_scale + 8 * round_off(model, position)
+
+
+def conditions(model: Model) -> dict[str, Node]:
+    """Everything that must hold at a start, by what to say if it does not."""
+    band = contact_band(model)
+    return model.requirements | {
+        f"the start is outside its walls: the gap {name!r} is negative": apply("at_most", -band, gap)
+        for name, gap in model.gaps.items()
+    }
+
+
+def check_fixed(model: Model, fixed: Mapping[str, float], free: Collection[str]) -> None:
+    """Raise for a condition that fails whatever values the `free` names take."""
+    required = conditions(model)
+    nodes = in_terms_of(model, [*fixed, *free], list(required.values()))
+    for (message, original), node in zip(required.items(), nodes, strict=True):
+        if node.names <= set(fixed) and not evaluate([node], fixed)[0]:
+            names = [name for name in fixed if name in node.names | original.names]
+            values = ", ".join(f"{name}={fixed[name]:g}" for name in names if name != TIME.value)
+            raise ValueError(f"{message} (given {values})" if values else message)

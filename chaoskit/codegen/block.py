@@ -36,6 +36,7 @@ class Block:
     def source(self, lanes: int) -> str:
         """A module that defines the function. It holds numbers, and none of the user's text."""
         import os
+
         wanted = [*self.outputs.values(), *self.tangent_outputs.values()]
         nodes = _Pass({**self.inputs, **self.tangent_inputs}).needed(wanted)
         passes, inputs = [], dict(self.inputs)
@@ -47,14 +48,20 @@ class Block:
         spare = {("spare", row): node for row, node in enumerate(waves)}
         for angle in dict.fromkeys(node.args for node in waves):
             pair = {place: node for place, node in spare.items() if node.args == angle}
-            passes.append((min(lanes, int(os.environ.get("TW", 8))), _Pass(inputs).write(pair), []))
+            passes.append(
+                (min(lanes, int(os.environ.get("TW", 16))), _Pass(inputs).write(pair), [])
+            )
             inputs |= {node: place for place, node in pair.items()}
 
         main = _Pass({**inputs, **self.tangent_inputs})
         moving = frozenset().union(*(node.names for node in self.tangent_inputs))
-        shared = [n for n in main.needed(list(self.tangent_outputs.values())) if not n.names & moving]
+        shared = [
+            n for n in main.needed(list(self.tangent_outputs.values())) if not n.names & moving
+        ]
         once = main.write(self.outputs) + main.compute(shared)
-        passes.append((min(lanes, int(os.environ.get("MW", 8))), once, main.write(self.tangent_outputs)))
+        passes.append(
+            (min(lanes, int(os.environ.get("MW", 8))), once, main.write(self.tangent_outputs))
+        )
         return SOURCE.format(
             lanes=lanes,
             tangent_rows=len(self.tangent_inputs),

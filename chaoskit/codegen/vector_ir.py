@@ -15,16 +15,11 @@ PI_IN_THREE = (3.141592502593994, 1.5099578831723193e-07, 1.0780605716316238e-14
 PI_IN_TWO = (math.pi, 1.2246467991473532e-16)
 ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
 
-# Chebyshev fits in z = r², |r| ≤ π/2: sin r = r + r z SINE(z) and cos r = 1 + z COSINE(z).
-SINE = (
-    -0.16666666666666666, 0.008333333333333316, -0.00019841269841254974, 2.7557319219163183e-06,
-    -2.5052107616990068e-08, 1.60589773120677e-10, -7.643970284142959e-13, 2.7314446091851363e-15,
-)  # fmt: skip
-COSINE = (
-    -0.5, 0.04166666666666634, -0.0013888888888860709, 2.4801587292446122e-05,
-    -2.7557317767308945e-07, 2.087663086667205e-09, -1.1464689861744774e-11,
-    4.6276756860773096e-14,
-)  # fmt: skip
+# tan(r/2) = r NUMERATOR(r²) / DENOMINATOR(r²) for |r| ≤ π/2, interpolated at Chebyshev nodes.
+# Sine and cosine both follow from it with one division, in two thirds of the multiplications that
+# a polynomial for each would take, and are right to 5e-16.
+NUMERATOR = (-153464.2986226191, 4921.8998488897205, -26.917659691889483, 0.01795610696987698)
+DENOMINATOR = (-306928.5972452382, 35421.182801548755, -447.8622424668956, 1.0)
 
 
 class VectorMaths:
@@ -34,7 +29,6 @@ class VectorMaths:
         self.builder, self.width = builder, width
         self.type = ir.VectorType(DOUBLE, width)
         self.pi = PI_IN_TWO if has_fma else PI_IN_THREE
-        self.reduced: dict[int, tuple[Any, Any, Any]] = {}
 
     def number(self, value: float) -> Any:
         return ir.Constant(self.type, [value] * self.width)
@@ -55,7 +49,7 @@ class VectorMaths:
             case "where":
                 return b.select(b.fcmp_unordered("!=", args[0], zero), args[1], args[2])
             case "sin" | "cos":
-                return self._sine_or_cosine(op, args[0])
+                return self._sine_and_cosine(args[0])[op]  # LLVM shares what the two have in common
         return self._lane_by_lane(op, args)
 
     def fma(self, *args: Any) -> Any:
@@ -77,40 +71,25 @@ class VectorMaths:
             result = b.insert_element(result, value, lane)
         return result
 
-    def _sine_or_cosine(self, op: str, angle: Any) -> Any:
-        """With angle = kπ + r, both are ± a polynomial in r. Odd and even to the last bit."""
+    def _sine_and_cosine(self, angle: Any) -> dict[str, Any]:
+        """With angle = kπ + r, they are ± those of r. Odd and even to the last bit."""
         b, bits = self.builder, ir.VectorType(INT64, self.width)
-        if id(angle) not in self.reduced:
-            shifted = self.fma(angle, self.number(1 / math.pi), self.number(ROUNDER))
-            k, r = b.fsub(shifted, self.number(ROUNDER)), angle
-            for part in self.pi:
-                r = self.fma(k, self.number(-part), r)
-            sign = b.shl(b.bitcast(shifted, bits), ir.Constant(bits, [63] * self.width))
-            self.reduced[id(angle)] = r, b.fmul(r, r), sign
-        r, z, sign = self.reduced[id(angle)]
-        if op == "sin":
-            value = self.fma(b.fmul(r, z), self._polynomial(SINE, z), r)
-        else:
-            value = self.fma(z, self._polynomial(COSINE, z), self.number(1.0))
-        return b.bitcast(b.xor(b.bitcast(value, bits), sign), self.type)
+        shifted = self.fma(angle, self.number(1 / math.pi), self.number(ROUNDER))
+        k, r = b.fsub(shifted, self.number(ROUNDER)), angle
+        for part in self.pi:
+            r = self.fma(k, self.number(-part), r)
+        sign = b.shl(b.bitcast(shifted, bits), ir.Constant(bits, [63] * self.width))
+
+        z = b.fmul(r, r)
+        p, q = b.fmul(r, self._polynomial(NUMERATOR, z)), self._polynomial(DENOMINATOR, z)
+        ratio = b.fdiv(b.fadd(p, p), self.fma(q, q, b.fmul(p, p)))
+        values = {"sin": b.fmul(ratio, q), "cos": self.fma(b.fneg(ratio), p, self.number(1.0))}
+        return {
+            op: b.bitcast(b.xor(b.bitcast(v, bits), sign), self.type) for op, v in values.items()
+        }
 
     def _polynomial(self, coefficients: Sequence[float], z: Any) -> Any:
-        import os
-        terms = [self.number(c) for c in coefficients]
-        mode = os.environ.get("POLY", "estrin")
-        if mode == "horner":
-            acc = terms[-1]
-            for c in terms[-2::-1]:
-                acc = self.fma(acc, z, c)
-            return acc
-        if mode == "two":
-            z2 = self.builder.fmul(z, z)
-            pairs = [self.fma(high, z, low) for low, high in zip(terms[::2], terms[1::2])]
-            acc = pairs[-1]
-            for c in pairs[-2::-1]:
-                acc = self.fma(acc, z2, c)
-            return acc
-        while len(terms) > 1:
-            terms = [self.fma(high, z, low) for low, high in zip(terms[::2], terms[1::2])]
-            z = self.builder.fmul(z, z)
-        return terms[0]
+        total = self.number(coefficients[-1])
+        for coefficient in coefficients[-2::-1]:
+            total = self.fma(total, z, self.number(coefficient))
+        return total

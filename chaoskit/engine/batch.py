@@ -19,7 +19,6 @@ from chaoskit.engine.methods import METHODS
 from chaoskit.engine.simd import RowType
 
 SLICE = 0.05  # s: how long compiled code may keep Ctrl-C and the progress bar waiting
-FIRST_STEP = 2.0**-10  # s: the controller corrects a poor one within a few attempts
 STEP_BUDGET = 1_000_000
 
 
@@ -31,6 +30,7 @@ class Stepping:
     dt: float | None
     tol: float | None
     max_steps: int | None = None
+    first_step: float = 2.0**-10  # without a dt; the controller soon corrects a poor one
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,9 @@ class Batch:
     def _record(self, times: np.ndarray, rows: int) -> np.ndarray:
         samples = np.full((rows, self.starts, len(times)), np.nan)
         times = np.ascontiguousarray(times, float)
-        self.fields.update(times=times, time_count=len(times), taken=self._counts(), samples=samples)
+        self.fields.update(
+            times=times, time_count=len(times), taken=self._counts(), samples=samples
+        )
         self.memory[sampling.NEXT_TIME] = times[0]
         return samples
 
@@ -205,11 +207,14 @@ class Batch:
             "step": compiled(
                 steppers.implicit_step if implicit else steppers.explicit_step, width
             ).address,
-            "interpolate": compiled(steppers.interpolate, width).address if self.before_commit else 0,
-            "tol": stepping.tol or 0.0,
-            "first_step": stepping.dt or FIRST_STEP,
+            "interpolate": compiled(steppers.interpolate, width).address
+            if self.before_commit
+            else 0,
+            "adaptive": stepping.tol is not None,
+            "log_tol": math.log2(stepping.tol or 1),
+            "first_step": stepping.dt or stepping.first_step,
             "longest_step": stepping.dt or 1e100,
-            "error_weight": equations.error_weight / (stepping.tol or 1.0),
+            "error_weight": equations.error_weight,
             "error_cap": equations.error_cap,
             "step_budget": stepping.max_steps or STEP_BUDGET,
             "least_pace": math.inf if stepping.max_steps else pace,

@@ -44,6 +44,10 @@ def watch(f: Frame) -> None:
 @helper
 def follow(f: Frame, lane: int) -> None:
     """Take one lane's crossings in this step in the order of time."""
+    for watcher in range(f.watchers):
+        levels = f.memory[f.watcher_memory + 3 * watcher :]
+        if not levels[LOW, lane] <= f.y[f.watcher_row[watcher], lane] <= levels[HIGH, lane]:
+            cross(f, lane, watcher, 0.0)  # an impact made it jump the level, which is no crossing
     theta = 0.0
     while f.ending[lane] == 0:
         first, which = NO_EXIT, 0
@@ -56,12 +60,14 @@ def follow(f: Frame, lane: int) -> None:
         if first == NO_EXIT:
             return
         theta = first
-        cross(f, lane, which, theta)
+        direction = cross(f, lane, which, theta)
+        if direction != 0 and direction != -f.direction:
+            record(f, lane, which, theta)
 
 
 @helper
-def cross(f: Frame, lane: int, watcher: int, theta: float) -> None:
-    """Move the watcher into the next interval between levels, and record the crossing."""
+def cross(f: Frame, lane: int, watcher: int, theta: float) -> int:
+    """Move a watcher to the next interval. Gives ±1, or 0 if it left the level it started on."""
     levels = f.memory[f.watcher_memory + 3 * watcher :]
     low, high = levels[LOW, lane], levels[HIGH, lane]
     value = value_at(f, f.watcher_row[watcher], lane, theta)
@@ -74,9 +80,13 @@ def cross(f: Frame, lane: int, watcher: int, theta: float) -> None:
     levels[LOW, lane] = level if upward else level - spacing
     levels[HIGH, lane] = level + spacing if upward else level
     levels[RESTING_ON, lane] = math.nan
+    return 0 if departing else 1 if upward else -1
 
+
+@helper
+def record(f: Frame, lane: int, watcher: int, theta: float) -> None:
     time = f.t[lane] + (theta * f.h[lane] + f.t_residue[lane])
-    if departing or time <= f.count_after or f.direction == (-1 if upward else 1):
+    if time <= f.count_after:
         return
     start = f.owner[lane]
     if f.crossing_count[start] < f.crossing_room:

@@ -58,7 +58,8 @@ class Frame:
     first_term: Ints
     term_slope: Ints
     term_weight: Floats
-    tol: Float  # 0 for a fixed step
+    adaptive: Int
+    log_tol: Float  # log₂
     first_step: Float
     longest_step: Float
     error_weight: Floats  # for each row; 0 leaves it out

@@ -39,7 +39,7 @@ def dop853() -> Tableau:
 def _scipy_dop853() -> dict[str, np.ndarray]:
     """Importing scipy.integrate takes a fifth of a warm start, so read just the one file."""
     package = importlib.util.find_spec("scipy")
-    file = Path(package and package.origin or "").parent / "integrate/_ivp/dop853_coefficients.py"
+    file = Path((package and package.origin) or "").parent / "integrate/_ivp/dop853_coefficients.py"
     if file.is_file():
         return runpy.run_path(str(file))
     from scipy.integrate import DOP853

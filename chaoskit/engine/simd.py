@@ -61,8 +61,7 @@ class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: LaneType) -> None:
         machine_type = DOUBLE.as_pointer()
         if isinstance(kind, VecType | MaskType):
-            element = DOUBLE if isinstance(kind, VecType) else ir.IntType(1)
-            machine_type = ir.VectorType(element, kind.lanes)
+            machine_type = ir.VectorType(DOUBLE if isinstance(kind, VecType) else INT64, kind.lanes)
         super().__init__(manager, kind, machine_type)
 
 
@@ -76,7 +75,9 @@ def _as_vector(context: Any, builder: Any, kind: Any, value: Any, lanes: int) ->
     if isinstance(kind, LaneType):
         return value
     blank = ir.Constant(ir.VectorType(DOUBLE, lanes), None)
-    first = builder.insert_element(blank, context.cast(builder, value, kind, types.float64), INT32(0))
+    first = builder.insert_element(
+        blank, context.cast(builder, value, kind, types.float64), INT32(0)
+    )
     return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(INT32, lanes), None))
 
 
@@ -123,13 +124,33 @@ def _llvm(name: str) -> Callable[..., Any]:
         kind = args[0].type
         signature = ir.FunctionType(kind, [kind] * len(args))
         full_name = f"llvm.{name}.v{kind.count}f64"
-        return builder.call(cgutils.get_or_insert_function(builder.module, signature, full_name), args)
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, signature, full_name), args
+        )
 
     return emit
 
 
+# Left to itself, LLVM packs masks into bytes and turns `where` into a masked store. On AVX2 both
+# cost many times the plain instructions, so a fence hides what the values are.
+_fence = _llvm("arithmetic.fence")
+
+
 def _compare(symbol: str) -> Callable[..., Any]:
-    return lambda builder, a, b: builder.fcmp_ordered(symbol, a, b)  # false for NaN
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        kind = ir.VectorType(INT64, a.type.count)
+        mask = builder.sext(builder.fcmp_ordered(symbol, a, b), kind)  # false for NaN
+        return builder.bitcast(_fence(builder, builder.bitcast(mask, a.type)), kind)
+
+    return emit
+
+
+def _is_set(builder: Any, mask: Any) -> Any:
+    return builder.icmp_signed("<", mask, ir.Constant(mask.type, None))
+
+
+def _where(builder: Any, mask: Any, a: Any, b: Any) -> Any:
+    return _fence(builder, builder.select(_is_set(builder, mask), a, b))
 
 
 def _pick(symbol: str) -> Callable[..., Any]:
@@ -137,7 +158,7 @@ def _pick(symbol: str) -> Callable[..., Any]:
 
 
 def _bits(builder: Any, mask: Any) -> Any:
-    return builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), INT64)
+    return builder.zext(builder.bitcast(_is_set(builder, mask), ir.IntType(mask.type.count)), INT64)
 
 
 def _shift(direction: str, by: int, mark: int) -> Callable[..., Any]:
@@ -167,7 +188,7 @@ sqrt = _function("sqrt", _ONE, VecType, _llvm("sqrt"))
 floor = _function("floor", _ONE, VecType, _llvm("floor"))
 smaller = _function("smaller", _TWO, VecType, _pick("<"))  # the second, if either is NaN
 larger = _function("larger", _TWO, VecType, _pick(">"))  # the second, if either is NaN
-where = _function("where", [MaskType, *_TWO], VecType, _Builder.select)
+where = _function("where", [MaskType, *_TWO], VecType, _where)
 bits = _function("bits", [MaskType], types.int64, _bits)  # bit i is lane i; 0 if none is set
 # A double's exponent and mantissa moved into the mantissa of 2⁵², and back.
 _bits_down = _function("_bits_down", _ONE, VecType, _shift("lshr", 11, 0x433 << 52))

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 import math
+import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,15 @@ import numpy as np
 from chaoskit.codegen.block import compile_source
 from chaoskit.codegen.program import LOSS, WORK, Program
 from chaoskit.engine.batch import Batch, Ends, Equations, Stepping
-from chaoskit.engine.codes import MEASURES, Status
+from chaoskit.engine.codes import MEASURES
 from chaoskit.systems.graph import TIME, Node, evaluate, in_order, named
 from chaoskit.systems.model import Model
 from chaoskit.systems.values import conditions, speeds, with_defaults
 
-import os
-NARROW, WIDE = 4, int(os.environ.get("WIDE", 32))  # lanes. Both give the same bits; a lone start should not pay for many.
+NARROW, WIDE = (
+    4,
+    int(os.environ.get("WIDE", 32)),
+)  # lanes. Both give the same bits; a lone start should not pay for many.
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Chunk:
     t_max: Any
     stepping: Stepping
     report: Callable[[float], None]  # takes the share done; raises when the run is to stop
+    extras: Mapping[str, np.ndarray] = field(default_factory=dict)  # an analysis's own, by start
 
     @functools.cached_property
     def values(self) -> dict[str, Any]:
@@ -56,9 +60,12 @@ class Chunk:
 
     def take(self, which: np.ndarray) -> Chunk:
         """The starts that a mask or an array of indices selects."""
-        given = {name: value[which] for name, value in self.given.items()}
+        given, extras = (
+            {k: v[which] for k, v in part.items()} for part in (self.given, self.extras)
+        )
         t0, t_max = (t[which] if np.ndim(t) else t for t in (self.t0, self.t_max))
-        return replace(self, given=given, size=len(np.arange(self.size)[which]), t0=t0, t_max=t_max)
+        size = len(np.arange(self.size)[which])
+        return replace(self, given=given, extras=extras, size=size, t0=t0, t_max=t_max)
 
     def part(self, begin: float, end: float) -> Chunk:
         """The same starts, for a run that is only that part of the chunk's work."""
@@ -159,11 +166,10 @@ class Flight:
         found = {n.value: rows[row] for n, row in self.program.row.items() if n.op == "input"}
         return values | found | {TIME.value: time}
 
-    def observe(self, nodes: Sequence[Node], rows: np.ndarray, time: Any) -> list[np.ndarray]:
-        values = evaluate(nodes, self.state_of(rows, time))
-        return [np.broadcast_to(value, rows.shape[1:]) for value in values]
-
-
-def worst(*statuses: np.ndarray) -> np.ndarray:
-    """The status of a start that took several runs."""
-    return functools.reduce(np.maximum, statuses, np.asarray(Status.OK))
+    def observe(
+        self, nodes: Mapping[str, Node], rows: np.ndarray, time: Any
+    ) -> dict[str, np.ndarray]:
+        values = evaluate(list(nodes.values()), self.state_of(rows, time))
+        return {
+            name: np.broadcast_to(v, rows.shape[1:]) for name, v in zip(nodes, values, strict=True)
+        }

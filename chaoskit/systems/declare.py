@@ -10,21 +10,9 @@ import sympy as sp
 from chaoskit.checks import unknown
 from chaoskit.systems.calculus import gradient
 from chaoskit.systems.graph import TIME, Node, named
-from chaoskit.systems.model import Model
+from chaoskit.systems.model import RESERVED, Model
 from chaoskit.systems.translate import Translator
 
-# The dimensions and variables of results.
-RESERVED = frozenset(
-    """
-    start time status caveats energy energy_0 energy_drift energy_error work impact_loss
-    impact gap impact_count least_gap impact_time impulse contact flip_time flip_arm forbidden
-    trusted exponent lyapunov lyapunov_error lyapunov_history verdict averaging_time member
-    separation horizon growth_rate growth_offset state wrt sensitivity order megno fli sali gali
-    megno_history fli_history sali_history gali_history crossing crossing_time crossing_count
-    factor matrix measure first_order total_order first_order_low first_order_high
-    total_order_low total_order_high
-    """.split()  # noqa: SIM905
-)
 MOMENTUM_UNITS = {"rad": "kg m^2/s", "m": "kg m/s"}
 
 

@@ -36,7 +36,9 @@ class JackBox(BuiltIn):
         v = sp.symbols("vx_box vy_box omega_box vx_jack vy_jack omega_jack")
         x_box, y_box, theta_box, x_jack, y_jack, theta_jack = q
         vx_box, vy_box, omega_box, vx_jack, vy_jack, omega_jack = v
-        side, arm, box_mass, jack_mass, g, lift, t = sp.symbols("side arm box_mass jack_mass g lift t")
+        side, arm, box_mass, jack_mass, g, lift, t = sp.symbols(
+            "side arm box_mass jack_mass g lift t"
+        )
         torque, amplitude, frequency = sp.symbols("torque torque_amplitude torque_frequency")
         restitution, rest_speed = sp.symbols("restitution rest_speed")
 
@@ -53,7 +55,10 @@ class JackBox(BuiltIn):
         # Tips and corners lie on the diagonals of their frames, wall normals on the axes.
         box, jack = sp.Matrix([x_box, y_box]), sp.Matrix([x_jack, y_jack])
         normals = [direction(theta_box + w * sp.pi / 2) for w in range(4)]
-        spokes = [sp.Matrix(2, 2, [0, -1, 1, 0]) ** k * direction(theta_jack + sp.pi / 4) for k in range(4)]
+        spokes = [
+            sp.Matrix(2, 2, [0, -1, 1, 0]) ** k * direction(theta_jack + sp.pi / 4)
+            for k in range(4)
+        ]
         tips = {f"tip{k}": jack + arm * spokes[k] for k in range(4)}
         corners = {f"corner{w}": box + side / 2 * (normals[w] + normals[w - 3]) for w in range(4)}
         pairs = {f"tip{k}_{WALLS[w]}": (k, w) for k in range(4) for w in range(4)}
@@ -96,7 +101,10 @@ class JackBox(BuiltIn):
             rest_speed=rest_speed,
             gap_scale=side,
             gap_curvature=gap_curvature,
-            gap_labels={"tip": [k for k, _ in pairs.values()], "wall": [w for _, w in pairs.values()]},
+            gap_labels={
+                "tip": [k for k, _ in pairs.values()],
+                "wall": [w for _, w in pairs.values()],
+            },
             name="JackBox",
             time=t,
             params={symbol: default for symbol, (default, _) in described.items()},

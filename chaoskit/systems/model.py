@@ -14,6 +14,19 @@ from chaoskit.systems.graph import ONE, TIME, ZERO, Node, flatten, named, unflat
 
 STEP = named("@step")  # the stretch of time over which a bound on gap curvature must hold
 
+# The dimensions and variables of results.
+RESERVED = frozenset(
+    """
+    start time status caveats energy energy_0 energy_drift energy_error work impact_loss
+    impact gap impact_count least_gap impact_time impulse contact flip_time flip_arm forbidden
+    trusted exponent lyapunov lyapunov_error lyapunov_history verdict averaging_time member
+    separation horizon growth_rate growth_offset state wrt sensitivity order megno fli sali gali
+    megno_history fli_history sali_history gali_history crossing crossing_time crossing_count
+    factor censored_count failed_count rows_used first_order total_order first_order_low first_order_high
+    total_order_low total_order_high
+    """.split()  # noqa: SIM905
+)
+
 
 @dataclass(eq=False)
 class Model:

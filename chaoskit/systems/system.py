@@ -22,6 +22,7 @@ class System:
         self, model: Model, params: Mapping[str, float], symbols: Iterable[Any] = ()
     ) -> None:
         self.model = model
+        self.source: str | None = None  # "file.py:name", if a command loaded it from there
         self._own_symbols = {str(symbol): symbol for symbol in symbols}
         self.given = self._checked(params)
 

@@ -62,7 +62,9 @@ def conditions(model: Model) -> dict[str, Node]:
     """Everything that must hold at a start, by what to say if it does not."""
     band = contact_band(model)
     return model.requirements | {
-        f"the start is outside its walls: the gap {name!r} is negative": apply("at_most", -band, gap)
+        f"the start is outside its walls: the gap {name!r} is negative": apply(
+            "at_most", -band, gap
+        )
         for name, gap in model.gaps.items()
     }
 

@@ -1,0 +1,230 @@
+"""How soon do near-identical starts part?"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Unpack
+
+import numpy as np
+import xarray as xr
+
+from chaoskit.analysis.separation import fit_growth, horizon, separation
+from chaoskit.analysis.shared import described, moved_names, observables, time_axis
+from chaoskit.checks import count, finite, positive, switch, unknown
+from chaoskit.engine.codes import Status
+from chaoskit.sweep.flight import Chunk, Flight
+from chaoskit.sweep.job import Arrays, Job, Output
+from chaoskit.sweep.runner import run
+from chaoskit.sweep.settings import Options, Settings
+from chaoskit.sweep.space import Space
+from chaoskit.sweep.starts import Starts, check_moves, directions
+from chaoskit.systems.graph import named
+from chaoskit.systems.model import Model
+from chaoskit.systems.system import System
+from chaoskit.systems.values import speeds
+
+LEAST_SAMPLES = 1001  # from which the horizon and the growth rate are found, whatever `times` is
+
+
+def compare(
+    system: System,
+    starts: Starts,
+    t_max: float,
+    *,
+    eps: float | None = None,
+    n: int | None = None,
+    vary: Sequence[Any] | str | None = None,
+    seed: int = 0,
+    against: Starts | None = None,
+    threshold: float = 1.0,
+    metric: Mapping[Any, float] | None = None,
+    times: Any = None,
+    keep_states: bool = False,
+    **options: Unpack[Options],
+) -> xr.Dataset:
+    """Run neighbours beside each start, and measure how they part from it.
+
+    Returns
+    -------
+    Dataset
+        `separation` over `member` and `time`. Over `member`: the `horizon`, when the separation
+        first reaches `threshold` (`inf` for never), and the straight line through its logarithm
+        before it saturates, ln(separation) ≈ `growth_offset` + `growth_rate` × time.
+
+    Parameters
+    ----------
+    eps, n, vary, seed
+        `n` copies (1) are moved a distance `eps` (1e-9) in random directions among the initial
+        values or parameters `vary` (the coordinates). Every start gets the same directions.
+    against : starts
+        The members outright. What they do not name, they take from the start. A dimension that
+        the starts have too is paired with it; the others become `member`.
+    threshold : float
+    metric : {variable: weight}
+        The separation is √Σ (weight × difference)², with differences of angles wrapped to ±π.
+        By default each coordinate has weight 1.
+    times : int or array
+        As in `simulate`. The horizon and the fit do not depend on it.
+    keep_states : bool
+        Also give each member's trajectory, and the start's own as `reference_<name>`.
+    **options
+        See `Options`.
+
+    Examples
+    --------
+    >>> import chaoskit as ck
+    >>> twins = ck.compare(ck.DoublePendulum(), {"theta1": 2.0, "theta2": 2.0}, t_max=40, n=4)
+    >>> bool((twins.horizon < 40).all())
+    True
+    """
+    space, settings = Space(system, starts), Settings.of(compare, t_max, options)
+    model, physics = system.model, settings.physics
+    arguments: dict[str, Any] = {}
+    if against is None:
+        eps, n = positive("eps", 1e-9 if eps is None else eps), count("n", 1 if n is None else n)
+        names = moved_names(space, "vary", model.coordinates if vary is None else vary)
+        typical = system.params | {name: variable.values for name, variable in space.values.items()}
+        check_moves({name: np.asarray(typical.get(name, 0.0)) for name in names}, eps, n)
+        moves = dict(zip(names, eps * directions(n, len(names), seed).T, strict=True))
+        picked: dict[str, xr.Variable] = {}
+        arguments |= {"eps": eps, "n": n, "vary": names, "seed": seed}
+    elif not (eps is None and n is None and vary is None):
+        raise ValueError("against picks the members outright: leave out eps, n and vary")
+    else:
+        moves, (picked, n) = {}, _members(system, space, against)
+        arguments["against"] = {k: {"dims": v.dims, "values": v.values} for k, v in picked.items()}
+
+    shown, weights = physics.times(times), _weights(model, metric)
+    dense = physics.times(max(LEAST_SAMPLES, len(physics.times(None))))
+    question = Neighbours(
+        n, moves, weights, positive("threshold", threshold), shown, dense,
+        switch("keep_states", keep_states),
+    )  # fmt: skip
+    arguments |= {"threshold": question.threshold, "metric": weights, "times": times}
+    arguments["keep_states"] = question.keep_states
+
+    members, over_time = {"member": n}, {"member": n, "time": len(shown)}
+    units = {model.unit(name) if weight == 1 else "1" for name, weight in weights.items()}
+    outputs = {
+        "separation": Output("separation", units.pop() if len(units) == 1 else "1", over_time),
+        "horizon": Output("time at which the separation reaches the threshold", "s", members),
+        "growth_rate": Output("fitted growth rate of the separation", "1/s", members),
+        "growth_offset": Output("log of the fitted separation at time 0", "1", members),
+    }
+    if keep_states:
+        kept = [*observables(model), *model.points]
+        outputs |= described(model, kept, over_time)
+        reference = described(model, kept, {"time": len(shown)})
+        outputs |= {f"reference_{name}": output for name, output in reference.items()}
+    coords = time_axis(shown) | {
+        f"against_{name}": xr.Variable(
+            v.dims, v.values, {"long_name": f"{name} of the member", "units": model.unit(name)}
+        )
+        for name, v in picked.items()
+    }
+    job = Job("compare", system, space, settings, question, outputs, arguments, coords, picked)
+    job.runs = n + 1
+    job.workspace = 8 * job.runs * len(np.union1d(shown, dense)) * (len(model.variables) + 8)
+    return run(job)
+
+
+def _members(system: System, space: Space, against: Starts) -> tuple[dict[str, xr.Variable], int]:
+    """The values that `against` names, over the dimensions shared with the starts and `member`."""
+    other = Space(System(system.model, {}) if system.given else system, against)
+    if not other.values:
+        raise ValueError("against names no value, so its members would equal the start")
+    speeds(system.model, [*space.values, *other.values])
+    for dim in set(other.dims) & set(space.dims):
+        if other.sizes[dim] != space.sizes[dim]:
+            raise ValueError(
+                f"against is paired with the starts along {dim}, but has {other.sizes[dim]} "
+                f"entries for their {space.sizes[dim]}; put members on a dimension of their own"
+            )
+    shared = {dim: size for dim, size in other.sizes.items() if dim in space.dims}
+    own = {dim: size for dim, size in other.sizes.items() if dim not in shared}
+    n = math.prod(own.values())
+    picked = {
+        name: xr.Variable(
+            [*shared, "member"], v.set_dims(shared | own).values.reshape(*shared.values(), n)
+        )
+        for name, v in other.values.items()
+    }
+    return picked, n
+
+
+def _weights(model: Model, metric: Mapping[Any, float] | None) -> dict[str, float]:
+    if metric is None:
+        return dict.fromkeys(model.coordinates, 1.0)
+    if not isinstance(metric, Mapping):
+        raise TypeError(f"metric must be a dict of weights by variable, not {metric!r}")
+    weights = {str(name): finite(f"the weight of {name}", w) for name, w in metric.items()}
+    for name in weights:
+        if name not in model.variables:
+            raise ValueError(f"in metric: {unknown('variable', name, model.variables)}")
+    if min(weights.values(), default=0) < 0 or not any(weights.values()):
+        raise ValueError(f"metric needs a positive weight and no negative one, not {weights}")
+    return weights
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    n: int
+    moves: Mapping[str, np.ndarray]
+    weights: Mapping[str, float]
+    threshold: float
+    shown: np.ndarray
+    dense: np.ndarray
+    keep_states: bool
+
+    def family(self, chunk: Chunk) -> Chunk:
+        """Each start followed by its members."""
+        shape = (chunk.size, self.n + 1)
+        given = {name: np.broadcast_to(v[:, None], shape).copy() for name, v in chunk.given.items()}
+        for name in [*self.moves, *chunk.extras]:
+            given[name] = np.broadcast_to(chunk.at_start([named(name)])[0][:, None], shape).copy()
+            if name in self.moves:
+                given[name][:, 1:] += self.moves[name]
+            else:
+                given[name][:, 1:] = chunk.extras[name]
+        flat = {name: values.ravel() for name, values in given.items()}
+        return replace(chunk, given=flat, size=math.prod(shape), extras={})
+
+    def __call__(self, chunk: Chunk) -> Arrays:
+        model, family = chunk.model, self.family(chunk)
+        times = np.union1d(self.shown, self.dense)
+        shown, dense = (np.searchsorted(times, part) for part in (self.shown, self.dense))
+        valid = family.valid()
+        # A member that is invalid spoils its start, and the start itself flies in its place.
+        index = np.arange(family.size)
+        flight = Flight(family.take(np.where(valid, index, index - index % (self.n + 1))))
+        samples = flight.batch.add_samples(times)
+        each = flight.run()
+        each["status"] = np.where(valid, each["status"], Status.INVALID)
+
+        def by_start(values: np.ndarray) -> np.ndarray:
+            return values.reshape(chunk.size, self.n + 1, *values.shape[1:])
+
+        answer = {name: by_start(values).max(axis=1) for name, values in each.items()}
+        if model.gaps:
+            answer["caveats"] = np.bitwise_or.reduce(by_start(each["caveats"]), axis=1)
+        measured = flight.observe(
+            {name: model.symbols[name] for name in self.weights}, samples, times
+        )
+        apart, noise = separation(
+            {k: by_start(v) for k, v in measured.items()}, self.weights, model.angles
+        )
+        answer["separation"] = apart[..., shown]
+        answer["horizon"] = horizon(self.dense, apart[..., dense], self.threshold)
+        answer["growth_rate"], answer["growth_offset"] = fit_growth(
+            self.dense, apart[..., dense], self.threshold, noise[..., dense]
+        )
+        if self.keep_states:
+            kept = flight.observe(
+                observables(model) | model.points, samples[..., shown], self.shown
+            )
+            for name, values in kept.items():
+                answer |= {
+                    name: by_start(values)[:, 1:],
+                    f"reference_{name}": by_start(values)[:, 0],
+                }
+        return answer

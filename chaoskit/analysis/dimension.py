@@ -1,0 +1,151 @@
+"""How fractal is a boundary in a map?"""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from chaoskit.checks import count
+from chaoskit.version import FORMAT, __version__
+
+LEAST_SCALES = 3
+LEAST_BOXES = 8  # along each axis: with fewer, every box meets the boundary
+
+
+def boundary_dimension(outcomes: Any, *, fit_range: Sequence[int] | None = None) -> xr.Dataset:
+    """The uncertainty exponent and box-counting dimension of the boundaries in a map.
+
+    A cell is uncertain at a scale ε if the cell ε away along an axis has another outcome. The
+    uncertain share goes as ε^α, and the boundary's dimension is the map's less α (Grebogi,
+    McDonald, Ott and Yorke, Phys. Lett. A 99, 415, 1983). Counting the boxes of side ε that hold
+    two outcomes gives the dimension a second way.
+
+    Returns
+    -------
+    Dataset
+        `uncertainty_exponent` and `box_dimension`, each with an `_error`; `uncertain_fraction` and
+        `box_count` over `scale` (in cells), and `fitted`, the scales that the fits use. An error
+        is the fit's standard error, or half the change of slope across its range if that is larger.
+
+    Parameters
+    ----------
+    outcomes : array of labels on an even grid, or a result of `flip_time` or `lyapunov`
+        Such as ``flips.flip_time < 10``. A result stands for its `flip_arm` or `verdict`. Cells
+        that are NaN, or failed in a result, take no part.
+    fit_range : (least, greatest)
+        The scales to fit, in cells. By default from 1 to a sixteenth of the map.
+
+    Examples
+    --------
+    >>> import numpy as np, chaoskit as ck
+    >>> x = np.linspace(-1, 1, 512)
+    >>> disc = np.hypot(*np.meshgrid(x, x)) < 0.7
+    >>> round(float(ck.boundary_dimension(disc).box_dimension), 1)
+    1.0
+    """
+    labels = _labels(outcomes)
+    scales = 2 ** np.arange(int(np.log2(max(1, min(labels.shape) // LEAST_BOXES))) + 1)
+    least, greatest = 1, max(4, min(labels.shape) // 16)
+    if fit_range is not None:
+        least, greatest = (count("fit_range", end) for end in fit_range)
+    fitted = (scales >= least) & (scales <= greatest)
+    if fitted.sum() < LEAST_SCALES:
+        raise ValueError(
+            f"a fit needs {LEAST_SCALES} scales, but a map of {labels.shape} cells has only "
+            f"{scales[fitted].tolist()} in range: use a finer map or a wider fit_range"
+        )
+    uncertain = np.array([_uncertain_fraction(labels, scale) for scale in scales])
+    boxes = np.array([_box_count(labels, scale) for scale in scales])
+    if not (uncertain[fitted] > 0).all() or not (boxes[fitted] > 0).all():
+        raise ValueError("the map has no boundary to measure: its cells have one outcome")
+    alpha, alpha_error = _slope(scales[fitted], uncertain[fitted])
+    slope, slope_error = _slope(scales[fitted], boxes[fitted])
+
+    found = {
+        "uncertainty_exponent": ((), alpha, "uncertainty exponent"),
+        "uncertainty_exponent_error": ((), alpha_error, "error of the uncertainty exponent"),
+        "box_dimension": ((), -slope, "box-counting dimension"),
+        "box_dimension_error": ((), slope_error, "error of the box-counting dimension"),
+        "uncertain_fraction": ("scale", uncertain, "share of uncertain cells"),
+        "box_count": ("scale", boxes, "boxes on the boundary"),
+        "fitted": ("scale", fitted, "the fits use this scale"),
+    }
+    return xr.Dataset(
+        {
+            name: (dims, data, {"long_name": text, "units": "1"})
+            for name, (dims, data, text) in found.items()
+        },
+        coords={"scale": ("scale", scales, {"long_name": "scale", "units": "cells"})},
+        attrs={
+            "analysis": "boundary_dimension",
+            "arguments": json.dumps({"fit_range": scales[fitted][[0, -1]].tolist()}),
+            "map_dimensions": labels.ndim,
+            "chaoskit_version": __version__,
+            "chaoskit_format": FORMAT,
+        },
+    )
+
+
+def _labels(outcomes: Any) -> np.ndarray:
+    """The outcomes as floats, NaN where there is none."""
+    if isinstance(outcomes, xr.Dataset):
+        name = next((name for name in ("flip_arm", "verdict") if name in outcomes), None)
+        if name is None:
+            raise ValueError(
+                "give a flip_time or lyapunov result, or an array such as result.megno > 4"
+            )
+        outcomes = outcomes[name].where(outcomes[name] >= 0)
+    values = np.squeeze(np.asarray(outcomes))
+    if values.dtype.kind not in "biuf" or values.ndim == 0:
+        raise TypeError("outcomes must be a map: an array of booleans or whole numbers")
+    for dim in getattr(outcomes, "dims", ()):
+        steps = np.diff(outcomes[dim].values) if outcomes[dim].dtype.kind == "f" else np.ones(1)
+        if len(steps) and not np.allclose(steps, steps[0], rtol=1e-3, atol=0):
+            raise ValueError(f"the map must be evenly spaced, and {dim} is not")
+    labels = values.astype(np.float32)
+    if not np.array_equal(values, np.round(values), equal_nan=True):
+        raise ValueError(
+            "outcomes must be labels, not measurements: use a test such as flip_time < 10"
+        )
+    return labels
+
+
+def _uncertain_fraction(labels: np.ndarray, scale: int) -> float:
+    differing = known = 0
+    for axis in range(labels.ndim):
+        along = np.moveaxis(labels, axis, 0)
+        a, b = along[scale:], along[:-scale]
+        differing += np.count_nonzero((a < b) | (a > b))
+        known += np.count_nonzero(~np.isnan(a) & ~np.isnan(b))
+    return differing / max(known, 1)
+
+
+def _box_count(labels: np.ndarray, scale: int) -> float:
+    """Boxes share their edges, so that no boundary slips between two. Grids are averaged."""
+    counts = []
+    for shift in {0, scale // 2}:
+        low = high = labels
+        area = 1.0
+        for axis, length in enumerate(labels.shape):
+            edges = np.arange(shift, length - scale, scale)
+            low, high = (
+                pick(
+                    pick.reduceat(part.take(np.arange(edges[-1] + scale), axis), edges, axis),
+                    part.take(edges + scale, axis),
+                )
+                for pick, part in ((np.fmin, low), (np.fmax, high))
+            )
+            area *= len(edges) * scale / (length - 1)
+        counts.append(np.count_nonzero(low < high) / area)
+    return float(np.mean(counts))
+
+
+def _slope(scales: np.ndarray, values: np.ndarray) -> tuple[float, float]:
+    from scipy.stats import linregress
+
+    x, y = np.log(scales), np.log(values)
+    fit, half = linregress(x, y), (len(x) + 2) // 2
+    ends = linregress(x[:half], y[:half]).slope, linregress(x[-half:], y[-half:]).slope
+    return float(fit.slope), float(max(fit.stderr, abs(ends[0] - ends[1]) / 2))

@@ -1,0 +1,69 @@
+"""How well does the integration keep the energy's books?"""
+
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import numpy as np
+import xarray as xr
+
+from chaoskit.analysis.shared import time_axis
+from chaoskit.sweep.flight import Chunk, Flight
+from chaoskit.sweep.job import Arrays, Job, Output
+from chaoskit.sweep.runner import run
+from chaoskit.sweep.settings import Options, Settings
+from chaoskit.sweep.space import Space
+from chaoskit.sweep.starts import Starts
+from chaoskit.systems.system import System
+
+
+def energy_drift(
+    system: System, starts: Starts, t_max: float, *, times: Any = None, **options: Unpack[Options]
+) -> xr.Dataset:
+    """The error in the energy balance along each trajectory.
+
+    Returns
+    -------
+    Dataset
+        `energy_error` over `time`: E - E₀ - work + losses, in joules. `energy_drift` is the
+        largest size of it at any step, over the system's energy scale.
+
+    Parameters
+    ----------
+    times : int or array
+        As in `simulate`.
+    **options
+        See `Options`.
+
+    Examples
+    --------
+    >>> import chaoskit as ck
+    >>> drift = ck.energy_drift(ck.CompoundPendulum(b1=0.1), {"theta1": 2.0}, t_max=10)
+    >>> bool(abs(drift.energy_error).max() < 1e-6)
+    True
+    """
+    space, settings = Space(system, starts), Settings.of(energy_drift, t_max, options)
+    if system.model.energy is None:
+        raise ValueError(f"{system.name} has no energy: it needs a Lagrangian or a Hamiltonian")
+    samples = settings.physics.times(times)
+    error = Output("energy error", system.model.unit("energy"), {"time": len(samples)})
+    job = Job(
+        "energy_drift", system, space, settings, EnergyError(samples), {"energy_error": error},
+        {"times": times}, time_axis(samples),
+    )  # fmt: skip
+    job.workspace = 16 * len(samples) * len(system.variables)
+    return run(job)
+
+
+@dataclass(frozen=True)
+class EnergyError:
+    times: np.ndarray
+
+    def __call__(self, chunk: Chunk) -> Arrays:
+        flight = Flight(chunk)
+        samples = flight.batch.add_samples(self.times)
+        answer = flight.run()
+        balance = flight.program.measures["balance"]
+        answer |= flight.observe({"energy_error": balance}, samples, self.times)
+        return answer | {
+            "energy_error": answer["energy_error"] - chunk.at_start([balance])[0][:, None]
+        }

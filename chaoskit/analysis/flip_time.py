@@ -1,0 +1,126 @@
+"""When does an arm first go over the top?"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Unpack
+
+import numpy as np
+import xarray as xr
+
+from chaoskit.checks import switch
+from chaoskit.engine.batch import Stepping
+from chaoskit.engine.codes import Status
+from chaoskit.sweep.flight import Chunk, Flight
+from chaoskit.sweep.job import Arrays, Job, Output
+from chaoskit.sweep.runner import run
+from chaoskit.sweep.settings import TIGHTEST_TOL, Options, Settings
+from chaoskit.sweep.space import Space
+from chaoskit.sweep.starts import Starts
+from chaoskit.systems.graph import less
+from chaoskit.systems.system import System
+
+CHECK_TOL = 1e-13
+SAME_TIME = 1e-3  # s, or this share of a flip time under a second
+SAME_PLACE = 1e-2  # rad
+
+
+def flip_time(
+    system: System,
+    starts: Starts,
+    t_max: float,
+    *,
+    verify: bool = False,
+    **options: Unpack[Options],
+) -> xr.Dataset:
+    """The first time after the start that an angle passes over the top.
+
+    A flip is found inside its step, however brief. Starts without the energy to flip, and mirror
+    images of other starts, are not integrated.
+
+    Returns
+    -------
+    Dataset
+        `flip_time` (s; `inf` for none by `t_max`), `flip_arm` (from 1; 0 for none), and
+        `forbidden` where the energy is too low for any flip. With `verify`, also `trusted`.
+
+    Parameters
+    ----------
+    verify : bool
+        Run each start again by DOP853, with a tighter tolerance and other steps. It is trusted
+        if both runs flip the same arm within a millisecond, or neither flips and they end within
+        0.01 rad of each other. Good energy alone does not make a late flip true.
+    **options
+        See `Options`.
+
+    Examples
+    --------
+    >>> import chaoskit as ck
+    >>> flips = ck.flip_time(ck.DoublePendulum(), {"theta1": [0.5, 2.5]}, t_max=10)
+    >>> flips.flip_time.values.round(4).tolist()
+    [inf, 2.5564]
+    """
+    space, settings = Space(system, starts), Settings.of(flip_time, t_max, options)
+    if not system.model.flip_angles:
+        raise ValueError(f"{system.name} has nothing that can flip: it needs angles= or flip=")
+    outputs = {
+        "flip_time": Output("time of the first flip", "s"),
+        "flip_arm": Output("the arm that flipped, or 0", dtype=np.int8),
+        "forbidden": Output("too little energy to flip", dtype=bool),
+    }
+    if verify := switch("verify", verify):
+        outputs["trusted"] = Output("a tighter run agrees", dtype=bool)
+    job = Job("flip_time", system, space, settings, FirstFlip(verify), outputs, {"verify": verify})
+    job.mirror_symmetric, job.workspace = True, 64 * len(system.variables)
+    return run(job)
+
+
+@dataclass(frozen=True)
+class FirstFlip:
+    verify: bool
+
+    def __call__(self, chunk: Chunk) -> Arrays:
+        model = chunk.model
+        forbidden = np.zeros(chunk.size, bool)
+        if model.energy is not None and model.flip_energy is not None:
+            margin = 1e-14 * model.energy_scale  # an upright arm at rest is on the bound
+            forbidden = chunk.at_start([less(model.energy + margin, model.flip_energy)])[0] > 0
+        answer: Arrays = {"forbidden": forbidden, "trusted": forbidden.copy()}
+        answer |= {"flip_time": np.full(chunk.size, np.inf), "energy_drift": np.zeros(chunk.size)}
+        answer |= {name: np.zeros(chunk.size, int) for name in ("flip_arm", "status", "caveats")}
+        if forbidden.all():
+            return answer
+
+        free = chunk.take(~forbidden)
+        found, place = _first_flips(free.part(0, 0.3) if self.verify else free)
+        if self.verify:
+            found["trusted"] = _agrees(free.part(0.3, 1), found, place)
+        for name, values in found.items():
+            answer[name][~forbidden] = values
+        return answer
+
+
+def _first_flips(chunk: Chunk) -> tuple[Arrays, np.ndarray]:
+    """The flips, and the flip angles at the end of the run."""
+    angles = chunk.model.flip_angles
+    flight = Flight(chunk, watched=angles)
+    origins = chunk.at_start(angles) if chunk.model.flip_from_start else [0.0] * len(angles)
+    watchers = [
+        flight.watcher(a, origin + math.pi) for a, origin in zip(angles, origins, strict=True)
+    ]
+    flipped, log = flight.batch.add_crossings(watchers, 2 * math.pi, room=1, stop=True)
+    answer = flight.run()
+    answer["flip_time"] = np.where(flipped, log[:, 0, 0], np.inf)
+    answer["flip_arm"] = np.where(flipped, log[:, 0, 1] + 1, 0).astype(int)
+    return answer, flight.ends.rows[[row for row, _, _ in watchers]]
+
+
+def _agrees(chunk: Chunk, found: Arrays, place: np.ndarray) -> np.ndarray:
+    # Another first step changes the round-off too, which is all the error that exact flight has.
+    tol = max(min(CHECK_TOL, (chunk.stepping.tol or 1) / 100), TIGHTEST_TOL)
+    tighter = Stepping("dop853", None, tol, first_step=0.37 * Stepping.first_step)
+    check, other_place = _first_flips(replace(chunk, stepping=tighter))
+    window = SAME_TIME * np.minimum(check["flip_time"] - chunk.t0, 1)
+    same_flip = np.abs(found["flip_time"] - check["flip_time"]) <= window
+    same_place = np.abs(place - other_place).max(axis=0) <= SAME_PLACE
+    same = np.where(found["flip_arm"] > 0, same_flip, same_place)
+    return same & (found["flip_arm"] == check["flip_arm"]) & (check["status"] == Status.OK)

@@ -1,0 +1,120 @@
+"""Fast indicators of chaos: MEGNO, FLI, SALI and GALI from one tangent run."""
+
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import numpy as np
+import xarray as xr
+
+from chaoskit.analysis.shared import (
+    TANGENT_WEIGHT,
+    axis,
+    generic_basis,
+    history_times,
+    tangent_concerns,
+    time_axis,
+)
+from chaoskit.checks import count
+from chaoskit.engine.codes import GROWTH, MEGNO_AREA, PEAK_GROWTH
+from chaoskit.sweep.flight import Chunk, Flight
+from chaoskit.sweep.job import Arrays, Job, Output
+from chaoskit.sweep.runner import run
+from chaoskit.sweep.settings import Options, Settings
+from chaoskit.sweep.space import Space
+from chaoskit.sweep.starts import Starts
+from chaoskit.systems.system import System
+
+LONG_NAMES = {
+    "megno": "mean exponential growth factor of nearby orbits",
+    "fli": "fast Lyapunov indicator",
+    "sali": "smaller alignment index",
+    "gali": "generalised alignment index",
+}
+
+
+def indicators(
+    system: System,
+    starts: Starts,
+    t_max: float,
+    *,
+    k: int | str = "all",
+    history: Any = False,
+    **options: Unpack[Options],
+) -> xr.Dataset:
+    """Indicators that tell chaos from order sooner than an exponent does.
+
+    Returns
+    -------
+    Dataset
+        At `t_max`: `megno`, the time average, near 2 on a quasi-periodic orbit and λt/2 on a
+        chaotic one; `fli`, the largest natural log of a tangent's growth; `sali`, and `gali` over
+        `order` from 2 to `k`, which fall exponentially on a chaotic orbit (to 0 below 1e-308).
+        With `history`, each also as `<name>_history` over `time`.
+
+    Parameters
+    ----------
+    k : int or "all"
+        The highest order of GALI, which is the number of tangent vectors.
+    history : bool, int or array
+        As in `lyapunov`.
+    **options
+        See `Options`.
+
+    Examples
+    --------
+    >>> import chaoskit as ck
+    >>> found = ck.indicators(ck.HenonHeiles(), {"y": 0.1, "px": 0.4}, t_max=5000)
+    >>> round(float(found.megno))
+    2
+    """
+    space, settings = Space(system, starts), Settings.of(indicators, t_max, options)
+    physics, size = settings.physics, len(system.model.state)
+    if size < 2:
+        raise ValueError(
+            f"SALI and GALI need two variables, and {system.name} has one: use lyapunov"
+        )
+    k = size if k in ("all", None) else count('k (or "all")', k, 2)
+    if k > size:
+        raise ValueError(f"k={k} is too high: {system.name} has {size} variables")
+    shown = history_times(physics, history, physics.t0)
+
+    outputs, coords = {}, axis("order", np.arange(2, k + 1), "order of GALI")
+    for name, long_name in LONG_NAMES.items():
+        sizes = {"order": k - 1} if name == "gali" else {}
+        outputs[name] = Output(long_name, sizes=sizes)
+        if len(shown):
+            outputs[f"{name}_history"] = Output(long_name, sizes={**sizes, "time": len(shown)})
+            coords |= time_axis(shown)
+    arguments = {"k": k, "history": history}
+    job = Job(
+        "indicators", system, space, settings, Indicators(k, shown), outputs, arguments, coords
+    )
+    job.workspace = 16 * ((len(shown) + 1) * (GROWTH + 3 * k) + 2 * size * (k + 1))
+    job.concerns = tangent_concerns(system.model)
+    return run(job)
+
+
+@dataclass(frozen=True)
+class Indicators:
+    k: int
+    shown: np.ndarray
+
+    def __call__(self, chunk: Chunk) -> Arrays:
+        k, times = self.k, np.append(self.shown, chunk.t_max)
+        basis = generic_basis(len(chunk.model.state))[:k]
+        flight = Flight(chunk, tangents=basis, tangent_weight=TANGENT_WEIGHT)
+        totals = flight.batch.add_totals(times, indicators_from=chunk.t0)
+        answer = flight.run()
+
+        # The volume of the first j vectors, over the product of their lengths.
+        shrinkage = totals[GROWTH : GROWTH + k] - totals[GROWTH + k :]
+        gali = np.exp(np.minimum(np.cumsum(shrinkage, axis=0)[1:], 0))
+        over_time = {
+            "megno": totals[MEGNO_AREA] / (times - chunk.t0),
+            "fli": totals[PEAK_GROWTH],
+            "sali": gali[0] * np.sqrt(2 / (1 + np.sqrt(1 - gali[0] ** 2))),
+            "gali": gali.swapaxes(0, 1),
+        }
+        for name, values in over_time.items():
+            answer |= {name: values[..., -1], f"{name}_history": values[..., :-1]}
+        return answer

@@ -1,0 +1,163 @@
+"""How fast do neighbours part, and how sure is that number?"""
+
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import numpy as np
+import xarray as xr
+
+from chaoskit.analysis.shared import (
+    TANGENT_WEIGHT,
+    axis,
+    generic_basis,
+    history_times,
+    tangent_concerns,
+    time_axis,
+    undefined_tangents,
+)
+from chaoskit.analysis.two_trajectories import follow_twins
+from chaoskit.analysis.verdict import Verdict, judge
+from chaoskit.checks import count, positive, unknown
+from chaoskit.engine.codes import BLOCKS, GROWTH
+from chaoskit.sweep.flight import Chunk, Flight
+from chaoskit.sweep.job import Arrays, Job, Output, coded
+from chaoskit.sweep.runner import run
+from chaoskit.sweep.settings import Options, Settings
+from chaoskit.sweep.space import Space
+from chaoskit.sweep.starts import Starts
+from chaoskit.systems.system import System
+
+ESTIMATORS = ("tangent", "two-trajectory")
+REVIEWS = 32  # chances to stop early, each √2 later than the one before
+
+
+def lyapunov(
+    system: System,
+    starts: Starts,
+    t_max: float,
+    *,
+    k: int | str = 1,
+    transient: float = 0.0,
+    history: Any = False,
+    target_error: float | None = None,
+    estimator: str = "tangent",
+    **options: Unpack[Options],
+) -> xr.Dataset:
+    """Lyapunov exponents, with standard errors and a verdict.
+
+    Exact tangent equations run beside each trajectory and are orthonormalised after every step.
+    The error comes from the scatter of 32 equal blocks of the run.
+
+    Returns
+    -------
+    Dataset
+        `lyapunov` and `lyapunov_error` over `exponent` (largest first, 1/s, natural log), and
+        `verdict`: 0 regular, 1 chaotic, 2 not converged. With `history`, `lyapunov_history` over
+        `time`. With `target_error`, the `averaging_time` that each start took.
+
+    Parameters
+    ----------
+    k : int or "all"
+        How many exponents.
+    transient : float
+        Seconds at the beginning of the run that are left out of the average.
+    history : bool, int or array
+        Also give the running estimate: at 200 even times, that many, or those times.
+    target_error : float
+        Stop a start once every standard error is this small (1/s).
+    estimator : {"tangent", "two-trajectory"}
+        The second follows a real neighbour instead: a slower cross-check of the largest exponent.
+    **options
+        See `Options`.
+
+    Examples
+    --------
+    >>> import chaoskit as ck
+    >>> spectrum = ck.lyapunov(ck.Lorenz(), {"x": 1.0}, t_max=2000, k="all", transient=20)
+    >>> round(float(spectrum.lyapunov[0]), 1), round(float(spectrum.lyapunov.sum()), 3)
+    (0.9, -13.667)
+    """
+    space, settings = Space(system, starts), Settings.of(lyapunov, t_max, options)
+    physics, size = settings.physics, len(system.model.state)
+    k = size if k in ("all", None) else count('k (or "all")', k)
+    if k > size:
+        raise ValueError(f"k={k} is too many: {system.name} has {size} exponents")
+    if estimator not in ESTIMATORS:
+        raise ValueError(unknown("estimator", estimator, ESTIMATORS))
+    if estimator != "tangent" and (k > 1 or target_error is not None):
+        raise ValueError("the two-trajectory estimate has k=1 and takes no target_error")
+    begin = physics.after(transient)
+    shown = history_times(physics, history, begin)
+
+    per_exponent = {"exponent": k}
+    outputs = {
+        "lyapunov": Output("Lyapunov exponent", "1/s", per_exponent),
+        "lyapunov_error": Output("standard error of the exponent", "1/s", per_exponent),
+        "verdict": coded("verdict", Verdict),
+    }
+    coords = axis("exponent", np.arange(k), "exponent, largest first")
+    if len(shown):
+        sizes = {**per_exponent, "time": len(shown)}
+        outputs["lyapunov_history"] = Output("running estimate of the exponent", "1/s", sizes)
+        coords |= time_axis(shown)
+    shares = np.ones(1)
+    if target_error is not None:
+        target_error = positive("target_error", target_error)
+        shares = 2.0 ** (np.arange(1 - REVIEWS, 1) / 2)
+        outputs["averaging_time"] = Output("time over which the exponents were averaged", "s")
+    edges = begin + (physics.t_max - begin) * np.outer(shares, np.linspace(0, 1, BLOCKS + 1))
+    edges[-1, -1] = physics.t_max
+
+    arguments = {
+        "k": k, "transient": float(transient), "history": history,
+        "target_error": target_error, "estimator": estimator,
+    }  # fmt: skip
+    question = Exponents(k, edges, shown, target_error, estimator)
+    job = Job("lyapunov", system, space, settings, question, outputs, arguments, coords)
+    job.workspace = 16 * ((edges.size + len(shown)) * (GROWTH + k) + 2 * size * (k + 1))
+    job.concerns = tangent_concerns(system.model)
+    return run(job)
+
+
+@dataclass(frozen=True)
+class Exponents:
+    k: int
+    edges: np.ndarray  # the times of the blocks, a row for each chance to stop
+    shown: np.ndarray
+    target_error: float | None
+    estimator: str
+
+    def __call__(self, chunk: Chunk) -> Arrays:
+        times = np.union1d(self.edges, self.shown)
+        edges = np.searchsorted(times, self.edges)
+        basis = generic_basis(len(chunk.model.state))[: self.k]
+        if self.estimator == "tangent":
+            flight = Flight(chunk, tangents=basis, tangent_weight=TANGENT_WEIGHT)
+            totals = flight.batch.add_totals(times)
+            if self.target_error is not None:
+                flight.batch.stop_when_precise(edges, self.target_error)
+            answer = flight.run()
+        else:
+            answer, totals = follow_twins(chunk, basis[0], times)
+
+        # Each start uses the last row of blocks that it completed.
+        completed = np.isfinite(totals[GROWTH][:, edges[:, -1]]).sum(axis=1)
+        own = edges[np.maximum(completed, 1) - 1]
+        at_edges = np.take_along_axis(totals, own[None], axis=2)
+        duration = times[own[:, -1]] - times[0]
+        rates = np.diff(at_edges[GROWTH:], axis=2) * (BLOCKS / duration[:, None])
+        exponents = (at_edges[GROWTH:, :, -1] - at_edges[GROWTH:, :, 0]) / duration
+        errors = rates.std(axis=2, ddof=1) / np.sqrt(BLOCKS)
+
+        verdict = judge(at_edges)
+        if chunk.model.gaps:
+            verdict[undefined_tangents(answer["caveats"])] = Verdict.NOT_CONVERGED
+        growth = totals[GROWTH:][:, :, np.searchsorted(times, self.shown)] - totals[GROWTH:, :, :1]
+        order = np.argsort(-exponents, axis=0, kind="stable").T, np.arange(chunk.size)[:, None]
+        return answer | {
+            "lyapunov": exponents[order],
+            "lyapunov_error": errors[order],
+            "lyapunov_history": (growth / (self.shown - times[0]))[order],
+            "averaging_time": duration,
+            "verdict": verdict,
+        }

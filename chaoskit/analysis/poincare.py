@@ -1,0 +1,198 @@
+"""Where does the motion pierce a surface?"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Unpack
+
+import numpy as np
+import xarray as xr
+
+from chaoskit.analysis.shared import described, observables
+from chaoskit.checks import count, positive
+from chaoskit.engine.codes import Caveat, Status
+from chaoskit.sweep.flight import Chunk, Flight
+from chaoskit.sweep.job import Arrays, Job, Output
+from chaoskit.sweep.runner import run
+from chaoskit.sweep.settings import Options, Settings
+from chaoskit.sweep.space import Space
+from chaoskit.sweep.starts import Starts
+from chaoskit.systems import parse
+from chaoskit.systems.calculus import gradient
+from chaoskit.systems.graph import TIME, ZERO, Node, as_node, evaluate
+from chaoskit.systems.model import Model
+from chaoskit.systems.system import System
+
+DEFAULT_CROSSINGS = 1000
+DIRECTIONS = {1: 1, -1: -1, 0: 0, "up": 1, "down": -1, "both": 0}
+SLACK = 1e-12  # of the time: a period that ends at t_max counts, whichever way it rounds
+
+
+def poincare(
+    system: System,
+    starts: Starts,
+    t_max: float,
+    *,
+    section: Any = None,
+    direction: int | str = 1,
+    period: Any = None,
+    transient: float = 0.0,
+    max_crossings: int | None = None,
+    **options: Unpack[Options],
+) -> xr.Dataset:
+    """A Poincaré section: the state whenever an expression passes through zero.
+
+    Crossings are found inside their step, however close together. A start on the section has not
+    crossed it, and neither has a velocity that an impact carries across.
+
+    Returns
+    -------
+    Dataset
+        Each variable, `energy` and `crossing_time` over `crossing`, padded with NaN, and the true
+        `crossing_count`. Angles are not wrapped.
+
+    Parameters
+    ----------
+    section : text or SymPy expression
+        Such as ``"theta1"``, ``"z = rho - 1"`` or ``"x**2 + y**2 - 1"``. A sum of angles holds
+        modulo 2π.
+    direction : {1, -1, 0}
+        Count crossings on which the expression rises, falls, or either.
+    period : float, text or SymPy expression
+        Instead of a section, take the state at t0 + period, t0 + 2 period and so on. It may follow
+        the parameters, as ``"2*pi/frequency"`` does.
+    transient : float
+        Seconds at the beginning of the run whose crossings are left out.
+    max_crossings : int
+        How many to keep, from the first; 1000 by default, or all of a fixed period's.
+    **options
+        See `Options`.
+
+    Examples
+    --------
+    >>> import chaoskit as ck
+    >>> cut = ck.poincare(ck.HenonHeiles(), {"y": 0.1, "px": 0.4}, t_max=100, section="x")
+    >>> int(cut.crossing_count), bool(abs(cut.x).max() < 1e-12)
+    (16, True)
+    """
+    space, settings = Space(system, starts), Settings.of(poincare, t_max, options)
+    model, physics = system.model, settings.physics
+    if (section is None) == (period is None):
+        raise ValueError('give either a section, such as section="theta1", or a period')
+    if direction not in DIRECTIONS:
+        raise ValueError(
+            f"direction must be 1 (rising), -1 (falling) or 0 (both), not {direction!r}"
+        )
+    begin, room = physics.after(transient), DEFAULT_CROSSINGS
+    if period is None:
+        surface = _expression(model, section, "section")
+        if surface.names <= set(model.parameters):
+            raise ValueError(f"the section {section} does not depend on the state or on time")
+        question = Section(surface, _spacing(model, surface), DIRECTIONS[direction], begin, room)
+    else:
+        length = _expression(model, period, "period")
+        if not length.names <= set(model.parameters):
+            raise ValueError(f"the period {period} may depend on parameters only")
+        if not length.names:
+            room = math.ceil(
+                (physics.t_max - begin) / positive("period", length.value) * (1 - SLACK)
+            )
+        question = Section((TIME - physics.t0) / length, 1.0, 1, begin, room, length)
+    if max_crossings is not None:
+        question = replace(question, room=count("max_crossings", max_crossings))
+
+    sizes = {"crossing": question.room}
+    outputs = described(model, observables(model), sizes)
+    outputs["crossing_time"] = Output("time of the crossing", "s", sizes)
+    outputs["crossing_count"] = Output("number of crossings", dtype=np.int64)
+    arguments = {
+        "section": None if section is None else _text(section),
+        "direction": None if section is None else question.direction,
+        "period": None if period is None else _text(period),
+        "transient": float(transient),
+        "max_crossings": max_crossings,
+    }
+    job = Job("poincare", system, space, settings, question, outputs, arguments)
+    job.workspace = 2 * job.bytes_per_start
+    if max_crossings is None:
+        message = f"crossed more than the {room} times that are kept: raise max_crossings"
+        job.concerns[message] = lambda part: part["crossing_count"].values > room
+    return run(job)
+
+
+def _text(value: Any) -> str:
+    return f"{value.lhs} = {value.rhs}" if hasattr(value, "lhs") else str(value)
+
+
+def _expression(model: Model, value: Any, role: str) -> Node:
+    """The graph of a number, text or SymPy expression; of ``left - right`` for an equation."""
+    if isinstance(value, int | float):
+        return as_node(value)
+    names = {"t": TIME, **model.symbols, **observables(model)}
+    if isinstance(value, str):
+        left, _, right = value.replace("==", "=").partition("=")
+        return parse.formula(left, names) - parse.formula(right or "0", names)
+    from chaoskit.systems.translate import Translator
+
+    if getattr(value, "is_Relational", False):
+        if not value.is_Equality:
+            raise ValueError(f"the {role} must be an expression or an equation, not {value}")
+        value = value.lhs - value.rhs
+    return Translator(names, model.parameters)(value, f"the {role}")
+
+
+def _spacing(model: Model, surface: Node) -> float:
+    """2π if a full turn of any angle only shifts the expression by whole turns; otherwise 0."""
+    slopes = dict(zip(model.state, gradient(surface, model.state), strict=True))
+    used = {name: slope for name, slope in slopes.items() if slope != ZERO}
+    whole = all(k in model.angles and not s.names and s.value % 1 == 0 for k, s in used.items())
+    return 2 * math.pi * math.gcd(*(int(s.value) for s in used.values())) if used and whole else 0.0
+
+
+@dataclass(frozen=True)
+class Section:
+    surface: Node
+    spacing: float  # between the levels that count; 0 for zero alone
+    direction: int
+    begin: float
+    room: int
+    period: Node | None = None
+
+    def __call__(self, chunk: Chunk) -> Arrays:
+        model, begin, usable = chunk.model, self.begin, np.ones(chunk.size, bool)
+        if self.period is not None:
+            slack = SLACK * max(abs(chunk.t0), abs(chunk.t_max))
+            usable = chunk.at_start([self.period])[0] > 1000 * slack
+            ends = np.where(usable, chunk.t_max + slack, chunk.t0)
+            chunk, begin = replace(chunk, t_max=ends), begin + slack
+        slopes = gradient(self.surface, [*model.state, TIME.value])
+        curved = any(not slope.names <= set(model.parameters) for slope in slopes)
+        flight = Flight(chunk, watched=[self.surface], resolve_watched=curved)
+        found, log = flight.batch.add_crossings(
+            [flight.watcher(self.surface, 0.0)], self.spacing,
+            room=self.room, direction=self.direction, after=begin,
+        )  # fmt: skip
+        answer = flight.run()
+        answer["status"] = np.where(usable, answer["status"], Status.INVALID)
+        times, rows = log[..., 0], np.moveaxis(log[..., 2:], -1, 0)
+        if curved and not self.spacing:
+            times = self._settle(flight, rows, times)
+        if model.gaps:
+            answer["caveats"] |= (found > self.room) * Caveat.LOG_CUT_OFF.value
+        answer |= flight.observe(observables(model), rows, times)
+        return answer | {"crossing_time": times, "crossing_count": found}
+
+    def _settle(self, flight: Flight, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """Slide the points along the flow onto a curved surface, by Newton's method."""
+        model = flight.chunk.model
+        wanted = [self.surface, *model.rate_of([self.surface]), *model.rates]
+        for _ in range(2):
+            value, rate, *flow = evaluate(wanted, flight.state_of(rows, times))
+            shift = -value / rate
+            moved = [row + shift * speed for row, speed in zip(rows, flow, strict=False)]
+            state = flight.state_of(rows, times + shift) | dict(
+                zip(model.state, moved, strict=True)
+            )
+            better = np.abs(evaluate([self.surface], state)[0]) < np.abs(value)
+            rows[: len(moved)] = np.where(better, moved, rows[: len(moved)])
+            times = np.where(better, times + shift, times)
+        return times

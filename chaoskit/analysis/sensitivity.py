@@ -1,0 +1,101 @@
+"""How does the final state depend on each initial value and parameter?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import numpy as np
+import xarray as xr
+
+from chaoskit.analysis.shared import axis, moved_names, tangent_concerns
+from chaoskit.engine.codes import GROWTH, Status
+from chaoskit.sweep.flight import Chunk, Flight
+from chaoskit.sweep.job import Arrays, Job, Output
+from chaoskit.sweep.runner import run
+from chaoskit.sweep.settings import Options, Settings
+from chaoskit.sweep.space import Space
+from chaoskit.sweep.starts import Starts
+from chaoskit.systems.calculus import along
+from chaoskit.systems.graph import ONE, ZERO, evaluate, named
+from chaoskit.systems.system import System
+from chaoskit.systems.values import in_terms_of, speeds
+
+
+def sensitivity(
+    system: System,
+    starts: Starts,
+    t_max: float,
+    *,
+    wrt: Sequence[Any] | str | None = None,
+    **options: Unpack[Options],
+) -> xr.Dataset:
+    """Exact derivatives of the state at `t_max`, from tangent equations.
+
+    Each derivative holds the other given values: the velocities, unless the start or `wrt` names
+    momenta. A default that is derived from a parameter follows it.
+
+    Returns
+    -------
+    Dataset
+        `sensitivity` over `state` (every coordinate, velocity and momentum) and `wrt`.
+
+    Parameters
+    ----------
+    wrt : names of initial values and parameters
+        By default every coordinate and velocity.
+    **options
+        See `Options`.
+
+    Examples
+    --------
+    >>> import chaoskit as ck
+    >>> found = ck.sensitivity(ck.DoublePendulum(), {"theta1": 1.5, "theta2": 0.5, "m2": 100},
+    ...                        t_max=1, wrt=["theta1", "l1"])
+    >>> round(float(found.sensitivity.sel(state="theta1", wrt="l1")), 4)
+    0.7384
+    """
+    space, settings = Space(system, starts), Settings.of(sensitivity, t_max, options)
+    model = system.model
+    names = moved_names(
+        space, "wrt", model.coordinates + speeds(model, space.values) if wrt is None else wrt
+    )
+    sizes = {"state": len(model.variables), "wrt": len(names)}
+    outputs = {"sensitivity": Output("derivative of the final state", "state/wrt", sizes)}
+    coords = axis("state", model.variables, "final value") | axis("wrt", names, "with respect to")
+    job = Job(
+        "sensitivity", system, space, settings, Derivatives(names), outputs, {"wrt": names}, coords
+    )
+    job.workspace, job.concerns = 8 * job.bytes_per_start, tangent_concerns(model)
+    return run(job)
+
+
+@dataclass(frozen=True)
+class Derivatives:
+    wrt: list[str]
+
+    def __call__(self, chunk: Chunk) -> Arrays:
+        model = chunk.model
+        held = [*chunk.given, *speeds(model, [*chunk.given, *self.wrt])]
+        names = model.state + model.parameters
+        seeds = []
+        for cause in self.wrt:
+            initial = in_terms_of(model, [*held, cause], [named(name) for name in names])
+            seeds.append(dict(zip(names, along(initial, {cause: ONE}), strict=True)))
+        moved = [name for name in model.parameters if any(seed[name] != ZERO for seed in seeds)]
+        vectors = [chunk.at_start([seed[name] for name in model.state + moved]) for seed in seeds]
+
+        flight = Flight(chunk, tangents=vectors, moved=moved)
+        totals = flight.batch.add_totals(np.array([chunk.t_max]), orthogonal=False)
+        answer = flight.run()
+
+        tangent, base = flight.program.tangent, len(flight.program.row)
+        values = flight.state_of(flight.ends.rows, chunk.t_max)
+        unit_vectors = flight.ends.rows[base:].reshape(len(seeds), len(tangent), chunk.size)
+        values |= {node.value: unit_vectors[:, i] for i, node in enumerate(tangent.values())}
+        changes = evaluate(
+            along([model.symbols[name] for name in model.variables], tangent), values
+        )
+        found = np.array([change * np.exp(totals[GROWTH:, :, 0]) for change in changes])
+        overflowed = ~np.isfinite(found).all(axis=(0, 1)) & (answer["status"] == Status.OK)
+        status = np.where(overflowed, Status.DIVERGED, answer["status"])
+        return answer | {"sensitivity": found.transpose(2, 0, 1), "status": status}

@@ -1,0 +1,58 @@
+"""Measuring the distance between trajectories, and what it says of predictability."""
+
+import math
+from collections.abc import Collection, Mapping
+
+import numpy as np
+
+CLEAR_GROWTH = 100  # a separation that grew this much may have saturated
+SATURATED = 0.25  # of the largest separation
+
+
+def separation(
+    states: Mapping[str, np.ndarray], weights: Mapping[str, float], angles: Collection[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each member's distance from the reference, and the round-off in it.
+
+    `states` are over start, (the reference, then the members) and time.
+    """
+    squares, noise = np.zeros(()), np.zeros(())
+    for name, weight in weights.items():
+        reference = states[name][:, :1]
+        difference = states[name][:, 1:] - reference
+        if name in angles:  # adding π before a modulo would round a tiny difference away
+            difference = difference - 2 * math.pi * np.round(difference / (2 * math.pi))
+        squares = squares + (weight * difference) ** 2
+        noise = np.maximum(noise, np.finfo(float).eps * weight * np.abs(reference))
+    return np.sqrt(squares), noise
+
+
+def horizon(times: np.ndarray, apart: np.ndarray, threshold: float) -> np.ndarray:
+    """When the separation first reaches the threshold, taking it as exponential between samples."""
+    parted = apart >= threshold
+    after = parted.argmax(axis=-1)
+    before = np.maximum(after - 1, 0)
+    low, high = (np.take_along_axis(apart, i[..., None], -1)[..., 0] for i in (before, after))
+    share = np.where(low > 0, np.log(threshold / low) / np.log(high / low), threshold / high)
+    found = times[before] + np.where(after > 0, share, 0) * (times[after] - times[before])
+    return np.where(parted.any(axis=-1), found, np.inf)
+
+
+def fit_growth(
+    times: np.ndarray, apart: np.ndarray, threshold: float, noise: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The slope and intercept of ln(separation), above round-off and before it levels off."""
+    resolved = apart > noise
+    first = np.take_along_axis(apart, resolved.argmax(axis=-1)[..., None], -1)
+    peak = apart.max(axis=-1, keepdims=True)
+    ceiling = np.minimum(threshold, np.where(peak > CLEAR_GROWTH * first, SATURATED * peak, np.inf))
+    used = resolved & ~np.logical_or.accumulate(apart >= ceiling, axis=-1)
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        # NumPy's order of summation depends on the layout, and the bits must not.
+        chosen = np.ascontiguousarray(np.where(used, values, 0))
+        return chosen.sum(axis=-1, keepdims=True) / used.sum(axis=-1, keepdims=True)
+
+    logs, centre = np.log(apart), mean(times)
+    slope = mean((times - centre) * logs) / mean((times - centre) ** 2)
+    return slope[..., 0], (mean(logs) - slope * centre)[..., 0]

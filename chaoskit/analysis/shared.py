@@ -1,0 +1,87 @@
+"""Pieces that several analyses need."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from chaoskit.checks import switch, unknown
+from chaoskit.engine.codes import Caveat
+from chaoskit.sweep.job import Output
+from chaoskit.sweep.settings import Physics
+from chaoskit.sweep.space import Space
+from chaoskit.sweep.starts import names_in
+from chaoskit.systems.graph import Node
+from chaoskit.systems.model import Model
+from chaoskit.systems.values import speeds
+
+HISTORY_POINTS = 200
+# A tangent only has to point the right way, so it gets this much of the state's accuracy.
+TANGENT_WEIGHT = 1e-2
+
+
+def axis(name: str, values: Any, long_name: str, units: str = "1") -> dict[str, xr.Variable]:
+    """The coordinate of one of a result's own dimensions."""
+    return {name: xr.Variable(name, np.asarray(values), {"long_name": long_name, "units": units})}
+
+
+def time_axis(times: np.ndarray) -> dict[str, xr.Variable]:
+    return axis("time", times, "time", "s")
+
+
+def observables(model: Model) -> dict[str, Node]:
+    """Every variable, and the energy, in terms of the state."""
+    nodes = {name: model.symbols[name] for name in model.variables}
+    return nodes | ({} if model.energy is None else {"energy": model.energy})
+
+
+def described(model: Model, names: Any, sizes: Mapping[str, int]) -> dict[str, Output]:
+    """The outputs for some variables, drawing points or the energy."""
+    length = "m" if "m" in model.units.values() else "1"
+    return {n: Output(n, length if n in model.points else model.unit(n), sizes) for n in names}
+
+
+def moved_names(space: Space, argument: str, value: Any) -> list[str]:
+    """The variables and parameters that `vary` or `wrt` names."""
+    model = space.model
+    names, known = names_in(argument, value), model.variables + model.parameters
+    for name in names:
+        if name not in known:
+            raise ValueError(f"in {argument}: {unknown('variable or parameter', name, known)}")
+    speeds(model, [*space.values, *names])
+    return names
+
+
+def history_times(physics: Physics, history: Any, begin: float) -> np.ndarray:
+    """The times for `history`: none, True for a default, a count, or an array."""
+    if history is None or isinstance(history, bool | np.bool_):
+        if history is None or not switch("history", history):
+            return np.empty(0)
+        history = HISTORY_POINTS
+    if np.ndim(history) == 0:
+        return physics.times(history + 1, "history", begin)[1:]
+    times = physics.times(history, "history", begin)
+    if times[0] == begin:
+        raise ValueError(f"history must begin after {begin:g} s: nothing has been averaged by then")
+    return times
+
+
+def generic_basis(size: int) -> np.ndarray:
+    """Fixed orthonormal vectors, as rows, that lie in no special subspace of any system."""
+    return np.linalg.qr(np.random.default_rng(1963).standard_normal((size, size)))[0].T
+
+
+def undefined_tangents(caveats: Any) -> Any:
+    """Where a tangent crossed an impact that has no derivative."""
+    return (caveats > 0) & (
+        caveats & (Caveat.SIMULTANEOUS_IMPACT | Caveat.REST_SPEED_ACTED).value > 0
+    )
+
+
+def tangent_concerns(model: Model) -> dict[str, Callable[[xr.Dataset], Any]]:
+    message = (
+        "met a simultaneous impact or came to rest on a wall, where the motion has no "
+        "derivative, so their values mean little (see caveats)"
+    )
+    return {message: lambda part: undefined_tangents(part["caveats"].values)} if model.gaps else {}

@@ -1,0 +1,177 @@
+"""Which parameters and initial values drive a measure?"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Unpack
+
+import numpy as np
+import xarray as xr
+
+from chaoskit.analysis.compare import compare
+from chaoskit.analysis.flip_time import flip_time
+from chaoskit.analysis.lyapunov import lyapunov
+from chaoskit.analysis.shared import axis, observables
+from chaoskit.analysis.simulate import simulate
+from chaoskit.checks import count, finite, unknown, warn
+from chaoskit.engine.codes import Status
+from chaoskit.sweep.job import provenance
+from chaoskit.sweep.settings import Options, Settings
+from chaoskit.sweep.space import Space
+from chaoskit.sweep.starts import split_ranges
+from chaoskit.systems.system import System
+
+# The analysis behind each measure, and what keeps its result small.
+MEASURES: dict[str, tuple[Callable[..., xr.Dataset], dict[str, Any]]] = {
+    "flip_time": (flip_time, {}),
+    "lyapunov": (lyapunov, {}),
+    "horizon": (compare, {"times": 2}),
+}
+RESAMPLES = 500
+LEAST_ROWS = 8
+
+
+def sobol(
+    system: System,
+    ranges: Mapping[Any, Any],
+    t_max: float,
+    *,
+    of: str = "flip_time",
+    n: int = 1024,
+    seed: int = 0,
+    confidence: float = 0.95,
+    measure_options: Mapping[str, Any] | None = None,
+    **options: Unpack[Options],
+) -> xr.Dataset:
+    """Sobol indices: the share of a measure's variance that each factor explains.
+
+    The estimators are Saltelli's (2010) for the first order and Jansen's (1999) for the total, on
+    a scrambled Sobol sequence; n × (factors + 2) starts are run. A start that does not flip or
+    part counts as doing so at `t_max`. If a start fails, its row of the design is left out.
+
+    Returns
+    -------
+    Dataset
+        `first_order` and `total_order` over `factor`, each with `_low` and `_high` ends of a
+        bootstrap interval. `censored_count` and `failed_count` count the starts that fell under
+        the two rules, and `rows_used` the rows that remain. `status` is over `matrix` and `start`.
+
+    Parameters
+    ----------
+    ranges : {name: (low, high), or a fixed number}
+        Each range is a factor, uniformly distributed.
+    of : str
+        "flip_time", "lyapunov" (the largest), "horizon", or a variable or "energy" at `t_max`.
+    n : int
+        Rows of the design; a power of two is best.
+    seed : int
+        Of the design and of the bootstrap.
+    confidence : float
+    measure_options : dict
+        Arguments for the measure's own analysis, such as ``{"eps": 1e-6}`` for the horizon.
+    **options
+        See `Options`.
+
+    Examples
+    --------
+    >>> import chaoskit as ck
+    >>> ranges = {"l1": (0.5, 2), "m1": (0.9, 1.1), "theta1": 0.1, "theta2": 0.1}
+    >>> found = ck.sobol(ck.DoublePendulum(), ranges, t_max=0.5, of="theta1", n=256)
+    >>> found.total_order.values.round(1).tolist()
+    [1.0, 0.0]
+    """
+    settings = Settings.of(sobol, t_max, options)
+    if not isinstance(ranges, Mapping):
+        raise TypeError(f"ranges must be a dict such as {{'m2': (1, 5)}}, not {ranges!r:.80}")
+    spans, fixed = split_ranges(ranges)
+    n, seed = count("n", n, LEAST_ROWS), count("seed", seed, 0)
+    if not 0 < finite("confidence", confidence) < 1:
+        raise ValueError(f"confidence must be between 0 and 1, not {confidence}")
+    starts = _design(spans, n, seed).assign_coords(fixed)
+    space, of = Space(system, starts), str(of)
+    measures = MEASURES | dict.fromkeys(
+        observables(space.model), (simulate, {"times": [t_max], "max_impacts": 0})
+    )
+    if of not in measures:
+        raise ValueError(unknown("measure", of, measures))
+    analysis, own = measures[of]
+    own = own | dict(measure_options or {})
+
+    arguments = {
+        "ranges": spans | fixed, "of": of, "n": n, "seed": seed,
+        "confidence": confidence, "measure_options": measure_options,
+    }  # fmt: skip
+    coords = {name: v for name, v in space.coordinates().items() if not v.ndim}
+    attrs = provenance("sobol", system, settings.physics, arguments, coords)
+
+    def compute(store: Any) -> xr.Dataset:
+        runs = analysis(system, starts, t_max, **own, **{**options, "out": store})
+        result = _summarise(runs, of, list(spans), seed, confidence)
+        return result.assign_coords(coords).assign_attrs(attrs)
+
+    if settings.out is None:
+        return compute(None)
+    from chaoskit.sweep.target import Target
+
+    with Target(settings.out, attrs, settings.overwrite, summary=True) as target:
+        return target.conclude(None if target.finished else compute(target.store))
+
+
+def _design(spans: Mapping[str, list[float]], n: int, seed: int) -> xr.Dataset:
+    """The matrices A and B, then for each factor A with that factor's column from B."""
+    from scipy.stats import qmc
+
+    size = len(spans)
+    unit = qmc.Sobol(2 * size, rng=seed).random_base2((n - 1).bit_length())[:n]
+    columns = {}
+    for i, (name, (low, high)) in enumerate(spans.items()):
+        a, b = low + (high - low) * unit[:, i], low + (high - low) * unit[:, size + i]
+        columns[name] = (("matrix", "start"), [a, b, *(b if j == i else a for j in range(size))])
+    return xr.Dataset(columns)
+
+
+def _indices(values: np.ndarray) -> np.ndarray:
+    """First and total order for each factor, from values over matrix and row."""
+    centred = values - values[:2].mean()
+    a, b, mixed = centred[0], centred[1], centred[2:]
+    parts = [(b * (mixed - a)).mean(axis=1), ((mixed - a) ** 2).mean(axis=1) / 2]
+    with np.errstate(all="ignore"):
+        return np.array(parts) / centred[:2].var()
+
+
+def _summarise(
+    runs: xr.Dataset, of: str, factors: list[str], seed: int, confidence: float
+) -> xr.Dataset:
+    status = runs["status"].values
+    values = runs[of].values.reshape(*status.shape, -1)[..., 0]
+    censored, failed = np.isposinf(values), status > Status.DRIFTED
+    usable = np.where(censored, runs.attrs["t_max"], values)[:, ~failed.any(axis=0)]
+    rows = usable.shape[1]
+
+    estimates = np.full((3, 2, len(factors)), np.nan)
+    if rows < LEAST_ROWS:
+        warn(f"only {rows} rows of the design have no failed start: narrow the ranges")
+    elif np.ptp(usable[:2]) == 0:
+        warn(
+            f"{of} is the same for every start, so it has no indices: widen the ranges, or raise t_max"
+        )
+    else:
+        # One resample at a time, so that memory stays that of the design.
+        random = np.random.default_rng(seed)
+        draws = [_indices(usable[:, random.integers(rows, size=rows)]) for _ in range(RESAMPLES)]
+        ends = np.nanquantile(draws, [(1 - confidence) / 2, (1 + confidence) / 2], axis=0)
+        estimates = np.array([_indices(usable), *ends])
+
+    def variable(dims: Any, data: Any, long_name: str) -> xr.Variable:
+        return xr.Variable(dims, data, {"long_name": long_name, "units": "1"})
+
+    result = xr.Dataset(coords=axis("factor", factors, "factor"))
+    for suffix, pair in zip(("", "_low", "_high"), estimates, strict=True):
+        for order, data in zip(("first_order", "total_order"), pair, strict=True):
+            name = order + suffix
+            result[name] = variable(
+                "factor", data, f"Sobol index of {of}: {name.replace('_', ' ')}"
+            )
+    result["censored_count"] = variable((), censored.sum(), "starts counted as t_max")
+    result["failed_count"] = variable((), failed.sum(), "starts that failed")
+    result["rows_used"] = variable((), rows, "rows of the design without a failed start")
+    result["status"] = xr.Variable(runs["status"].dims, status, runs["status"].attrs)
+    return result

@@ -1,0 +1,62 @@
+"""Going back from a result to what made it."""
+
+import json
+from typing import Any
+
+import xarray as xr
+
+from chaoskit.sweep.space import INITIAL, PARAMETER
+from chaoskit.systems.catalogue import BUILT_IN
+from chaoskit.systems.system import System
+
+
+def starts_of(result: xr.Dataset | xr.DataArray) -> xr.Dataset:
+    """The starts of a result, or of any selection from it, with the parameters that were given.
+
+    Examples
+    --------
+    >>> import chaoskit as ck
+    >>> flips = ck.flip_time(ck.DoublePendulum(), ck.grid(theta1=[2.5, 3.0], m2=2.0), t_max=5)
+    >>> cell = flips.isel(theta1_0=1)
+    >>> motion = ck.simulate(ck.system_of(cell), ck.starts_of(cell), t_max=5)
+    >>> float(motion.theta1_0), float(motion.m2)
+    (3.0, 2.0)
+    """
+    if not isinstance(result, xr.Dataset | xr.DataArray):
+        raise TypeError(f"starts_of takes a result, not {type(result).__name__}")
+    given = {str(name): c.variable for name, c in result.coords.items() if "role" in c.attrs}
+    if not given and "analysis" not in result.attrs:
+        raise ValueError("this is not a chaoskit result: it has no coordinates of starts")
+    names = {name: name[:-2] for name, v in given.items() if v.attrs["role"] == INITIAL}
+    return xr.Dataset(
+        coords={
+            names.get(name, name): xr.Variable(
+                [names.get(str(d), d) for d in v.dims], v.values, v.attrs
+            )
+            for name, v in given.items()
+        }
+    )
+
+
+def system_of(result: xr.Dataset) -> System:
+    """The built-in system that made a result, with each parameter that has one value in it."""
+    described = description(result)
+    name = result.attrs["system"]
+    if not described["built_in"]:
+        raise ValueError(
+            f"{name!r} is not a built-in system, and a result holds no code: "
+            "make the system again from your own definition"
+        )
+    params = {
+        str(key): float(coordinate)
+        for key, coordinate in result.coords.items()
+        if coordinate.attrs.get("role") == PARAMETER and not coordinate.ndim
+    }
+    return BUILT_IN[name](*described["shape"], **params)
+
+
+def description(result: xr.Dataset) -> dict[str, Any]:
+    """What a result says of its system."""
+    if "system_description" not in getattr(result, "attrs", {}):
+        raise ValueError("give a whole result (a Dataset with its attributes), not one variable")
+    return json.loads(result.attrs["system_description"])

@@ -1,0 +1,173 @@
+"""The options that every analysis shares."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypedDict
+
+import joblib
+import numpy as np
+
+from chaoskit.checks import count, finite, positive, switch, unknown
+from chaoskit.engine.batch import Stepping
+from chaoskit.engine.methods import METHODS
+from chaoskit.files import PathLike
+from chaoskit.sweep.starts import numbers
+
+DEFAULT_TOL, DEFAULT_DT = 1e-10, 1e-3
+TIGHTEST_TOL = 1e-16
+MOST_FIXED_STEPS = 1e12  # days of work for one start: surely a slip, unless max_steps allows it
+SAMPLE_RATE, MOST_SAMPLES = 100, 10_001
+MOST_TIMES = 2**31
+
+
+class Options(TypedDict, total=False):
+    """The keyword arguments of every analysis.
+
+    method : {"dop853", "rk4", "gauss"}
+        By default "dop853", or "rk4" if `dt` is given.
+    dt : float
+        The step (s) of "rk4" and "gauss", 1e-3 by default; with "dop853", its longest step.
+    tol : float
+        The error allowed in a step of "dop853", 1e-10 by default.
+    t0 : float
+        When the run begins (s). It ends at `t_max`.
+    max_drift : float
+        The relative energy drift above which a start is marked drifted, 1e-4 by default.
+    max_steps : int
+        A start that needs more steps is marked stalled. Without it, a start is stalled when a
+        million steps gain less than one second, or less than the whole of a shorter run.
+    n_jobs : int
+        Threads, counted as joblib does; all cores by default.
+    client : distributed.Client
+        Run on a Dask cluster instead.
+    progress : bool, or function of the share done
+        By default a bar in a terminal or notebook. A function may raise to stop the run.
+    out : path ending in .zarr or .nc
+        Store each chunk as it finishes. The same call resumes it.
+    overwrite : bool
+        Start afresh, whatever result `out` holds.
+    """
+
+    method: str | None
+    dt: float | None
+    tol: float | None
+    t0: float
+    max_drift: float
+    max_steps: int | None
+    n_jobs: int | None
+    client: Any
+    progress: bool | Callable[[float], None] | None
+    out: PathLike | None
+    overwrite: bool
+
+
+@dataclass(frozen=True)
+class Physics:
+    """The options that decide a result's values."""
+
+    t0: float
+    t_max: float
+    stepping: Stepping
+    max_drift: float
+
+    def attributes(self) -> dict[str, Any]:
+        step = self.stepping
+        given = {"method": step.method, "dt": step.dt, "tol": step.tol, "max_steps": step.max_steps}
+        given |= {"t0": self.t0, "t_max": self.t_max, "max_drift": self.max_drift}
+        return {name: value for name, value in given.items() if value is not None}
+
+    def times(self, times: Any, argument: str = "times", begin: float | None = None) -> np.ndarray:
+        """The sample times that `times` stands for: an array, a count, or None for the default."""
+        begin = self.t0 if begin is None else begin
+        if times is None:
+            times = max(2, min(round(SAMPLE_RATE * (self.t_max - begin)) + 1, MOST_SAMPLES))
+        if np.ndim(times) == 0:
+            if count(f"{argument}, as a number of samples,", times, 2) > MOST_TIMES:
+                raise ValueError(
+                    f"{argument}={times} is too many samples: {8e-9 * times:,.0f} GB a variable"
+                )
+            return np.linspace(begin, self.t_max, int(times))
+        array = numbers(argument, times)
+        if array.ndim > 1 or array.size == 0 or not np.all(np.diff(array) > 0):
+            raise ValueError(f"{argument} must be one rising sequence of times, not {times!r:.80}")
+        slack = 4 * np.spacing(max(abs(begin), abs(self.t_max)))
+        if not (array[0] >= begin - slack and array[-1] <= self.t_max + slack):
+            raise ValueError(
+                f"{argument} runs from {array[0]:g} to {array[-1]:g}, "
+                f"outside the run's {begin:g} to t_max={self.t_max:g}"
+            )
+        return np.clip(array, begin, self.t_max)
+
+    def after(self, transient: Any) -> float:
+        """The time at which a transient of this length is over."""
+        if not 0 <= finite("transient", transient) < self.t_max - self.t0:
+            raise ValueError(
+                f"transient={transient} must be at least 0 and shorter than the run, "
+                f"{self.t_max - self.t0:g} s: t_max includes it"
+            )
+        return self.t0 + float(transient)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Checked options: `physics`, and how the work is carried out."""
+
+    physics: Physics
+    workers: int
+    client: Any
+    progress: bool | Callable[[float], None] | None
+    out: PathLike | None
+    overwrite: bool
+
+    @classmethod
+    def of(cls, analysis: Callable[..., Any], t_max: Any, options: Mapping[str, Any]) -> "Settings":
+        known = [*(analysis.__kwdefaults__ or {}), *Options.__annotations__]
+        for name in options:
+            if name not in known:
+                raise TypeError(unknown(f"option of {analysis.__name__}", name, known))
+        given = {name: value for name, value in options.items() if value is not None}
+
+        t0, t_max = finite("t0", given.get("t0", 0)), finite("t_max", t_max)
+        if t_max <= t0:
+            raise ValueError(f"t_max must be later than t0={t0:g}, not {t_max:g}")
+        max_drift = given.get("max_drift", 1e-4)
+        max_drift = np.inf if max_drift == np.inf else positive("max_drift", max_drift)
+        physics = Physics(t0, t_max, _stepping(given, t_max - t0), max_drift)
+
+        n_jobs = count("n_jobs", given.get("n_jobs", -1), least=-(2**31))
+        if n_jobs == 0:
+            raise ValueError("n_jobs must not be 0: give a number of threads, or -1 for all cores")
+        workers = n_jobs if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs)
+        client, progress = given.get("client"), given.get("progress")
+        if client is not None and not hasattr(client, "submit"):
+            raise TypeError(f"client must be a distributed.Client, not {client!r}")
+        if progress is not None and not callable(progress):
+            progress = switch("progress", progress)
+        overwrite = switch("overwrite", given.get("overwrite", False))
+        return cls(physics, workers, client, progress, given.get("out"), overwrite)
+
+
+def _stepping(given: Mapping[str, Any], span: float) -> Stepping:
+    dt, tol = (positive(name, given[name]) if name in given else None for name in ("dt", "tol"))
+    if dt and tol and "method" not in given:
+        raise ValueError('give dt (for the fixed step of "rk4") or tol (for "dop853"), not both')
+    method = str(given.get("method", "rk4" if dt else "dop853")).lower()
+    if method not in METHODS:
+        raise ValueError(unknown("method", given["method"], METHODS))
+    if method == "dop853":
+        tol = tol or DEFAULT_TOL
+        if tol < TIGHTEST_TOL:
+            raise ValueError(
+                f"tol={tol:g} is below what float64 can reach: use {TIGHTEST_TOL} or more"
+            )
+    elif tol:
+        raise ValueError(f'tol means nothing to the fixed-step method "{method}": give dt')
+    else:
+        dt = dt or DEFAULT_DT
+    max_steps = count("max_steps", given["max_steps"]) if "max_steps" in given else None
+    if dt and not max_steps and span / dt > MOST_FIXED_STEPS:
+        raise ValueError(
+            f"dt={dt:g} would take {span / dt:.1e} steps for each start: "
+            "use a longer dt, or allow it with max_steps"
+        )
+    return Stepping(method, dt, tol, max_steps)

@@ -1,0 +1,111 @@
+"""How large a job's tiles should be, and whether its result fits at all."""
+
+import math
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from chaoskit.checks import size_text
+from chaoskit.sweep.flight import NARROW, WIDE
+from chaoskit.sweep.job import Job
+from chaoskit.sweep.tiles import Shape, tile_shape
+from chaoskit.sweep.workers import Stopped
+
+MOST_CELLS = 32_768
+MOST_BYTES = 64e6  # of one tile while it is computed
+EFFICIENT = 512  # trajectories: with fewer, lanes idle for long while the last ones finish
+TILES_PER_WORKER = 16
+SECONDS_AT_RISK = 3.0  # the most that a tile should take, if all its starts were slow ones
+PILOT_SECONDS = 0.15
+BEST_COMPRESSION = 20
+
+
+def available_memory() -> float:
+    free = float(psutil.virtual_memory().available)
+    with suppress(OSError, ValueError):  # a container's limit
+        free = min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return free
+
+
+def check_room(job: Job) -> None:
+    """Refuse a result that cannot fit, before any work."""
+    size, out, free = job.space.size * job.bytes_per_start, job.settings.out, available_memory()
+    one_start = 2 * job.bytes_per_start + job.workspace
+    if one_start > free:
+        raise ValueError(
+            f"one start needs {size_text(one_start)} of memory, and {size_text(free)} is free: "
+            "ask for fewer times, copies or events"
+        )
+    if out is None and size > 0.9 * free:
+        raise ValueError(
+            f"the result would take {size_text(size)} of memory, and {size_text(free)} is free: "
+            'use fewer starts or times, or store it as it is computed with out="result.zarr"'
+        )
+    with suppress(OSError):
+        if (
+            out is not None
+            and size > BEST_COMPRESSION * (disk := shutil.disk_usage(Path(out).parent).free)
+            and size > free
+        ):
+            raise ValueError(
+                f"the result would take {size_text(size)}, and the disk has {size_text(disk)} free"
+            )
+
+
+def choose_tile(job: Job, shape: Shape, workers: int, at_risk: bool) -> Shape:
+    """Tiles over `shape` that keep lanes and workers busy, and brief ones if work is `at_risk`."""
+    cells = math.prod(shape)
+    rounds = 1
+    if workers > 1:
+        rounds = min(max(1, cells * job.runs // (workers * EFFICIENT)), TILES_PER_WORKER)
+    limit = min(MOST_CELLS // job.runs, MOST_BYTES // (2 * job.bytes_per_start + job.workspace))
+    if at_risk and cells * job.runs > NARROW:
+        brief = SECONDS_AT_RISK / _seconds_per_start(job)
+        lanes = WIDE if brief * job.runs >= WIDE else NARROW
+        limit = min(limit, brief * job.runs // lanes * lanes // job.runs or lanes // job.runs)
+    even = max(math.ceil(cells / (workers * rounds)), NARROW // job.runs)
+    return tile_shape(shape, max(1, int(min(even, limit))))
+
+
+def _seconds_per_start(job: Job) -> float:
+    """Time one block of lanes, briefly. Its slowest start sets the pace, so this errs high."""
+    space, random = job.space, np.random.default_rng(0)
+    size = min(
+        math.ceil(WIDE / job.runs), max(1, int(MOST_BYTES // (job.bytes_per_start + job.workspace)))
+    )
+    corners = zip(*(random.integers(length, size=size) for length in space.shape), strict=True)
+    cells = [tuple(slice(i, i + 1) for i in corner) for corner in corners] or [()] * size
+    given, extras = (
+        {
+            name: np.concatenate([space.cells({name: v}, cell)[name] for cell in cells])
+            for name, v in part.items()
+        }
+        for part in (space.values, job.extras)
+    )
+
+    def estimate(patience: float) -> float:
+        began = time.perf_counter()
+        marks = [(0.0, 0.0)]
+
+        def report(share: float) -> None:
+            elapsed = time.perf_counter() - began
+            if share > marks[-1][1]:
+                marks.append((elapsed, share))
+            if elapsed > patience:
+                raise Stopped
+
+        try:
+            job.task(given, extras, size, report)
+        except Stopped:
+            if len(marks) == 1:
+                return math.inf
+            (before, done_before), (now, done) = marks[-2:]
+            return now + (1 - done) * (now - before) / (done - done_before)
+        return time.perf_counter() - began
+
+    estimate(0.0)  # compiles
+    return estimate(PILOT_SECONDS) / size

@@ -1,0 +1,146 @@
+"""Saving results as NetCDF, Zarr or CSV, and opening them again. Opening runs no code."""
+
+import errno
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from chaoskit.files import PathLike, atomically, writable
+from chaoskit.sweep import tiles
+from chaoskit.sweep.tiles import Region
+from chaoskit.version import FORMAT
+
+NETCDF, ZARR, CSV = (".nc", ".nc4", ".h5"), ".zarr", ".csv"
+PIECE = 2**21  # values that are copied at a time
+
+
+def save(result: xr.Dataset, path: PathLike) -> Path:
+    """Write a result to a .nc, .zarr or .csv path. What was there is replaced only on success.
+
+    NetCDF and Zarr keep everything. CSV is an export, which `load` does not read.
+    """
+    if not isinstance(result, xr.Dataset):
+        raise TypeError(
+            f"save takes a result (a Dataset) and then a path, not {type(result).__name__}"
+        )
+    target = check_saveable(path)
+    with atomically(target) as draft:
+        if target.suffix == CSV:
+            from chaoskit.sweep.export import write_csv
+
+            write_csv(result, draft)
+        else:
+            (write_zarr if target.suffix == ZARR else _write_netcdf)(result, draft)
+    return target
+
+
+def check_saveable(path: PathLike) -> Path:
+    """Raise now for a path that `save` would refuse later."""
+    target = writable(path)
+    if target.suffix not in (*NETCDF, ZARR, CSV):
+        raise ValueError(f"cannot save {target}: the name must end in .nc, .zarr or .csv")
+    if target.is_dir() and any(target.iterdir()) and not (target / "zarr.json").exists():
+        raise ValueError(f"cannot save {target}: it is a folder, and not a Zarr store")
+    return target
+
+
+def load(path: PathLike) -> xr.Dataset:
+    """Open a stored result, finished or not. Values are read from the disk when they are used."""
+    source = Path(path).expanduser()
+    unfinished = Path(f"{source}.partial{ZARR}")
+    if not source.exists():
+        hint = f"; its run is unfinished, and {unfinished} has the part done" * unfinished.exists()
+        raise FileNotFoundError(errno.ENOENT, f"no such result{hint}", str(source))
+    options: dict[str, Any] = {"engine": "h5netcdf"}
+    if source.is_dir():
+        options = {"engine": "zarr", "consolidated": False}
+    try:
+        result = xr.open_dataset(source, decode_timedelta=False, cache=False, **options)
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise ValueError(
+            f"{source} is not a readable NetCDF file or Zarr store ({error})"
+        ) from None
+    version = result.attrs.get("chaoskit_format")
+    if version is None or version > FORMAT:
+        result.close()
+        if version is None:
+            raise ValueError(f"{source} is not a chaoskit result: it has no chaoskit_format")
+        raise ValueError(f"{source} has format {version}, newer than {FORMAT}: upgrade chaoskit")
+
+    # Undo what the containers change, so that either can be saved as the other.
+    for name, variable in list(result.variables.items()):
+        variable.encoding = {}
+        for key in {"flag_values", "flag_masks"} & set(variable.attrs):
+            variable.attrs[key] = np.array(variable.attrs[key], variable.dtype)
+        if variable.dtype.kind in "OT":
+            text = np.array(variable.values.tolist(), str)
+            result.coords[name] = xr.Variable(variable.dims, text, variable.attrs)
+    result.attrs = {
+        k: v.item() if isinstance(v, np.generic) else v for k, v in result.attrs.items()
+    }
+    return result
+
+
+def pieces(variable: xr.Variable) -> Iterator[tuple[Region, np.ndarray]]:
+    """A variable's values a region at a time, so that one on disk is never all in memory."""
+    for region in tiles.slabs(variable.shape, (1,) * variable.ndim, PIECE):
+        yield region, variable[region].values
+
+
+def _split(result: xr.Dataset) -> tuple[xr.Dataset, dict[Any, xr.Variable]]:
+    """The part that xarray writes at once, and the large variables, which are copied in pieces."""
+    large = {
+        name: array.variable
+        for name, array in result.data_vars.items()
+        if array.size > PIECE and array.dtype.kind in "fib"
+    }
+    stacked = [
+        dim for dim in result.dims if dim in result.xindexes and result.xindexes.is_multi(dim)
+    ]
+    return result.drop_vars(large).reset_index(stacked).drop_encoding(), large
+
+
+def _write_netcdf(result: xr.Dataset, path: Path) -> None:
+    import h5netcdf
+
+    small, large = _split(result)
+    small.to_netcdf(path, engine="h5netcdf")
+    if not large:
+        return
+    with h5netcdf.File(path, "a") as file:
+        for name, variable in large.items():
+            for dim, size in variable.sizes.items():
+                if dim not in file.dimensions:
+                    file.dimensions[dim] = size
+            is_bool = variable.dtype == bool  # NetCDF has none; this is xarray's convention
+            stored = file.create_variable(
+                name, variable.dims, np.int8 if is_bool else variable.dtype
+            )
+            stored.attrs.update(variable.attrs | ({"dtype": "bool"} if is_bool else {}))
+            for region, values in pieces(variable):
+                stored[region] = values.astype(stored.dtype, copy=False)
+
+
+def write_zarr(result: xr.Dataset, path: Path) -> None:
+    import zarr
+
+    small, large = _split(result)
+    # Zarr's standard has text of variable length only.
+    text = {
+        name: v.astype(object) for name, v in small.coords.variables.items() if v.dtype.kind == "U"
+    }
+    small.assign_coords(text).to_zarr(path, mode="w-", zarr_format=3, consolidated=False)
+    for name, variable in large.items():
+        stored = zarr.open_group(path, mode="r+").create_array(
+            name,
+            shape=variable.shape,
+            chunks=tiles.tile_shape(variable.shape, PIECE),
+            dtype=variable.dtype,
+            dimension_names=list(map(str, variable.dims)),
+            attributes={key: np.asarray(value).tolist() for key, value in variable.attrs.items()},
+        )
+        for region, values in pieces(variable):
+            stored[region] = values

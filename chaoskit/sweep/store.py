@@ -1,0 +1,76 @@
+"""A Zarr store that takes a job's tiles as they finish."""
+
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import xarray as xr
+import zarr
+
+from chaoskit.files import atomically
+from chaoskit.sweep.job import Arrays, Job
+from chaoskit.sweep.storage import write_zarr
+from chaoskit.sweep.tiles import Region, Shape
+
+
+class Store:
+    """One Zarr chunk for each tile and variable.
+
+    A chunk's file appears whole or not at all, and `status` is written last, so a tile whose
+    status is no longer "missing" is complete whenever the process dies.
+    """
+
+    def __init__(
+        self, path: Path, job: Job, frame: xr.Dataset, choose_tile: Callable[[], Shape]
+    ) -> None:
+        if not path.exists():
+            with atomically(path) as draft:
+                _create(draft, job, frame, choose_tile())
+        for leftover in path.rglob("*.partial"):  # of a write that was killed
+            leftover.unlink()
+        group = zarr.open_group(path, mode="r+")
+        self.path, self.lock, self.closed = path, threading.Lock(), False
+        self.arrays: dict[str, Any] = {name: group[name] for name in job.outputs}
+        self.tile: Shape = self.arrays["status"].chunks
+
+    def write(self, region: Region, arrays: Arrays) -> None:
+        with self.lock:
+            if self.closed:
+                return
+            try:
+                for name, stored in self.arrays.items():
+                    stored[(*region, ...)] = arrays[name]
+            except OSError as error:
+                raise OSError(
+                    error.errno,
+                    f"cannot write to {self.path}: {error.strerror or error}. What is finished is "
+                    "kept; repeat the call to resume",
+                ) from error
+
+    def read(self, name: str, region: Region) -> np.ndarray:
+        return np.asarray(self.arrays[name][(*region, ...)])
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with self.lock:
+            self.closed = True
+
+
+def _create(path: Path, job: Job, frame: xr.Dataset, tile: Shape) -> None:
+    write_zarr(frame, path)
+    group = zarr.open_group(path, mode="r+")
+    for name, output in job.outputs.items():
+        own = tuple(output.sizes.values())
+        group.create_array(
+            name,
+            shape=job.space.shape + own,
+            chunks=tile + tuple(max(1, size) for size in own),
+            dtype=output.dtype,
+            fill_value=output.blank,
+            dimension_names=[*job.space.dims, *output.sizes],
+            attributes={key: np.asarray(value).tolist() for key, value in output.attrs.items()},
+        )

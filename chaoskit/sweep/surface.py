@@ -1,0 +1,86 @@
+"""Starts on a surface of constant energy."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from chaoskit.checks import finite, unknown
+from chaoskit.sweep.space import LABEL, Space
+from chaoskit.sweep.starts import Starts, as_dataset, grid
+from chaoskit.systems.calculus import gradient
+from chaoskit.systems.graph import TIME, evaluate
+from chaoskit.systems.system import System
+from chaoskit.systems.values import in_terms_of
+
+NEWTON_STEPS = 50  # for an energy that is not quadratic in the unknown
+
+
+def on_energy(
+    system: System, starts: Starts, energy: Any, solve: Any, sign: int = 1, *, t0: float = 0.0
+) -> xr.Dataset:
+    """`starts` with one velocity or momentum added, such that each has the given energy.
+
+    Where no value reaches that energy the start is NaN, and an analysis marks it invalid.
+
+    Parameters
+    ----------
+    energy : float or sequence
+        A sequence becomes the axis `energy_0`.
+    solve : name or symbol
+        The velocity or momentum to solve for. The other ones keep their given values, or zero.
+    sign : {1, -1}
+        Take the larger or the smaller of the two solutions.
+    t0 : float
+        The time of the start, if the energy depends on it.
+
+    Examples
+    --------
+    >>> import chaoskit as ck
+    >>> starts = ck.on_energy(ck.HenonHeiles(), {"y": [0.0, 0.9]}, energy=1 / 8, solve="px")
+    >>> starts.px.values.round(3).tolist()
+    [0.5, nan]
+    """
+    space, solve = Space(system, starts), str(solve)
+    model = space.model
+    if model.energy is None:
+        raise ValueError(f"{model.name} has no energy: it needs a Lagrangian or a Hamiltonian")
+    if solve not in model.velocities + model.momenta:
+        raise ValueError(
+            unknown("velocity or momentum to solve for", solve, model.velocities + model.momenta)
+        )
+    if solve in space.values:
+        raise ValueError(f"{solve} is solved for, so the starts must not give it")
+    if sign not in (1, -1):
+        raise ValueError(f"sign must be 1 or -1, not {sign!r}")
+
+    (total,) = in_terms_of(model, [*space.values, solve], [model.energy])
+    (slope,) = gradient(total, [solve])
+    (bend,) = gradient(slope, [solve])
+    wanted = grid(energy_0=energy)["energy_0"].variable
+    sizes = {**wanted.sizes, **space.sizes}
+    values = {name: v.set_dims(sizes).values for name, v in space.values.items()}
+    values[TIME.value] = np.array(finite("t0", t0))
+    goal = wanted.set_dims(sizes).values
+
+    with np.errstate(all="ignore"):
+        at_zero, b, a = evaluate([total, slope, bend], values | {solve: 0.0})
+        room = b * b + 2 * a * (goal - at_zero)
+        round_off = 1e-15 * np.abs(a) * np.maximum(np.abs(goal), np.abs(at_zero))
+        root = (sign * np.sqrt(np.where(np.abs(room) < round_off, 0, room)) - b) / a
+        if solve in bend.names:
+            root = np.where(np.isfinite(root), root, sign)
+            for _ in range(NEWTON_STEPS):
+                reached, rate = evaluate([total, slope], values | {solve: root})
+                root = np.where(reached == goal, root, root - (reached - goal) / rate)
+            root = np.where(
+                np.abs(reached - goal) <= 1e-12 * (np.abs(goal) + np.abs(at_zero)), root, np.nan
+            )
+
+    dataset = as_dataset(starts)
+    dims = {space.coordinate_name(str(dim)): dim for dim in dataset.dims}
+    solved = xr.Variable(
+        [dims.get(str(dim), dim) for dim in sizes], np.broadcast_to(root, goal.shape)
+    )
+    label = xr.Variable(wanted.dims, wanted.values, {"role": LABEL})
+    return dataset.drop_attrs(deep=False).assign_coords(energy_0=label).assign({solve: solved})

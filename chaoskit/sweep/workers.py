@@ -1,0 +1,137 @@
+"""Computing tiles on this machine's threads, or on a Dask cluster."""
+
+import itertools
+import queue
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import joblib
+
+from chaoskit.sweep.job import Arrays, Task
+from chaoskit.sweep.progress import Progress
+from chaoskit.sweep.tiles import Region, size_of
+
+PATIENCE = 30.0  # s without any worker, after there had been some
+
+
+class Stopped(Exception):
+    """Raised inside a worker to unwind it once the run is over."""
+
+
+@dataclass(frozen=True)
+class Work:
+    """How to get a tile's inputs, what to do with them, and where its outputs go."""
+
+    task: Task
+    inputs: Callable[[Region], tuple[Arrays, Arrays, int]]
+    deliver: Callable[[Region, Arrays], None]
+    progress: Progress
+
+    def finish(self, region: Region, arrays: Arrays) -> None:
+        self.deliver(region, arrays)
+        self.progress.update(str(region), size_of(region), finished=True)
+
+
+def on_threads(work: Work, tiles: Iterable[Region], workers: int) -> None:
+    """Each thread stores its own tile before it takes another, so finished work cannot pile up."""
+    stop, state, busy = threading.Event(), threading.Condition(), 0
+
+    def compute(region: Region) -> None:
+        nonlocal busy
+
+        def report(share: float) -> None:
+            if stop.is_set():
+                raise Stopped
+            work.progress.update(str(region), share * size_of(region))
+
+        with state:
+            busy += 1
+        try:
+            report(0.0)
+            work.finish(region, work.task(*work.inputs(region), report))
+        finally:
+            with state:
+                busy -= 1
+                state.notify()
+
+    try:
+        parallel = joblib.Parallel(n_jobs=workers, backend="threading", batch_size=1)
+        parallel(joblib.delayed(compute)(region) for region in tiles)
+    finally:
+        # Nothing may write once the caller lets go of the store. A thread that is still
+        # compiling will not get that far, and is not waited for.
+        stop.set()
+        with state:
+            state.wait_for(lambda: busy == 0, timeout=0.5)
+
+
+def cluster_threads(client: Any) -> int:
+    return max(1, sum(client.nthreads().values()))
+
+
+def on_cluster(work: Work, tiles: Iterable[Region], client: Any) -> None:
+    """Tiles go out and come back over the network, a bounded number at a time."""
+    from distributed import Event, KilledWorker
+
+    waiting, flying, run = iter(tiles), {}, f"chaoskit-{uuid.uuid4().hex}"
+    landed: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    keys = (f"{run}-{index}" for index in itertools.count())
+    last_seen = None
+    try:
+        while True:
+            threads = sum(client.nthreads().values())
+            if threads:
+                last_seen = time.monotonic()
+            elif last_seen and time.monotonic() - last_seen > PATIENCE:
+                raise RuntimeError(f"the cluster has had no workers for {PATIENCE:g} s")
+            for region in itertools.islice(waiting, max(0, 2 * max(1, threads) - len(flying))):
+                parcel = _Parcel(work.task, work.inputs(region), run)
+                future = client.submit(_Parcel.compute, parcel, key=next(keys))
+                flying[future.key] = region, future
+                future.add_done_callback(landed.put)
+            if not flying:
+                return
+            with suppress(queue.Empty):
+                region, future = flying.pop(landed.get(timeout=0.2).key)
+                try:
+                    work.finish(region, future.result(timeout=PATIENCE))
+                except TimeoutError:  # its worker died before handing it over; Dask redoes it
+                    flying[future.key] = region, future
+                    future.add_done_callback(landed.put)
+    except KilledWorker as error:
+        cells = ", ".join(f"{part.start}:{part.stop}" for part in region)
+        raise RuntimeError(
+            f"the chunk [{cells}] keeps killing its worker; see the workers' logs, and check "
+            "their memory limit"
+        ) from error
+    finally:
+        if flying:
+            with suppress(Exception):  # the cluster itself may be what failed
+                client.cancel([future for _, future in flying.values()])
+                Event(run, client=client).set()
+
+
+class _Parcel:
+    """One tile's work. Dask would search a tuple or a dataclass for keys of its own."""
+
+    def __init__(self, task: Task, inputs: tuple[Arrays, Arrays, int], run: str) -> None:
+        self.task, self.inputs, self.run = task, inputs, run
+
+    def compute(self) -> Arrays:
+        from distributed import Event
+
+        asked = time.monotonic()
+
+        def report(share: float) -> None:
+            nonlocal asked
+            if time.monotonic() - asked > 2:
+                asked = time.monotonic()
+                if Event(self.run).is_set():
+                    raise Stopped
+
+        return self.task(*self.inputs, report)

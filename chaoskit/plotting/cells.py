@@ -1,0 +1,163 @@
+"""A variable's values, each with the reason why it is absent or in doubt, if it is."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+from matplotlib.colors import to_rgb
+from matplotlib.patches import Patch
+
+from chaoskit.engine.codes import Caveat, Status
+from chaoskit.plotting.colours import Scale, Style
+from chaoskit.plotting.reading import json_attribute, slabs
+
+
+class Mark(NamedTuple):
+    """How one kind of cell looks."""
+
+    label: str
+    colour: str
+    marker: str
+    cover: float = 1.0  # below 1, the cell has a value, which shows faintly through
+
+
+MARKS = (
+    Mark("cannot flip", "#c3ccd6", "s"),
+    Mark("did not flip", "#f6f4ee", "^"),
+    Mark("never parted", "#f6f4ee", "^"),
+    Mark("no value", "#c3ccd6", "s"),
+    Mark("not trusted", "#5f9ea8", "D", 0.85),
+    Mark("no derivative", "#5f9ea8", "D", 0.85),
+    Mark("energy drifted", "#2f7bff", "P", 0.8),
+    Mark("failed", "#3ff0f0", "X"),
+    Mark("invalid start", "#6f7780", "v"),
+    Mark("not computed", "#ffffff", "o"),
+)
+(
+    CANNOT_FLIP, DID_NOT_FLIP, NEVER_PARTED, NO_VALUE, NOT_TRUSTED, NO_DERIVATIVE,
+    DRIFTED, FAILED, INVALID, NOT_COMPUTED,
+) = range(len(MARKS))  # fmt: skip
+GOOD = len(MARKS)
+HATCH = {"hatch": "////", "facecolor": "white", "edgecolor": "#aab0b8"}  # behind NOT_COMPUTED
+_STATUS_KINDS = {
+    Status.DRIFTED: DRIFTED, Status.DIVERGED: FAILED, Status.STALLED: FAILED,
+    Status.INVALID: INVALID, Status.MISSING: NOT_COMPUTED,
+}  # fmt: skip
+_NO_TANGENT = (Caveat.SIMULTANEOUS_IMPACT | Caveat.REST_SPEED_ACTED).value
+
+
+@dataclass(frozen=True)
+class Cells:
+    values: np.ndarray  # NaN where there is none
+    kinds: np.ndarray  # GOOD, or an index of MARKS
+    counts: Counter[int]  # of every cell, also those that thinning left out
+
+    @property
+    def finite(self) -> np.ndarray:
+        return self.values[np.isfinite(self.values)]
+
+    def paint(self, scale: Scale) -> np.ndarray:
+        """RGBA bytes for each cell. One that is not computed is transparent."""
+        pixels = np.empty((*self.values.shape, 4), np.uint8)
+        pieces = 1 + self.values.size // 2**18  # a colour map makes several copies of its input
+        for out, values in zip(
+            *(np.array_split(a, pieces) for a in (pixels, self.values)), strict=True
+        ):
+            out[...] = scale(values) if values.size else 0
+        for kind in set(self.counts) - {GOOD}:
+            mark, where = MARKS[kind], self.kinds == kind
+            pixels[where, :3] = 255 * np.array(to_rgb(mark.colour))
+            valued = where & np.isfinite(self.values)
+            if valued.any():
+                under = scale(self.values[valued])[:, :3]
+                pixels[valued, :3] = mark.cover * pixels[valued, :3] + (1 - mark.cover) * under
+        pixels[self.kinds == NOT_COMPUTED, 3] = 0
+        return pixels
+
+
+def read_cells(
+    result: xr.Dataset, variable: str, style: Style, steps: Mapping[str, int] | None = None
+) -> Cells:
+    """Read a variable in slabs, keeping every `steps[dim]`-th cell and counting them all."""
+    array = result[variable]
+    strides = [(steps or {}).get(str(dim), 1) for dim in array.dims]
+    kept = (*(slice(None, None, stride) for stride in strides), ...)
+    values, kinds, counts = [], [], Counter[int]()
+    for slab in slabs(array, strides[0] if strides else 1):
+        found, kind = _classify(result.isel(slab), variable, style)
+        counts += Counter(dict(enumerate(np.bincount(kind.ravel()).tolist())))
+        values.append(np.atleast_1d(found[kept].copy()))
+        kinds.append(np.atleast_1d(kind[kept].copy()))
+    return Cells(np.concatenate(values), np.concatenate(kinds), counts)
+
+
+def _classify(result: xr.Dataset, variable: str, style: Style) -> tuple[np.ndarray, np.ndarray]:
+    array = result[variable]
+
+    def beside(name: str, default: float) -> np.ndarray:
+        if name not in result.variables or not set(result[name].dims) <= set(array.dims):
+            return np.broadcast_to(default, array.shape)
+        return result[name].variable.compute().set_dims(array.sizes).values
+
+    values = np.array(array.values, float)
+    kinds = np.where(np.isfinite(values), np.int8(GOOD), np.int8(NO_VALUE))
+    if variable == "horizon":
+        kinds[np.isposinf(values)] = NEVER_PARTED
+    if variable in ("flip_time", "flip_arm"):
+        kinds[np.isposinf(values) if variable == "flip_time" else values == 0] = DID_NOT_FLIP
+        kinds[beside("forbidden", 0) == 1] = CANNOT_FLIP
+    values[kinds != GOOD] = np.nan
+    if style.classic:
+        defaults = json_attribute(result, "system_description").get("defaults", {})
+        values *= np.sqrt(
+            np.abs(beside("g", defaults.get("g", 1)) / beside("l1", defaults.get("l1", 1)))
+        )
+    if style.trusted:
+        kinds[beside("trusted", 1) == 0] = NOT_TRUSTED
+    if result.attrs.get("analysis") in ("lyapunov", "indicators", "sensitivity"):
+        kinds[np.nan_to_num(beside("caveats", 0)).astype(np.int8) & _NO_TANGENT > 0] = NO_DERIVATIVE
+    if variable != "status":
+        status = beside("status", 0)
+        for code, kind in _STATUS_KINDS.items():
+            if not (kind == DRIFTED and variable == "energy_drift"):
+                kinds[status == code] = kind
+        values[(status > Status.DRIFTED) | (status == Status.MISSING)] = np.nan
+    return values, kinds
+
+
+def share_text(kind: int, counts: Counter[int]) -> str:
+    """A kind of cell with its share, or with its number where the share would round to nothing."""
+    number, total = counts[kind], counts.total()
+    amount = f"{number / total:.0%}" if total >= 200 and 0.01 <= number / total else f"{number:,}"
+    return f"{MARKS[kind].label} ({amount})"
+
+
+def swatches(counts: Counter[int]) -> list[Patch]:
+    """Legend entries for the kinds of cell that occur."""
+    return [
+        Patch(
+            label=share_text(kind, counts),
+            linewidth=0.6,
+            **(
+                HATCH
+                if kind == NOT_COMPUTED
+                else {"facecolor": MARKS[kind].colour, "edgecolor": "#555555"}
+            ),  # type: ignore[arg-type]
+        )
+        for kind in sorted(set(counts) - {GOOD})
+    ]
+
+
+def trouble(result: xr.Dataset) -> list[str]:
+    """A remark for each way in which some starts did not end well."""
+    if "status" not in result.variables:
+        return []
+    status, counts = result["status"], Counter[int]()
+    for slab in slabs(status):
+        codes = status.isel(slab).values
+        for code, kind in _STATUS_KINDS.items():
+            counts[kind] += np.count_nonzero(codes == code)
+    return [f"{MARKS[k].label}: {n:,} of {status.size:,}" for k, n in counts.items() if n]

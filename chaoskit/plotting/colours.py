@@ -1,0 +1,141 @@
+"""Colour scales. Each one changes steadily in lightness, so it survives colour blindness."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colorbar import Colorbar
+from matplotlib.colors import (
+    BoundaryNorm,
+    Colormap,
+    LinearSegmentedColormap,
+    ListedColormap,
+    LogNorm,
+    Normalize,
+    TwoSlopeNorm,
+)
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from chaoskit.plotting.labels import label, label_axis
+from chaoskit.plotting.reading import flags
+
+# Okabe and Ito's palette, without its yellow, which is too pale for a line.
+LINES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
+GUIDE = "#808080"  # of helping lines and captions: it reads on light and dark styles
+# Warm colours throughout, which leaves greys and blues for cells that have no good value.
+SEQUENTIAL = ListedColormap(mpl.colormaps["inferno"](np.linspace(0.04, 0.94, 256)), "chaoskit")
+SIGNED = mpl.colormaps["PuOr_r"]
+FAMILY = ListedColormap(mpl.colormaps["viridis"](np.linspace(0, 0.9, 256)), "family")
+# Green, red, purple and blue, each from dark to light across its decade.
+DECADES = (("#00301f", "#7fe0bd"), ("#7a1500", "#ffb07a"), ("#3d1060", "#e6b3f0"), ("#08306b", "#6baed6"))  # fmt: skip
+CLASSIC = ListedColormap(
+    np.vstack([LinearSegmentedColormap.from_list("", ends)(np.linspace(0, 1, 64)) for ends in DECADES]),
+    "classic",
+)  # fmt: skip
+CODES = ("#2b1a5e", "#f08a24", "#f7e9a0", "#b5367a")
+LOGARITHMIC = ("flip_time", "separation", "energy_drift", "sali", "gali")
+TINY = 1e-18  # of the largest value: below it, a log scale would show only round-off
+
+
+@dataclass(frozen=True)
+class Style:
+    """What a user may change about a scale."""
+
+    log: bool | None = None
+    vmin: float | None = None
+    vmax: float | None = None
+    cmap: str | Colormap | None = None
+    classic: bool = False
+    trusted: bool = False
+
+    def is_log(self, name: object) -> bool:
+        return str(name).removesuffix("_history") in LOGARITHMIC if self.log is None else self.log
+
+
+@dataclass(frozen=True)
+class Scale:
+    """From values to colours."""
+
+    array: xr.DataArray  # for its name and unit
+    cmap: Colormap
+    norm: Normalize
+    codes: dict[int, str] = field(default_factory=dict)
+    extend: str = "neither"
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        """RGBA bytes. Values beyond the scale take the colour of its end."""
+        ends = self.norm.vmin, self.norm.vmax
+        return self.cmap(self.norm(np.clip(np.nan_to_num(values), *ends)), bytes=True)
+
+    def bar(self, axes: list[Axes], cax: Axes | None = None) -> Colorbar:
+        """A colour bar beside `axes`, or in `cax`."""
+        place: dict[str, Any] = {"ax": axes, "aspect": 28, "pad": 0.025}
+        bar = axes[0].figure.colorbar(
+            ScalarMappable(self.norm, self.cmap), extend=self.extend, **({"cax": cax} if cax else place)
+        )  # fmt: skip
+        if self.codes:
+            bar.set_ticks(list(self.codes), labels=list(self.codes.values()))
+            bar.ax.tick_params(which="both", length=0)
+        elif isinstance(self.norm, LogNorm):
+            low, high = bar.ax.get_ylim()
+            if low >= 1e-3 and high <= 1e5:
+                steps = (1, 2, 5) if high < 3000 * low else (1,)
+                bar.locator = LogLocator(subs=steps if high > 5 * low else "all")
+                bar.formatter = FuncFormatter(lambda value, _: f"{value:,g}")
+                bar.ax.yaxis.set_minor_formatter(NullFormatter())
+        else:
+            bar.ax.set_yscale("linear")
+            label_axis(bar.ax.yaxis, self.array)
+        bar.set_label(label(self.array))
+        return bar
+
+
+def scale_for(array: xr.DataArray, values: np.ndarray, style: Style) -> Scale:
+    """The scale for the finite `values` of a variable. There need not be any."""
+    chosen = None if style.cmap is None else mpl.colormaps.get_cmap(style.cmap)
+    if style.classic:
+        in_units = xr.DataArray(name="", attrs={"long_name": "flip time", "units": "√(l/g)"})
+        return Scale(in_units, chosen or CLASSIC, LogNorm(1, 1e4))
+    codes = flags(array)
+    if array.name == "flip_arm":
+        codes = {arm: f"arm {arm}" for arm in range(1, int(values.max(initial=2)) + 1)}
+    if codes:
+        few = ListedColormap(CODES[: len(codes)]) if len(codes) <= len(CODES) else SEQUENTIAL
+        edges = np.array([*codes, max(codes) + 1]) - 0.5
+        return Scale(array, chosen or few, BoundaryNorm(edges, (chosen or few).N), codes)
+
+    log = style.is_log(array.name)
+    low, high = _limits(values[values > 0] if log else values, log, style)
+    beyond = int((values < low).any()) + 2 * int((values > high).any())
+    extend = ("neither", "min", "max", "both")[beyond]
+    if log:
+        return Scale(array, chosen or SEQUENTIAL, LogNorm(low, high), extend=extend)
+    if min(-low, high) > 0.1 * max(-low, high):
+        return Scale(array, chosen or SIGNED, TwoSlopeNorm(0, low, high), extend=extend)
+    return Scale(array, chosen or SEQUENTIAL, Normalize(low, high), extend=extend)
+
+
+def _limits(values: np.ndarray, log: bool, style: Style) -> tuple[float, float]:
+    low, high = (float(values.min()), float(values.max())) if values.size else (1.0, 1.0)
+    if log and values.size:
+        # The few starts beside the top flip at once, and would take up decades of the scale.
+        low = max(float(np.quantile(values, 0.02, method="lower")), TINY * high)
+    low, high = (
+        (low if style.vmin is None else style.vmin),
+        (high if style.vmax is None else style.vmax),
+    )
+    if low >= high:
+        if style.vmax is None:
+            high = 2 * low if log else low + (abs(low) or 1)
+        else:
+            low = high / 2 if log else high - (abs(high) or 1)
+    return low, high
+
+
+def line_colours(count: int) -> list[Any]:
+    """Distinct colours for a few lines, and a gradient for many."""
+    return list(LINES[:count]) if count <= len(LINES) else list(FAMILY(np.linspace(0, 1, count)))

@@ -1,0 +1,148 @@
+"""Names, units and ticks as a physicist writes them."""
+
+import math
+import re
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.axis import Axis
+from matplotlib.ticker import Formatter, Locator, MaxNLocator
+
+GREEK = {
+    "alpha": "α", "beta": "β", "gamma": "γ", "delta": "δ", "epsilon": "ε", "theta": "θ",
+    "kappa": "κ", "lambda": "λ", "mu": "μ", "nu": "ν", "rho": "ρ", "sigma": "σ", "tau": "τ",
+    "phi": "φ", "psi": "ψ", "omega": "ω",
+}  # fmt: skip
+SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+# Where a result's own long name would not fit beside an axis.
+SHORT_NAMES = {
+    "flip_time": "flip time", "horizon": "horizon", "growth_rate": "growth rate",
+    "megno": "MEGNO", "fli": "FLI", "sali": "SALI", "gali": "GALI",
+    "lyapunov": "Lyapunov exponent", "exponent": "exponent", "order": "order",
+}  # fmt: skip
+FINEST_FRACTION = 16  # of π; finer ticks are decimals
+
+
+def plain(text: object) -> str:
+    """A user's text, such that Matplotlib does not take it for mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def pretty(name: object) -> str:
+    """A variable's name with Greek letters and subscripts.
+
+    Examples
+    --------
+    >>> pretty("theta1"), pretty("box_mass")
+    ('θ₁', 'box mass')
+    """
+    match = re.fullmatch(r"([A-Za-z]+)(\d*)((?:_[A-Za-z0-9]+)*)", str(name))
+    if not match or not (match[1] in GREEK or len(match[1]) <= 2):
+        return plain(name).replace("_", " ")
+    head = GREEK.get(match[1], match[1]) + match[2].translate(SUBSCRIPTS)
+    tail = r"\,".join(GREEK.get(word, word) for word in match[3].split("_")[1:])
+    return head + (rf"$_\mathregular{{{tail}}}$" if tail else "")
+
+
+def name_of(array: xr.DataArray) -> str:
+    """What to call a variable or coordinate of a result."""
+    name = str(array.name)
+    long_name = str(array.attrs.get("long_name", name))
+    if long_name.startswith("initial "):
+        return f"initial {pretty(long_name.removeprefix('initial '))}"
+    short = SHORT_NAMES.get(name.removesuffix("_history"))
+    return short or (plain(long_name) if " " in long_name else pretty(long_name))
+
+
+def unit_of(array: xr.DataArray) -> str:
+    """The unit with real exponents; empty for a pure number."""
+    unit = str(array.attrs.get("units", "1"))
+    return "" if unit == "1" else plain(re.sub(r"(\^|\*\*)2\b", "²", unit))
+
+
+def label(array: xr.DataArray) -> str:
+    """An axis label, such as "initial θ₁ (rad)"."""
+    unit = unit_of(array)
+    return name_of(array) + (f" ({unit})" if unit else "")
+
+
+def value_text(value: Any, digits: int = 4) -> str:
+    return f"{value:.{digits}g}".replace("-", "−") if isinstance(value, float) else plain(value)
+
+
+def setting(array: xr.DataArray, digits: int = 4) -> str:
+    """One value with its name and unit, such as "m₂ = 2 kg"."""
+    name = name_of(array).removeprefix("initial ")
+    return f"{name} = {value_text(array.item(), digits)} {unit_of(array)}".rstrip()
+
+
+def measurement(value: float, error: float) -> str:
+    """A value and its error, both rounded to the error's second digit."""
+    if not 1e-8 < error < math.inf:
+        return value_text(float(value))
+    places = max(0, 1 - math.floor(math.log10(error)))
+    return f"{value:.{places}f} ± {error:.{places}f}".replace("-", "−")
+
+
+def label_axis(axis: Axis, array: xr.DataArray) -> None:
+    """Label `ax.xaxis` or `ax.yaxis` for a variable, with ticks in π for an angle."""
+    axis.set_label_text(label(array))
+    if unit_of(array) == "rad" and axis.get_scale() == "linear":
+        pi_ticks(axis)
+
+
+def pi_ticks(axis: Axis) -> None:
+    """Tick an axis in multiples of π, at any zoom."""
+    axis.set_major_locator(PiLocator())
+    axis.set_major_formatter(PiFormatter())
+
+
+class PiLocator(Locator):
+    """Ticks at simple fractions of π, or at round decimal multiples in a narrow or wide view."""
+
+    def __call__(self) -> Any:
+        assert self.axis is not None
+        return self.tick_values(*self.axis.get_view_interval())
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        low, high = sorted((vmin / math.pi, vmax / math.pi))
+        span = max(high - low, 1e-300)
+        room = float(np.clip(self.axis.get_tick_space() if self.axis else 7, 3, 8))
+        step = 2.0 ** math.ceil(math.log2(span / room))
+        if 1 / FINEST_FRACTION <= step <= 4:
+            return math.pi * step * np.arange(math.floor(low / step), math.ceil(high / step) + 1)
+        if getattr(self.axis, "axis_name", "") == "x":
+            # Side by side, labels with many digits need more room.
+            room *= min(1, 5 / (3 + max(0, -math.log10(span))))
+        decimals = MaxNLocator(max(2, int(room)), steps=[1, 2, 5, 10])
+        return math.pi * np.asarray(decimals.tick_values(low, high))
+
+
+class PiFormatter(Formatter):
+    """Labels such as −π/2 and 3π/4, or 0.63712π with as many digits as tell the ticks apart."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return self._text(x / math.pi, 1e-4)
+
+    def format_ticks(self, values: Any) -> list[str]:
+        turns = np.asarray(values) / math.pi
+        step = float(np.abs(np.diff(turns)).min()) if len(turns) > 1 else 1e-4
+        return [self._text(turn, max(step, 1e-300)) for turn in turns]
+
+    def format_data_short(self, value: float) -> str:
+        return f"{value:.12g}"
+
+    def _text(self, turn: float, step: float) -> str:
+        if abs(turn) < step / 2:
+            return "0"
+        sign, parts = "−" * (turn < 0), step * FINEST_FRACTION
+        if parts > 0.5 and abs(parts - round(parts)) < 1e-6:
+            top, bottom = Fraction(
+                round(abs(turn) * FINEST_FRACTION), FINEST_FRACTION
+            ).as_integer_ratio()
+            return f"{sign}{top if top > 1 else ''}π{f'/{bottom}' if bottom > 1 else ''}"
+        places = max(0, math.ceil(-math.log10(step) - 0.05))
+        form = ".3g" if abs(turn) < min(1e-3, 100 * step) else f".{places}f"
+        return f"{sign}{abs(turn):{form}}π"

@@ -1,0 +1,97 @@
+"""A variable as colours over two axes of the starts, or over a table of them."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
+
+from chaoskit.plotting.cells import GOOD, HATCH, NOT_COMPUTED, Cells, read_cells
+from chaoskit.plotting.colours import GUIDE, Scale, Style, scale_for
+from chaoskit.plotting.labels import unit_of
+from chaoskit.plotting.rulers import Ruler
+
+# Along one axis. A larger map is thinned: no screen or page shows more.
+MOST_PIXELS, MOST_QUADS, MOST_POINTS = 2048, 1024, 100_000
+
+
+@dataclass(frozen=True)
+class Map:
+    """One panel's cells, ready to draw."""
+
+    array: xr.DataArray
+    x: Ruler
+    y: Ruler
+    cells: Cells
+    steps: dict[str, int]
+
+    def draw(self, ax: Axes, scale: Scale) -> Any:
+        """Draw the cells and label the axes. Returns the image, mesh or scatter."""
+        self.x.apply(ax, "x")
+        self.y.apply(ax, "y")
+        pixels = self.cells.paint(scale)
+        return (self._points if self.x.dim == self.y.dim else self._grid)(ax, pixels)
+
+    def _grid(self, ax: Axes, pixels: np.ndarray) -> Any:
+        rulers = self.x, self.y
+        if self.array.dims[0] == self.x.dim:
+            pixels = pixels.swapaxes(0, 1)
+        columns, rows = (np.argsort(r.places[:: self.steps[r.dim]]) for r in rulers)
+        pixels = pixels[rows][:, columns]
+        across, up = (r.edges(self.steps[r.dim]) for r in rulers)
+        if NOT_COMPUTED in self.cells.counts:
+            backdrop: dict[str, Any] = {**HATCH, "transform": ax.transAxes, "zorder": -1}
+            ax.add_patch(Rectangle((0, 0), 1, 1, linewidth=0, **backdrop))
+        artist: Any
+        if all(map(_is_even, rulers)):
+            artist = ax.imshow(
+                pixels, origin="lower", extent=(across[0], across[-1], up[0], up[-1]), aspect="auto",
+                interpolation="nearest" if max(pixels.shape) <= 600 else "antialiased",
+            )  # fmt: skip
+        else:
+            artist = ax.pcolormesh(across, up, pixels, rasterized=True)
+        ax.set(xlim=across[[0, -1]], ylim=up[[0, -1]])
+        ax.grid(False)
+        alike = unit_of(self.x.array) == unit_of(self.y.array) == "rad"
+        if alike and 0.8 < np.ptp(across) / np.ptp(up) < 1.25:
+            ax.set_box_aspect(np.ptp(up) / np.ptp(across))
+        return artist
+
+    def _points(self, ax: Axes, pixels: np.ndarray) -> Any:
+        # Marked points go underneath, so that they hide no value.
+        order = np.argsort(self.cells.kinds == GOOD, kind="stable")
+        x, y = (r.places[:: self.steps[r.dim]][order] for r in (self.x, self.y))
+        size = float(np.clip(40_000 / len(order), 2, 70))
+        return ax.scatter(
+            x, y, s=size, c=pixels[order] / 255, edgecolors=GUIDE, linewidths=0.4 * (size > 8),
+            rasterized=len(order) > 5000,
+        )  # fmt: skip
+
+
+def read_map(result: xr.Dataset, variable: str, x: str, y: str, style: Style) -> Map:
+    """The cells of a variable that has just the dimensions of the coordinates `x` and `y`."""
+    is_grid = result[x].dims != result[y].dims
+    rulers = [Ruler.of(result, name, distinct=is_grid) for name in (x, y)]
+    most = (MOST_PIXELS if all(map(_is_even, rulers)) else MOST_QUADS) if is_grid else MOST_POINTS
+    steps = {ruler.dim: math.ceil(len(ruler.places) / most) for ruler in rulers}
+    cells = read_cells(result, variable, style, steps)
+    return Map(result[variable], rulers[0], rulers[1], cells, steps)
+
+
+def common_scale(maps: Sequence[Map], style: Style) -> tuple[Scale, Counter[int]]:
+    """One scale for several panels, and the count of each kind of cell in them."""
+    values = np.concatenate([one.cells.finite for one in maps])
+    counts = sum((one.cells.counts for one in maps), Counter[int]())
+    return scale_for(maps[0].array, values, style), counts
+
+
+def _is_even(ruler: Ruler) -> bool:
+    """Whether equal pixels put every entry within a twentieth of a cell of its place."""
+    places = np.sort(ruler.places)
+    even, gap = np.linspace(places[0], places[-1], len(places), retstep=True)
+    return not ruler.log and not np.abs(places - even).max() > gap / 20

@@ -1,0 +1,76 @@
+"""What a result says about itself."""
+
+import json
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from chaoskit.checks import unknown
+
+# The dimensions that analyses add. Every other one belongs to the starts.
+OWN_DIMS = frozenset(
+    ("time", "exponent", "member", "order", "state", "wrt", "crossing", "impact", "gap", "factor", "scale")
+)  # fmt: skip
+SLAB = 2**21  # cells that are read from the disk at a time
+
+
+def json_attribute(result: xr.Dataset, name: str) -> dict[str, Any]:
+    """One of the JSON attributes; empty if arithmetic has dropped it."""
+    return json.loads(result.attrs.get(name, "{}"))
+
+
+def start_dims(array: xr.DataArray) -> list[str]:
+    """The dimensions of the starts, in the array's order."""
+    return [str(dim) for dim in array.dims if dim not in OWN_DIMS]
+
+
+def varying(result: xr.Dataset, dim: str) -> list[str]:
+    """The numeric values of the starts that change along `dim` alone, given values first."""
+    found = [
+        str(name)
+        for name, c in result.coords.items()
+        if c.dims == (dim,) and c.attrs.get("role") in ("initial value", "parameter")
+    ]
+    return [name for name in found if np.unique(result[name].values).size > 1]
+
+
+def is_table(result: xr.Dataset, dim: str) -> bool:
+    """Whether `dim` runs over separate starts, as a sample does, and not along an axis."""
+    return (dim == "start" or dim not in result.coords) and len(varying(result, dim)) > 1
+
+
+def coordinate(result: xr.Dataset, name: str, argument: str) -> str:
+    """The coordinate or dimension that a user means: `theta1` will do for `theta1_0`."""
+    known = [str(key) for key in (*result.coords, *result.dims) if result[key].ndim == 1]
+    for candidate in (name, f"{name}_0"):
+        if candidate in known:
+            return candidate
+        if candidate in result.coords:
+            raise ValueError(f"{argument}={name!r} does not vary along one dimension of the result")
+    raise ValueError(f"in {argument}: {unknown('axis', name, dict.fromkeys(known))}")
+
+
+def flags(array: xr.DataArray) -> dict[int, str]:
+    """The meaning of each code of a variable that holds codes; otherwise empty."""
+    if "flag_values" in array.attrs:
+        meanings = [word.replace("_", " ") for word in array.attrs["flag_meanings"].split()]
+        return dict(zip(map(int, array.attrs["flag_values"]), meanings, strict=True))
+    return {0: "no", 1: "yes"} if array.dtype == bool else {}
+
+
+def spread(size: int, most: int) -> np.ndarray:
+    """At most `most` indices, evenly spread with both ends."""
+    return np.unique(np.linspace(0, size - 1, min(size, most)).round().astype(int))
+
+
+def slabs(array: xr.DataArray, multiple: int = 1) -> Iterator[dict[str, slice]]:
+    """Selections along the first dimension that are each small enough to load."""
+    if not array.ndim:
+        yield {}
+        return
+    rows = multiple * max(1, SLAB // (multiple * math.prod(array.shape[1:])))
+    for begin in range(0, array.shape[0], rows):
+        yield {str(array.dims[0]): slice(begin, begin + rows)}

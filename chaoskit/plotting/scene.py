@@ -1,0 +1,210 @@
+"""What an animation shows, read from a result: named points that move, and how they are joined."""
+
+import json
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+MOST_BODIES = 5000
+PARTS = ("lines", "rods", "bobs", "trails")
+
+
+class Impacts(NamedTuple):
+    """An entry for each point that touched in each impact."""
+
+    time: np.ndarray
+    body: np.ndarray
+    point: np.ndarray
+    impulse: np.ndarray
+
+
+@dataclass
+class Scene:
+    """One body for each start or member, in the order of their colours."""
+
+    times: np.ndarray
+    places: np.ndarray  # x + iy, over point, body and time
+    lines: list[list[int]]  # the parts of the drawing, by the numbers of their points
+    rods: list[list[int]]
+    bobs: list[int]
+    trails: list[int]
+    impacts: Impacts
+    plane: tuple[xr.DataArray, xr.DataArray]  # what x and y are, for names and units
+    to_scale: bool  # x and y are lengths in one plane, not two unlike variables
+    camera: np.ndarray | None = None  # over body and time: what a moving view has taken off
+    separation: np.ndarray | None = None  # over body and time; NaN for a reference
+    swept: xr.DataArray | None = None  # over body: the one value that tells them apart
+
+    @property
+    def bodies(self) -> int:
+        return self.places.shape[1]
+
+    @property
+    def extent(self) -> float:
+        """The diagonal of the rectangle that holds all the motion."""
+        return math.hypot(np.ptp(self.places.real), np.ptp(self.places.imag)) or 1.0
+
+    def between(self, values: np.ndarray, when: Any) -> np.ndarray:
+        """`values`, whose last axis is time, interpolated to the times `when`."""
+        times = self.times
+        when = np.clip(when, times[0], times[-1])
+        # A cubic keeps rods their length, but would overshoot the corner that an impact makes.
+        order = min(2 if len(self.impacts.time) else 4, len(times))
+        first = np.clip(np.searchsorted(times, when) - order // 2, 0, len(times) - order)
+        knots = [first + k for k in range(order)]
+        total: Any = 0
+        for own in knots:
+            others = [times[knot] for knot in knots if knot is not own]
+            total += values[..., own] * math.prod((when - t) / (times[own] - t) for t in others)
+        return total
+
+    @property
+    def too_sparse(self) -> bool:
+        """Whether the samples lie so far apart that the path between them is a guess."""
+        if len(self.times) < 3:
+            return True
+        z, steps = self.places[:, :: 1 + self.bodies // 8], np.diff(self.times)
+        share = steps[:-1] / (steps[:-1] + steps[1:])
+        bend = np.abs(z[..., :-2] + share * (z[..., 2:] - z[..., :-2]) - z[..., 1:-1])
+        return bool(np.quantile(bend.max(axis=0), 0.95) > 0.06 * self.extent)
+
+
+def read_scene(result: xr.Dataset) -> Scene:
+    """The scene of a result of `simulate`, or of `compare` with its states kept."""
+    described = _described(result)
+    drawing, pairs = _drawing(result, described)
+    x, y = (result[name] for name in pairs[0])
+    sizes = {dim: size for dim, size in y.sizes.items() if dim != "time"}
+    if not 0 < (total := math.prod(sizes.values())) <= MOST_BODIES:
+        raise ValueError(
+            f"an animation shows 1 to {MOST_BODIES:,} motions, not {total:,}: "
+            "pick some with result.isel(...)"
+        )
+    result = result.sortby("time") if np.any(np.diff(result["time"].values) < 0) else result
+
+    def by_body(name: str, *own: str) -> np.ndarray:
+        variable = result[name].variable
+        own_sizes = {dim: result.sizes[dim] for dim in own}
+        return variable.set_dims(sizes | own_sizes).values.reshape(total, *own_sizes.values())
+
+    places = np.array([by_body(a, "time") + 1j * by_body(b, "time") for a, b in pairs])
+    separation = by_body("separation", "time") if "separation" in result else None
+    if separation is not None:
+
+        def reference(name: str) -> np.ndarray:
+            stored = result[name if name == "time" else f"reference_{name}"]
+            return stored.transpose(..., "time").values.reshape(-1, places.shape[-1])
+
+        references = np.array([reference(a) + 1j * reference(b) for a, b in pairs])
+        places = np.concatenate([references, places], axis=1)
+        separation = np.concatenate([np.full(references.shape[1:], np.nan), separation])
+    kept = np.flatnonzero(np.isfinite(places).all(axis=(0, 2)))
+    if not len(kept):
+        raise ValueError("no start in this result has a motion to show: see its status")
+    swept = _swept(result, sizes) if separation is None else None
+    if swept is not None:
+        swept = swept[kept]
+    elif len(kept) > 2:
+        kept = kept[_across_the_fan(places[:, kept])]
+
+    number = {name: index for index, name in enumerate(drawing["points"])}
+    impacts = Impacts(np.empty(0), np.empty(0, int), np.empty(0, int), np.empty(0))
+    if {"impact", "gap"} <= set(result.dims) and result.sizes["impact"]:
+        point = np.array([number.get(drawing["contacts"].get(g), -1) for g in result["gap"].values])
+        body, impact, gap = np.nonzero(by_body("contact", "impact", "gap")[kept] & (point >= 0))
+        impacts = Impacts(
+            by_body("impact_time", "impact")[kept[body], impact], body, point[gap],
+            by_body("impulse", "impact", "gap")[kept[body], impact, gap],
+        )  # fmt: skip
+    lines, rods = ([[number[p] for p in path] for path in drawing[part]] for part in PARTS[:2])
+    bobs, trails = ([number[p] for p in drawing[part]] for part in PARTS[2:])
+    scene = Scene(
+        result["time"].values, places[:, kept], lines, rods, bobs, trails, impacts,
+        plane=(_plainest(result, x, described), _plainest(result, y, described)),
+        to_scale=bool(described["drawing"].get("points")),
+        separation=None if separation is None else separation[kept], swept=swept,
+    )  # fmt: skip
+    _follow(scene)
+    return scene
+
+
+def _described(result: xr.Dataset) -> dict[str, Any]:
+    if "system_description" not in result.attrs:
+        raise ValueError("this Dataset is not a chaoskit result: animate what simulate returns")
+    described = json.loads(result.attrs["system_description"])
+    analysis = result.attrs.get("analysis")
+    if analysis == "compare" and not any(str(name).startswith("reference_") for name in result):
+        raise ValueError(
+            "this comparison holds no motion: run compare(..., keep_states=True), "
+            "or chaoskit compare --keep-states"
+        )
+    if analysis not in ("simulate", "compare"):
+        raise ValueError(
+            f"a result of {analysis} holds no motion: pick a cell of it, and animate "
+            "simulate(system_of(cell), starts_of(cell), t_max), or run chaoskit simulate"
+        )
+    if result.sizes.get("time", 0) < 2:
+        raise ValueError("an animation needs at least two times: simulate with more `times`")
+    return described
+
+
+def _drawing(
+    result: xr.Dataset, described: dict[str, Any]
+) -> tuple[dict[str, Any], list[tuple[str, str]]]:
+    """The drawing with every part present, and the variables that place each of its points."""
+    drawing = {part: [] for part in ("points", *PARTS)} | {"contacts": {}} | described["drawing"]
+    pairs = [(f"{point}_x", f"{point}_y") for point in drawing["points"]]
+    if not pairs:
+        names = described["coordinates"] + described["velocities"] + described["momenta"]
+        pairs = [(names[0], names[1]) if len(names) > 1 else ("time", names[0])]
+        gaps = result["gap"].values if "gap" in result.dims else []
+        drawing |= {"points": ["state"], "contacts": dict.fromkeys(gaps, "state")}
+    if not any(drawing[part] for part in PARTS):
+        drawing["bobs"] = drawing["trails"] = drawing["points"]
+    if missing := [name for pair in pairs for name in pair if name not in result]:
+        raise ValueError(f"the result has lost {', '.join(missing)}, which its picture needs")
+    return drawing, pairs
+
+
+def _plainest(result: xr.Dataset, array: xr.DataArray, described: dict[str, Any]) -> xr.DataArray:
+    """The coordinate that a point's x or y equals, if any does: it makes a better label."""
+    ends = {"time": [0, -1]}
+    twins = (result[name] for name in described["coordinates"] if name in result)
+    return next((twin for twin in twins if twin[ends].equals(array[ends])), array)
+
+
+def _swept(result: xr.Dataset, sizes: dict[Any, int]) -> xr.DataArray | None:
+    dims = [dim for dim, size in sizes.items() if size > 1]
+    if len(dims) != 1 or dims[0] == "start" or dims[0] not in result.coords:
+        return None
+    values = result[dims[0]]
+    return values if values.dtype.kind in "iuf" else None
+
+
+def _across_the_fan(places: np.ndarray) -> np.ndarray:
+    """The bodies from one edge of their fan to the other, so that it opens as a smooth gradient.
+
+    Neighbours are moved in random directions, but chaos stretches them all along one line.
+    """
+    spread = np.abs(places - places[:, :1]).max(axis=(0, 1))
+    opening = places[..., np.argmax(spread >= 0.01 * spread.max())]
+    offsets = np.concatenate([opening.real, opening.imag]).T
+    along = np.linalg.svd(offsets - offsets.mean(axis=0), full_matrices=False)[0][:, 0]
+    return np.argsort(along, kind="stable")
+
+
+def _follow(scene: Scene) -> None:
+    """Move the view with a body that is tied to nothing and would shrink to a speck without it."""
+    frame = sorted({point for path in scene.rods or scene.lines for point in path})
+    if not frame or (scene.places == scene.places[..., :1]).all(axis=(1, 2)).any():
+        return
+    camera = scene.places[frame].mean(axis=0)
+    still, fixed_view = scene.places, scene.extent
+    scene.places = still - camera
+    if fixed_view > 1.4 * scene.extent:
+        scene.camera = camera
+    else:
+        scene.places = still

@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 
 from chaoskit.engine.codes import Caveat, Status
 from chaoskit.plotting.colours import Scale, Style
-from chaoskit.plotting.reading import json_attribute, slabs
+from chaoskit.plotting.reading import json_attribute, slabs, tally
 
 
 class Mark(NamedTuple):
@@ -156,8 +156,7 @@ def trouble(result: xr.Dataset) -> list[str]:
     if "status" not in result.variables:
         return []
     status, counts = result["status"], Counter[int]()
-    for slab in slabs(status):
-        codes = status.isel(slab).values
-        for code, kind in _STATUS_KINDS.items():
-            counts[kind] += np.count_nonzero(codes == code)
+    for code, number in tally(status).items():
+        if code != Status.OK:
+            counts[_STATUS_KINDS[Status(code)]] += number
     return [f"{MARKS[k].label}: {n:,} of {status.size:,}" for k, n in counts.items() if n]

@@ -31,11 +31,16 @@ SEQUENTIAL = ListedColormap(mpl.colormaps["inferno"](np.linspace(0.04, 0.94, 256
 SIGNED = mpl.colormaps["PuOr_r"]
 FAMILY = ListedColormap(mpl.colormaps["viridis"](np.linspace(0, 0.9, 256)), "family")
 # Green, red, purple and blue, each from dark to light across its decade.
-DECADES = (("#00301f", "#7fe0bd"), ("#7a1500", "#ffb07a"), ("#3d1060", "#e6b3f0"), ("#08306b", "#6baed6"))  # fmt: skip
-CLASSIC = ListedColormap(
-    np.vstack([LinearSegmentedColormap.from_list("", ends)(np.linspace(0, 1, 64)) for ends in DECADES]),
-    "classic",
-)  # fmt: skip
+DECADES = [
+    LinearSegmentedColormap.from_list("", ends)(np.linspace(0, 1, 64))
+    for ends in (
+        ("#00301f", "#7fe0bd"),
+        ("#7a1500", "#ffb07a"),
+        ("#3d1060", "#e6b3f0"),
+        ("#08306b", "#6baed6"),
+    )
+]
+CLASSIC = ListedColormap(np.vstack(DECADES), "classic")
 CODES = ("#2b1a5e", "#f08a24", "#f7e9a0", "#b5367a")
 LOGARITHMIC = ("flip_time", "separation", "energy_drift", "sali", "gali")
 TINY = 1e-18  # of the largest value: below it, a log scale would show only round-off
@@ -75,8 +80,10 @@ class Scale:
         """A colour bar beside `axes`, or in `cax`."""
         place: dict[str, Any] = {"ax": axes, "aspect": 28, "pad": 0.025}
         bar = axes[0].figure.colorbar(
-            ScalarMappable(self.norm, self.cmap), extend=self.extend, **({"cax": cax} if cax else place)
-        )  # fmt: skip
+            ScalarMappable(self.norm, self.cmap),
+            extend=self.extend,
+            **({"cax": cax} if cax else place),
+        )
         if self.codes:
             bar.set_ticks(list(self.codes), labels=list(self.codes.values()))
             bar.ax.tick_params(which="both", length=0)

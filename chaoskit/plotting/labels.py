@@ -52,7 +52,7 @@ def name_of(array: xr.DataArray) -> str:
     long_name = str(array.attrs.get("long_name", name))
     if long_name.startswith("initial "):
         return f"initial {pretty(long_name.removeprefix('initial '))}"
-    short = SHORT_NAMES.get(name.removesuffix("_history"))
+    short = array.attrs.get("short_name") or SHORT_NAMES.get(name.removesuffix("_history"))
     return short or (plain(long_name) if " " in long_name else pretty(long_name))
 
 
@@ -137,7 +137,7 @@ class PiFormatter(Formatter):
     def _text(self, turn: float, step: float) -> str:
         if abs(turn) < step / 2:
             return "0"
-        sign, parts = "−" * (turn < 0), step * FINEST_FRACTION
+        sign, parts = "−" if turn < 0 else "", step * FINEST_FRACTION
         if parts > 0.5 and abs(parts - round(parts)) < 1e-6:
             top, bottom = Fraction(
                 round(abs(turn) * FINEST_FRACTION), FINEST_FRACTION

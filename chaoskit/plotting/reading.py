@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,9 +12,10 @@ import xarray as xr
 from chaoskit.checks import unknown
 
 # The dimensions that analyses add. Every other one belongs to the starts.
-OWN_DIMS = frozenset(
-    ("time", "exponent", "member", "order", "state", "wrt", "crossing", "impact", "gap", "factor", "scale")
-)  # fmt: skip
+OWN_DIMS = frozenset({
+    "time", "exponent", "member", "order", "state", "wrt", "crossing", "impact", "gap", "factor",
+    "scale",
+})  # fmt: skip
 SLAB = 2**21  # cells that are read from the disk at a time
 
 
@@ -35,6 +37,11 @@ def varying(result: xr.Dataset, dim: str) -> list[str]:
         if c.dims == (dim,) and c.attrs.get("role") in ("initial value", "parameter")
     ]
     return [name for name in found if np.unique(result[name].values).size > 1]
+
+
+def text_labels(result: xr.Dataset, dim: str) -> list[str]:
+    """The coordinates that name the entries of `dim` in words."""
+    return [str(k) for k, c in result.coords.items() if c.dims == (dim,) and c.dtype.kind in "UO"]
 
 
 def is_table(result: xr.Dataset, dim: str) -> bool:
@@ -61,6 +68,10 @@ def flags(array: xr.DataArray) -> dict[int, str]:
     return {0: "no", 1: "yes"} if array.dtype == bool else {}
 
 
+def code_of(array: xr.DataArray, meaning: str) -> int | None:
+    return next((code for code, text in flags(array).items() if text == meaning), None)
+
+
 def spread(size: int, most: int) -> np.ndarray:
     """At most `most` indices, evenly spread with both ends."""
     return np.unique(np.linspace(0, size - 1, min(size, most)).round().astype(int))
@@ -74,3 +85,12 @@ def slabs(array: xr.DataArray, multiple: int = 1) -> Iterator[dict[str, slice]]:
     rows = multiple * max(1, SLAB // (multiple * math.prod(array.shape[1:])))
     for begin in range(0, array.shape[0], rows):
         yield {str(array.dims[0]): slice(begin, begin + rows)}
+
+
+def tally(codes: xr.DataArray) -> Counter[int]:
+    """How often each code of `status` or `verdict` occurs."""
+    counts = Counter[int]()
+    for slab in slabs(codes):
+        values = codes.isel(slab).values
+        counts.update({code: int(np.count_nonzero(values == code)) for code in flags(codes)})
+    return counts

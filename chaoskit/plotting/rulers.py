@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from chaoskit.plotting.labels import label_axis, pretty, value_text
-from chaoskit.plotting.reading import spread, varying
+from chaoskit.plotting.reading import spread, text_labels, varying
 
 MOST_NAMES = 24  # on one axis
 
@@ -27,10 +27,7 @@ class Ruler:
         """The ruler for a coordinate or a dimension. With `distinct`, no two entries coincide."""
         array = result[name]
         if name in result.dims and (name == "start" or name not in result.coords):
-            texts = [
-                k for k, c in result.coords.items() if c.dims == (name,) and c.dtype.kind == "U"
-            ]
-            numbers = varying(result, name)
+            texts, numbers = text_labels(result, name), varying(result, name)
             array = result[(texts or (numbers if len(numbers) == 1 else [name]))[0]]
         values = array.values
         if name == "exponent":

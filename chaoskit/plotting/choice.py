@@ -1,0 +1,106 @@
+"""Which picture suits a result."""
+
+import math
+from dataclasses import replace
+
+import xarray as xr
+
+from chaoskit.plotting.colours import LINES
+from chaoskit.plotting.fields import plot_field
+from chaoskit.plotting.labels import name_of
+from chaoskit.plotting.motion import plot_motion
+from chaoskit.plotting.reading import json_attribute, start_dims
+from chaoskit.plotting.sections import plot_section, section_axes
+from chaoskit.plotting.selection import Request
+from chaoskit.plotting.series import plot_series
+from chaoskit.plotting.sheet import WIDE, Sheet
+from chaoskit.plotting.summaries import ORDERS, SCALINGS, plot_scaling, plot_sobol
+
+INDICATORS = ("megno", "fli", "sali", "gali")
+MOST_REDUCED = 2**24  # values; of a larger variable a slice is shown, which needs no full read
+
+
+def main_variables(result: xr.Dataset, has_axes: bool) -> list[str]:
+    """The variables that answer a result's question, best first. `has_axes`: x or y was given."""
+    dims = start_dims(result["status"] if "status" in result else next(iter(result.values())))
+    is_few = math.prod(result.sizes[dim] for dim in dims) <= len(LINES) and len(dims) < 2
+    in_time = is_few and not has_axes and "time" in result.dims
+    analysis = result.attrs.get("analysis")
+    choices = {
+        "simulate": json_attribute(result, "system_description").get("coordinates", []),
+        "poincare": section_axes(result) if analysis == "poincare" else [],
+        "flip_time": ["flip_time"],
+        "energy_drift": ["energy_error"] * in_time + ["energy_drift"],
+        "lyapunov": ["lyapunov_history"] * in_time + ["lyapunov"],
+        "compare": ["separation"] * in_time + ["horizon"],
+        "indicators": [f"{name}_history" if in_time else name for name in INDICATORS],
+        "sensitivity": ["sensitivity"],
+        "sobol": list(ORDERS),
+        "boundary_dimension": list(SCALINGS),
+    }
+    return [name for name in choices.get(str(analysis), []) if name in result] or [
+        str(next(iter(result)))
+    ]
+
+
+def draw(request: Request, sheet: Sheet, defaults: list[str]) -> str:
+    """Draw the picture and return its subject. `defaults` is empty if the user chose a variable."""
+    result, variable, names = request.result, request.variable, defaults or [request.variable]
+    is_plain = bool(defaults) and request.x is request.y is request.facet is None
+    if variable in ORDERS:
+        plot_sobol(result, names, sheet)
+        return "Sobol indices"
+    if variable in SCALINGS:
+        plot_scaling(result, names, sheet)
+        return "scaling of the boundary"
+    if "crossing" in request.array.dims:
+        plot_section(request, sheet, not defaults)
+        return "Poincaré section"
+    if is_plain and result.attrs.get("analysis") == "simulate" and "time" in request.array.dims:
+        plot_motion(request, sheet)
+        return "motion"
+    if is_plain and result.attrs.get("analysis") == "indicators" and len(names) > 1:
+        if len(start_dims(request.array)) < 2 and not sheet.is_single:
+            _plot_indicators(request, sheet, names)
+            return "chaos indicators"
+    _plot_variable(_reduced(request, sheet, bool(defaults)), sheet)
+    return name_of(request.array)
+
+
+def _plot_variable(request: Request, sheet: Sheet) -> None:
+    along_time = request.x in (None, "time", *request.result.data_vars) and request.y in (
+        None,
+        request.variable,
+    )
+    is_series = along_time and "time" in request.free_dims
+    (plot_series if is_series else plot_field)(request, sheet)
+
+
+def _plot_indicators(request: Request, sheet: Sheet, names: list[str]) -> None:
+    rows = math.ceil(len(names) / 2)
+    layout = [[i if i < len(names) else -1 for i in (2 * row, 2 * row + 1)] for row in range(rows)]
+    for ax, name in zip(
+        sheet.mosaic(layout, (1.5 * WIDE[0], 0.8 * WIDE[1] * rows)), names, strict=True
+    ):
+        part = request.result
+        if name.startswith("gali") and "order" in part.dims and start_dims(part[name]):
+            part = part.isel(order=-1)  # one colour for each start, as in the other panels
+            long_name = f"GALI of order {part['order'].item()}"
+            part[name] = part[name].assign_attrs(short_name=long_name)
+        _plot_variable(replace(request, result=part, variable=name), sheet.part(ax))
+
+
+def _reduced(request: Request, sheet: Sheet, is_default: bool) -> Request:
+    """Over a sweep, one number stands for all members, or for the whole final state."""
+    array, named = request.array, (request.x, request.y, request.facet)
+    if not start_dims(array) or "time" in array.dims or array.size > MOST_REDUCED:
+        return request
+    style = request.style
+    if "member" in array.dims and "member" not in named:
+        sheet.notes.append(f"median of {array.sizes['member']} members")
+        array = array.median("member", skipna=False, keep_attrs=True)
+    elif is_default and "state" in array.dims and "state" not in named:
+        array = abs(array).max("state", skipna=False)
+        array.attrs = {"long_name": "largest |derivative| of the final state"}
+        style = replace(style, log=style.log is not False)
+    return replace(request, result=request.result.assign({request.variable: array}), style=style)

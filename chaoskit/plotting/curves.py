@@ -1,0 +1,174 @@
+"""A variable against one axis, with its errors and verdicts."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from chaoskit.plotting.cells import GOOD, MARKS, read_cells, share_text
+from chaoskit.plotting.colours import GUIDE, LINES, Style, line_colours
+from chaoskit.plotting.labels import label_axis, measurement, unit_of, value_text
+from chaoskit.plotting.reading import OWN_DIMS, flags, is_table
+from chaoskit.plotting.rulers import Ruler
+from chaoskit.plotting.selection import Request, entry_names, facets, rows, thinned
+from chaoskit.plotting.sheet import WIDE, Sheet, say
+
+MOST_CURVES = 12  # more are drawn as one cloud of points
+MOST_POINTS = 100_000
+MOST_MARKERS = 150  # on a curve that has no verdicts to show
+MOST_WRITTEN = 12  # values that get their number beside them
+VERDICT_LOOKS: dict[str, dict[str, Any]] = {
+    "regular": {"marker": "s", "markerfacecolor": LINES[2], "markeredgecolor": LINES[2]},
+    "chaotic": {"marker": "o", "markerfacecolor": LINES[1], "markeredgecolor": LINES[1]},
+    "not converged": {"marker": "^", "markerfacecolor": "white", "markeredgecolor": "#333333"},
+}
+
+
+def plot_curves(request: Request, sheet: Sheet, x: str | None) -> None:
+    """Curves against `x`, one for each entry of a second dimension. No `x` is a single value."""
+    dim = None if x is None else request.dim(x)
+    others = sorted((d for d in request.free_dims if d != dim), key=lambda d: d not in OWN_DIMS)
+    kept = [d for d in (dim, *others[:1]) if d]
+    parts = facets(request, kept, sheet)
+    axes = sheet.panels(len(parts), WIDE, share=True)
+    handles: dict[str, Any] = {}
+    counts = Counter[int]()
+    for ax, part in zip(axes, parts.values(), strict=True):
+        if x is None:
+            names = [
+                n for n in (request.variable, f"{request.variable}_error", "verdict") if n in part
+            ]
+            part = part.assign({n: part[n].expand_dims(start=[""]) for n in names})
+        part = thinned(part, kept, MOST_POINTS, sheet)
+        counts += _draw(ax, part, request.variable, Ruler.of(part, x or "start"), request.style)
+        handles |= {str(h.get_label()): h for h in ax.get_legend_handles_labels()[0]}
+    sheet.name_facets(list(parts))
+    marks = [
+        Line2D([], [], **_look(kind), label=share_text(kind, counts))
+        for kind in sorted(set(counts) - {GOOD})
+    ]
+    sheet.legend([*handles.values(), *marks])
+
+
+def value_axis(ax: Axes, array: xr.DataArray, values: np.ndarray, style: Style) -> None:
+    """Scale and label the y axis for some values, once they are drawn."""
+    if style.is_log(array.name) and (values > 0).any():
+        ax.set_yscale("log", nonpositive="mask")
+    label_axis(ax.yaxis, array)
+    if codes := flags(array):
+        ax.set_yticks(list(codes), list(codes.values()))
+    if style.vmin is not None or style.vmax is not None:
+        ax.set_ylim(style.vmin, style.vmax)
+    name = str(array.name).removesuffix("_history")
+    if (level := {"lyapunov": 0, "megno": 2}.get(name)) is not None:  # where regular motion lies
+        ax.axhline(level, color=GUIDE, linewidth=0.7, zorder=1)
+    ax.grid(True, alpha=0.25)
+
+
+def _draw(ax: Axes, part: xr.Dataset, variable: str, x: Ruler, style: Style) -> Counter[int]:
+    part = part.transpose(..., x.dim)
+    array, order = part[variable], np.argsort(x.places)
+    cells, places = read_cells(part, variable, style), x.places[order]
+    values, kinds = (np.atleast_2d(a)[:, order] for a in (cells.values, cells.kinds))
+    errors = np.full(values.shape, np.nan)
+    if f"{variable}_error" in part:
+        errors = rows(part, f"{variable}_error", array, x.dim)[:, order]
+    across = str(array.dims[0]) if array.ndim > 1 else None
+    is_cloud = across is not None and (len(values) > MOST_CURVES or is_table(part, across))
+    is_joined = not (
+        is_cloud or x.names or flags(array) or is_table(part, x.dim) or x.dim in ("member", "start")
+    )  # fmt: skip
+    names: list[Any] = [None] * len(values)
+    if across is not None and not is_cloud:
+        names = entry_names(part, across, range(len(values)))
+
+    size = float(np.clip(60 / np.sqrt(values.size if is_cloud else len(places)) * 0.5, 1.5, 6))
+    if is_cloud:
+        ax.plot(np.tile(places, len(values)), values.ravel(), "o", color=LINES[0], markersize=size)
+    else:
+        for row, error, colour, name in zip(
+            values, errors, line_colours(len(values)), names, strict=True
+        ):
+            lone = np.isfinite(row) & ~np.convolve(np.isfinite(row), [1, 0, 1])[1:-1].astype(bool)
+            ax.plot(
+                places, row, "o-" if is_joined else "o", color=colour, label=name, markersize=size,
+                linewidth=1.2, markevery=lone if is_joined and len(row) > MOST_MARKERS else None,
+            )  # fmt: skip
+            if np.isfinite(error).any() and is_joined:
+                ax.fill_between(
+                    places, row - error, row + error, color=colour, alpha=0.25, linewidth=0
+                )
+            elif np.isfinite(error).any():
+                ax.errorbar(places, row, error, fmt="none", ecolor=colour, capsize=size / 2)
+    if variable == "lyapunov" and "verdict" in part and x.dim != "exponent":
+        verdicts = np.broadcast_to(rows(part, "verdict", array, x.dim), values.shape)[:, order]
+        shown = slice(1 if across == "exponent" else None)
+        _mark_verdicts(ax, places, values[shown], verdicts[shown], flags(part["verdict"]), size)
+    x.apply(ax, "x")
+    value_axis(ax, array, values, style)
+    _mark_trouble(ax, np.broadcast_to(places, values.shape), values, kinds)
+    if x.names is not None:
+        ax.set_xlim(-0.5, len(places) - 0.5)
+        if values.size <= MOST_WRITTEN and len(values) == 1:
+            _write_values(ax, places, values[0], errors[0], array)
+    if not cells.finite.size:
+        ax.set_yticks([])
+        say(ax, "\n".join(share_text(kind, cells.counts) for kind in cells.counts))
+    return cells.counts
+
+
+def _mark_verdicts(
+    ax: Axes,
+    places: np.ndarray,
+    values: np.ndarray,
+    verdicts: np.ndarray,
+    meanings: dict[int, str],
+    size: float,
+) -> None:
+    for code, meaning in meanings.items():
+        if (where := verdicts == code).any():
+            ax.plot(
+                places[np.nonzero(where)[1]], values[where], linestyle="none", label=meaning,
+                markersize=size + 0.8, markeredgewidth=0.7, **VERDICT_LOOKS[meaning],
+            )  # fmt: skip
+
+
+def _look(kind: int) -> dict[str, Any]:
+    mark = MARKS[kind]
+    return {
+        "linestyle": "none", "marker": mark.marker, "markerfacecolor": mark.colour,
+        "markeredgecolor": "#444444", "markeredgewidth": 0.5, "markersize": 6,
+    }  # fmt: skip
+
+
+def _mark_trouble(ax: Axes, places: np.ndarray, values: np.ndarray, kinds: np.ndarray) -> None:
+    """Mark doubtful values where they lie, and absent ones along the top edge."""
+    for kind in set(np.unique(kinds)) - {GOOD}:
+        valued, absent = ((kinds == kind) & (np.isfinite(values) == has) for has in (True, False))
+        ax.plot(places[valued], values[valued], **_look(kind))
+        look = _look(kind) | ({"markeredgewidth": 0.1} if places.shape[1] > MOST_MARKERS else {})
+        ax.plot(
+            places[absent], np.full(absent.sum(), 0.975), transform=ax.get_xaxis_transform(), **look
+        )
+    if not np.isfinite(values).all():
+        ax.set_ymargin(0.08)
+
+
+def _write_values(
+    ax: Axes, places: np.ndarray, values: np.ndarray, errors: np.ndarray, array: xr.DataArray
+) -> None:
+    ax.set_ymargin(0.15)
+    for place, value, error in zip(places, values, errors, strict=True):
+        if np.isfinite(value) and not flags(array):
+            text = measurement(value, error) if np.isfinite(error) else value_text(float(value))
+            if len(places) == 1:
+                text = f"{text} {unit_of(array)}"
+            is_crowded = len(places) > 4
+            ax.annotate(
+                text.replace(" ±", "\n±") if is_crowded else text, (place, value),
+                (0, 8) if is_crowded else (8, 4), textcoords="offset points",
+                ha="center" if is_crowded else "left", fontsize="x-small" if is_crowded else "medium",
+            )  # fmt: skip

@@ -1,0 +1,105 @@
+"""A variable over the starts: a curve, a map or a scatter, as its dimensions suggest."""
+
+from dataclasses import replace
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from chaoskit.plotting.cells import swatches
+from chaoskit.plotting.curves import plot_curves
+from chaoskit.plotting.labels import value_text
+from chaoskit.plotting.maps import Map, common_scale, read_map
+from chaoskit.plotting.reading import OWN_DIMS, code_of, is_table, spread, varying
+from chaoskit.plotting.selection import Request, facets
+from chaoskit.plotting.sheet import SQUARE, Sheet
+
+STIPPLES = 48  # along each axis
+MOST_NUMBERS = 18  # along each axis of a matrix whose entries are written out
+
+
+def plot_field(request: Request, sheet: Sheet) -> None:
+    result, free = request.result, request.free_dims
+    if request.y == request.variable:  # the values themselves go on the y axis
+        request = replace(request, y=None)
+        x = request.axis("x") or max(free, key=result.sizes.__getitem__, default=None)
+        plot_curves(request, sheet, x)
+        return
+    x, y = request.axis("x"), request.axis("y")
+    if x is not None and x == y:
+        raise ValueError(f"x and y are both {x!r}: name two different axes")
+    taken = [request.dim(name) for name in (x, y) if name]
+    starts = [dim for dim in free if dim not in OWN_DIMS]
+    if not starts and "wrt" in free:
+        starts = free[::-1]  # a Jacobian has a column for each cause
+    tables = [dim for dim in starts if is_table(result, dim)]
+    axes = [dim for dim in starts if dim not in tables]
+    # The longest two, in their order; energy is rather a facet than an axis.
+    ranked = sorted(axes, key=lambda dim: (dim == "energy_0", -result.sizes[dim]))
+    spare = [dim for dim in ranked if dim not in taken][: 2 - len(taken)]
+    spare.sort(key=axes.index)
+    if len(taken) == 1 and (taken[0] in tables or taken[0] in OWN_DIMS):
+        spare = []
+    if tables and not taken and (not axes or (len(axes) == 1 and result.sizes[axes[0]] <= 6)):
+        spare = varying(result, tables[0])[:2]
+    if y and not x and not spare:
+        spare = [name for name in varying(result, taken[0]) if name != y][:1]
+        if not spare:
+            raise ValueError(
+                f"y={request.y!r} needs a second axis for x; for a curve, give it as x"
+            )
+    x = x or (spare.pop(0) if spare else None)
+    y = y or (spare.pop(0) if spare else None)
+    if x and y:
+        plot_maps(request, sheet, x, y)
+    else:
+        plot_curves(request, sheet, x or next(iter(free), None))
+
+
+def plot_maps(request: Request, sheet: Sheet, x: str, y: str) -> None:
+    parts = facets(request, {request.dim(x), request.dim(y)}, sheet)
+    maps = [read_map(part, request.variable, x, y, request.style) for part in parts.values()]
+    scale, counts = common_scale(maps, request.style)
+    axes = sheet.panels(len(maps), SQUARE, share=True)
+    handles: list = swatches(counts)
+    stippled = []
+    for ax, one, part in zip(axes, maps, parts.values(), strict=True):
+        one.draw(ax, scale)
+        if request.variable == "lyapunov" and "verdict" in part:
+            doubtful = part["verdict"] == code_of(part["verdict"], "not converged")
+            stippled += _stipple(ax, one, doubtful.transpose(*one.array.dims).values)
+        if one.x.names and one.y.names and max(one.array.shape) <= MOST_NUMBERS:
+            _write_numbers(ax, one, one.cells.paint(scale))
+    if (step := max(maps[0].steps.values())) > 1:
+        sheet.notes.append(f"one cell in {step} is drawn along an axis, and all are counted")
+    sheet.name_facets(list(parts))
+    if any(one.cells.finite.size for one in maps):
+        is_square = len(axes) == 1 and axes[0].get_box_aspect() is not None and sheet.is_own
+        scale.bar(axes, axes[0].inset_axes((1.03, 0, 0.04, 1)) if is_square else None)
+    sheet.legend(handles + stippled[:1])
+
+
+def _stipple(ax: Axes, one: Map, doubtful: np.ndarray) -> list[Line2D]:
+    """Dots over the cells whose exponent has not converged, on a lattice that hides little."""
+    lattice = [spread(size, STIPPLES ** (3 - doubtful.ndim)) for size in doubtful.shape]
+    hits = np.nonzero(doubtful[np.ix_(*lattice)])
+    at = {dim: some[hit] for dim, some, hit in zip(one.array.dims, lattice, hits, strict=True)}
+    if not hits[0].size:
+        return []
+    return ax.plot(
+        one.x.places[at[one.x.dim]], one.y.places[at[one.y.dim]], "o", markersize=2.4,
+        markerfacecolor="white", markeredgecolor="black", markeredgewidth=0.4, label="not converged",
+    )  # fmt: skip
+
+
+def _write_numbers(ax: Axes, one: Map, pixels: np.ndarray) -> None:
+    ax.set_ylim(ax.get_ylim()[::-1])  # a matrix reads from the top
+    for index, value in np.ndenumerate(one.cells.values):
+        at = dict(zip(one.array.dims, index, strict=True))
+        if np.isfinite(value):
+            is_dark = pixels[index][:3] @ [0.3, 0.59, 0.11] < 128
+            ax.text(
+                at[one.x.dim], at[one.y.dim], value_text(float(value), 3 if len(one.x.places) < 8 else 2),
+                ha="center", va="center", color="white" if is_dark else "black",
+                fontsize=min(10, 75 / len(one.x.places)),
+            )  # fmt: skip

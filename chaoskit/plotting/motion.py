@@ -1,0 +1,107 @@
+"""The overview of a simulation: the path in space beside the variables over time."""
+
+from itertools import cycle
+
+import xarray as xr
+from matplotlib.axes import Axes
+
+from chaoskit.plotting.colours import GUIDE, LINES
+from chaoskit.plotting.curves import value_axis
+from chaoskit.plotting.labels import label_axis, pretty, unit_of
+from chaoskit.plotting.reading import json_attribute
+from chaoskit.plotting.selection import Request
+from chaoskit.plotting.series import Runs, equal_lengths
+from chaoskit.plotting.sheet import Sheet
+
+MOST_ROWS = 4
+QUANTITIES = {"rad": "angle", "rad/s": "angular velocity", "m": "position", "m/s": "velocity"}
+
+
+def plot_motion(request: Request, sheet: Sheet) -> None:
+    runs = Runs(request.result, request.variable, sheet)
+    result = runs.result
+    described = json_attribute(result, "system_description")
+    coordinates, speeds = (
+        [name for name in names if name in result]
+        for names in (
+            described.get("coordinates", []),
+            described.get("velocities") or described.get("momenta", []),
+        )
+    )
+    if runs.count == 1:  # colour is free to tell variables apart
+        groups = _by_unit(result, coordinates) + _by_unit(result, speeds)
+    else:
+        groups = [[name] for name in coordinates + speeds]
+    energy = [["energy"]] if "work" in result and "energy" in result else []
+    groups = (groups or [[request.variable]])[: 1 if sheet.is_single else MOST_ROWS]
+    groups += energy if not sheet.is_single and len(groups) < MOST_ROWS else []
+    path = (
+        None
+        if sheet.is_single
+        else _path(result, described.get("drawing", {}), coordinates + speeds)
+    )
+
+    layout = [[0, row + 1] if path else [row] for row in range(len(groups))]
+    axes = sheet.mosaic(
+        layout,
+        (12 if path else 7.6, max(5.4, 1.7 * len(groups))),
+        width_ratios=[1, 1.25] if path else [1],
+    )
+    if path:
+        _draw_path(axes[0], runs, path, described.get("drawing", {}))
+    over_time = axes[bool(path) :]
+    for ax, names in zip(over_time, groups, strict=True):
+        for name, colour in zip(names, cycle(LINES)):
+            look = {"color": colour, "label": pretty(name)} if len(names) > 1 else {}
+            values = runs.draw(ax, "time", name, **look)
+        shown = result[names[0]]
+        if len(names) > 1:
+            shown = shown.assign_attrs(long_name=QUANTITIES.get(unit_of(shown), "value"))
+            if not sheet.is_single:
+                ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small")
+        value_axis(ax, shown, values, request.style)
+        if sheet.is_own and ax is not over_time[-1]:
+            ax.sharex(over_time[-1])
+            ax.tick_params(labelbottom=False)
+            ax.set_xlabel("")
+    runs.explain(sheet, axes[0].get_legend_handles_labels()[0] if sheet.is_single else None)
+
+
+def _by_unit(result: xr.Dataset, names: list[str]) -> list[list[str]]:
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(unit_of(result[name]), []).append(name)
+    return list(groups.values())
+
+
+def _path(result: xr.Dataset, drawing: dict, state: list[str]) -> tuple[str, str] | None:
+    """The two variables that show the motion best: those of the tip, or else of the state."""
+    ends = [chain[-1] for chain in (*drawing.get("lines", []), *drawing.get("rods", []))]
+    trails = drawing.get("trails", [])
+    for point in (ends[-1:] if len(trails) > 1 else []) + trails[-1:]:
+        if f"{point}_x" in result and f"{point}_y" in result:
+            return f"{point}_x", f"{point}_y"
+    return (state[0], state[1]) if len(state) > 1 else None
+
+
+def _draw_path(ax: Axes, runs: Runs, path: tuple[str, str], drawing: dict) -> None:
+    result = runs.result
+    runs.draw(ax, *path, linewidth=0.7)
+    label_axis(ax.yaxis, result[path[1]])
+    equal_lengths(ax, result[path[0]], result[path[1]])
+    if runs.count > 1:
+        return
+    # The system as it stands at the end gives the path its scale.
+    last = result.isel(time=-1)
+    for kind, look in (("rods", "-"), ("lines", "-"), ("bobs", "o")):
+        for chain in [drawing.get(kind, [])] if kind == "bobs" else drawing.get(kind, []):
+            if all(f"{point}_{side}" in last for point in chain for side in "xy"):
+                x, y = ([last[f"{point}_{side}"].item() for point in chain] for side in "xy")
+                ax.plot(
+                    x,
+                    y,
+                    look,
+                    color=GUIDE,
+                    linewidth=3 if kind == "rods" else 1.5,
+                    solid_capstyle="round",
+                )

@@ -1,0 +1,186 @@
+"""One function that draws any result."""
+
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.colors import Colormap
+
+from chaoskit.checks import finite, switch, unknown
+from chaoskit.plotting.cells import trouble
+from chaoskit.plotting.choice import draw, main_variables
+from chaoskit.plotting.colours import Style
+from chaoskit.plotting.labels import plain, pretty, setting, value_text
+from chaoskit.plotting.reading import OWN_DIMS, flags, json_attribute, tally
+from chaoskit.plotting.selection import Request
+from chaoskit.plotting.sheet import Sheet, figure_of
+
+__all__ = ["figure_of", "plot"]
+
+MOST_SETTINGS = 8  # in a caption
+
+
+def plot(
+    result: xr.Dataset | xr.DataArray,
+    variable: str | None = None,
+    *,
+    ax: Axes | np.ndarray | None = None,
+    x: str | None = None,
+    y: str | None = None,
+    facet: str | None = None,
+    log: bool | None = None,
+    vmin: float | None = None,
+    vmax: float | None = None,
+    cmap: str | Colormap | None = None,
+    trusted: bool = False,
+    classic: bool = False,
+    title: str | None = None,
+) -> Any:
+    """Draw a result, or any selection from it, in the way that its dimensions suggest.
+
+    One axis of starts gives a curve, two a map, and a table of starts a scatter. A further
+    dimension becomes facets; of any beyond that, the caption names the slice that is shown. Starts
+    that failed, drifted or are not computed yet are marked and counted.
+
+    Returns
+    -------
+    Axes, or a flat array of Axes for several panels
+        `figure_of` gives the figure of either.
+
+    Parameters
+    ----------
+    variable : str
+        The data variable to show. By default, the one that answers the analysis's question.
+    ax : Axes or array of Axes
+        Where to draw. One Axes gets a single panel. By default, a new pyplot figure.
+    x, y : str
+        What goes on each axis: a coordinate (`theta1` will do for `theta1_0`) or a data variable.
+        Two variables of a trajectory give a phase portrait.
+    facet : str
+        The dimension that gets a panel for each entry.
+    log : bool
+        Whether the values have a logarithmic scale. By default, flip times, separations, energy
+        drifts, SALI and GALI do.
+    vmin, vmax : float
+        The ends of the values' scale: of the colours in a map, and otherwise of the y axis.
+    cmap : str or Colormap
+        The colours of a map.
+    trusted : bool
+        Mark the cells that `flip_time(verify=True)` did not confirm.
+    classic : bool
+        Colour a flip map by decades of √(l/g), up to 10,000, with l the first arm's length.
+    title : str
+        In place of the system and the subject.
+
+    Examples
+    --------
+    >>> import numpy as np, chaoskit as ck
+    >>> angles = np.linspace(-np.pi, np.pi, 32)
+    >>> flips = ck.flip_time(ck.DoublePendulum(), ck.grid(theta1=angles, theta2=angles), t_max=10)
+    >>> ck.plot(flips).get_xlabel()
+    'initial θ₁ (rad)'
+    """
+    sheet = Sheet(ax)
+    named = {"variable": variable, "x": x, "y": y, "facet": facet, "title": title}
+    for argument, value in named.items():
+        if not isinstance(value, str | None):
+            raise TypeError(f"{argument} must be text, not {value!r:.80}")
+    result = _as_result(result, {f"{name}{end}" for name in (x, y, facet) for end in ("", "_0")})
+    if not {"time", "crossing"} & set(result.dims):  # a final state is drawn over its starts
+        x, y = (f"{name}_0" if f"{name}_0" in result.dims else name for name in (x, y))
+    if y in result.data_vars:
+        if variable not in (None, y):
+            raise ValueError(f"variable={variable!r} and y={y!r} both name the values: give one")
+        variable = y
+    if variable is not None and variable not in result.data_vars:
+        raise ValueError(unknown("variable", variable, map(str, result.data_vars)))
+    defaults = [] if variable else main_variables(result, bool(x or y))
+    variable = variable or defaults[0]
+    if not result[variable].size:
+        raise ValueError(f"{variable} is empty, with the sizes {dict(result[variable].sizes)}")
+    style = Style(
+        log=None if log is None else switch("log", log),
+        vmin=None if vmin is None else finite("vmin", vmin),
+        vmax=None if vmax is None else finite("vmax", vmax),
+        cmap=cmap,
+        classic=switch("classic", classic),
+        trusted=switch("trusted", trusted),
+    )
+    _check_style(style, result, variable)
+    if x in result.data_vars and result[x].dims != result[variable].dims:
+        raise ValueError(f"x={x!r} must be an axis, or follow the same runs as {variable}")
+
+    sheet.notes += _settings(result)
+    subject = draw(Request(result, variable, x, y, facet, style), sheet, defaults)
+    sheet.notes += _verdicts(result) + trouble(result)
+    system = result.attrs.get("system")
+    heading = f"{plain(system)}: {subject}" if system else subject
+    return sheet.finish(heading if title is None else title)
+
+
+def _as_result(result: Any, axes: set[str]) -> xr.Dataset:
+    """The result without the dimensions of length 1, but for those that are asked for."""
+    if isinstance(result, xr.DataArray):
+        result = result.to_dataset(
+            name="value" if result.name in (None, *result.coords) else result.name
+        )
+    if not isinstance(result, xr.Dataset):
+        hint = "; open a file with load(path)" if isinstance(result, str) else ""
+        raise TypeError(f"plot takes a result (a Dataset), not {type(result).__name__}{hint}")
+    if not result.data_vars:
+        raise ValueError("there are no data variables to plot: run an analysis on these starts")
+    stacked = [d for d in result.dims if d in result.xindexes and result.xindexes.is_multi(d)]
+    kept = {"crossing"} | {d for name in axes & set(result.coords) for d in result[name].dims}
+    single = [dim for dim, size in result.sizes.items() if size == 1 and dim not in kept | axes]
+    return result.reset_index(stacked).squeeze(single)
+
+
+def _check_style(style: Style, result: xr.Dataset, variable: str) -> None:
+    if not isinstance(style.cmap, str | Colormap | None):
+        raise TypeError(f"cmap must be a colour map or its name, not {style.cmap!r:.80}")
+    if isinstance(style.cmap, str) and style.cmap not in mpl.colormaps:
+        raise ValueError(unknown("colour map", style.cmap, mpl.colormaps).split(" Choose")[0])
+    ends = [end for end in (style.vmin, style.vmax) if end is not None]
+    if len(ends) == 2 and ends[0] >= ends[1]:
+        raise ValueError(f"vmin must be below vmax, not {ends[0]:g} and {ends[1]:g}")
+    if style.is_log(variable) and min(ends, default=1) <= 0:
+        raise ValueError(f"a log scale cannot reach {min(ends):g}: raise it, or give log=False")
+    if style.trusted and "trusted" not in result:
+        raise ValueError("this result has no trusted mask: run flip_time with verify=True")
+    if style.classic:
+        known = {*json_attribute(result, "system_description").get("defaults", {}), *result.coords}
+        if variable != "flip_time" or not {"l1", "g"} <= known:
+            raise ValueError("classic colours need flip times of a system with parameters l1 and g")
+        if ends or style.log is False:
+            raise ValueError("classic colours have a fixed scale: leave out log, vmin and vmax")
+
+
+def _settings(result: xr.Dataset) -> list[str]:
+    """The values that hold for the whole picture."""
+    fixed = [
+        setting(array)
+        for name, array in result.coords.items()
+        if not array.ndim
+        and ("role" in array.attrs or name in OWN_DIMS - {"exponent", "order", "factor"})
+    ]
+    if "exponent" in result.coords and not result["exponent"].ndim and result["exponent"] > 0:
+        fixed.insert(0, pretty(f"lambda{result['exponent'].item() + 1}"))
+    text = ", ".join(fixed[:MOST_SETTINGS]) + ", …" * (len(fixed) > MOST_SETTINGS)
+    until = (
+        [f"run to {value_text(float(result.attrs['t_max']), 6)} s"]
+        if "t_max" in result.attrs
+        else []
+    )
+    return ([text] if text else []) + until
+
+
+def _verdicts(result: xr.Dataset) -> list[str]:
+    if "verdict" not in result:
+        return []
+    counts, meanings = tally(result["verdict"]), flags(result["verdict"])
+    amounts = [f"{counts[code]:,} {meaning}" for code, meaning in meanings.items() if counts[code]]
+    if not amounts:
+        return []
+    return [", ".join(amounts) if result["verdict"].size > 1 else f"verdict: {amounts[0][2:]}"]

@@ -1,0 +1,134 @@
+"""Poincaré sections, and bifurcation diagrams of them."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from chaoskit.engine.codes import Status
+from chaoskit.plotting.colours import LINES
+from chaoskit.plotting.labels import label_axis, plain
+from chaoskit.plotting.reading import is_table, json_attribute, start_dims
+from chaoskit.plotting.rulers import Ruler
+from chaoskit.plotting.selection import MOST_FACETS, Request, facets, rows, thinned
+from chaoskit.plotting.sheet import SQUARE, WIDE, Sheet, say
+
+MOST_POINTS = 2_000_000
+DRIFTED_COLOUR = "#b0b0b0"
+
+
+def section_axes(result: xr.Dataset) -> list[str]:
+    """The variables that span a section, best first: a pair that the section does not fix."""
+    described = json_attribute(result, "system_description")
+    coordinates = described.get("coordinates", [])
+    kinds = [coordinates, described.get("velocities", []), described.get("momenta", [])]
+    freedoms = [[kind[i] for kind in kinds if kind] for i in range(len(coordinates))]
+    words = re.findall(r"\w+", json_attribute(result, "arguments").get("section", ""))
+    fixed = next((word for word in words if any(word in names for names in freedoms)), None)
+    freedoms.sort(key=lambda names: fixed in names)
+    names = [name for names in freedoms for name in names[:2] if name != fixed]
+    others = [str(name) for name, array in result.items() if "crossing" in array.dims]
+    return [name for name in dict.fromkeys([*names, "crossing_time", *others]) if name in result]
+
+
+def plot_section(request: Request, sheet: Sheet, is_chosen: bool) -> None:
+    """`is_chosen` says that the user picked the variable, which then goes on the y axis."""
+    result = request.result
+    starts = [dim for dim in start_dims(request.array) if dim != request.facet_dim]
+    controls = [
+        dim
+        for dim in starts
+        if not is_table(result, dim)
+        and (dim == "energy_0" or Ruler.of(result, dim).array.attrs.get("role") == "parameter")
+    ]
+    swept = max(controls, key=result.sizes.__getitem__, default=None)
+    if swept and len(starts) > 1 and result.sizes[swept] <= MOST_FACETS:
+        swept = None
+    names = [*section_axes(result), "crossing"]
+    x = request.x if request.x in result.data_vars else request.axis("x") or swept
+    if is_chosen:
+        y = request.variable
+    elif x is None:
+        y = names[0] if names[1] in ("crossing_time", "crossing") else names[1]
+    else:  # a wrapped angle tears a branch in two
+        y = min(
+            (name for name in names[:2] if name != x),
+            key=lambda name: (name.startswith("crossing"), _is_angle(result, name)),
+        )
+    x = x or next(name for name in names if name != y)
+
+    ruler = None if x in result.data_vars else Ruler.of(result, x)
+    kept = [dim for dim in starts if dim not in controls or (ruler and dim == ruler.dim)]
+    parts = facets(replace(request, variable=y), [*kept, "crossing"], sheet)
+    axes = sheet.panels(len(parts), WIDE if ruler else SQUARE)
+    drifted = False
+    for ax, part in zip(axes, parts.values(), strict=True):
+        part = thinned(
+            part, kept, max(1, MOST_POINTS // (len(parts) * result.sizes["crossing"])), sheet
+        )
+        if ruler:
+            ruler = Ruler.of(part, x)
+            ruler.apply(ax, "x")
+            part = part.assign({"@x": (ruler.dim, ruler.places)})
+        drifted |= _draw(ax, part, "@x" if ruler else x, y, len(parts))
+        if request.style.vmin is not None or request.style.vmax is not None:
+            ax.set_ylim(request.style.vmin, request.style.vmax)
+    for ax, title in zip(axes, parts, strict=True):
+        ax.set_title(title, fontsize="medium")
+    arguments = json_attribute(result, "arguments")
+    if section := arguments.get("section"):
+        way = {1: ", rising", -1: ", falling"}.get(arguments.get("direction", 0), "")
+        sheet.notes.insert(0, plain(f"section {section}{' = 0' * ('=' not in section)}{way}"))
+    elif "period" in arguments:
+        sheet.notes.insert(0, plain(f"period {arguments['period']}"))
+    if drifted:
+        sheet.legend(
+            [
+                Line2D(
+                    [],
+                    [],
+                    linestyle="none",
+                    marker=".",
+                    color=DRIFTED_COLOUR,
+                    label="energy drifted",
+                )
+            ]
+        )
+
+
+def _is_angle(result: xr.Dataset, name: str) -> bool:
+    return name in json_attribute(result, "system_description").get("angles", [])
+
+
+def _draw(ax: Axes, part: xr.Dataset, x: str, y: str, panels: int) -> bool:
+    """Draw the crossings. Returns whether any come from a start whose energy drifted."""
+    like = part[y]
+    across, up = np.broadcast_arrays(*(rows(part, name, like, "crossing") for name in (x, y)))
+    across, up = (
+        (values + np.pi) % (2 * np.pi) - np.pi if _is_angle(part, name) else values
+        for name, values in ((x, across), (y, up))
+    )
+    found = np.isfinite(across) & np.isfinite(up)
+    is_diagram = x == "@x"
+    # Neighbouring starts differ in colour, which tells one invariant curve from the next.
+    palette = [*(LINES[:1] if is_diagram else LINES), DRIFTED_COLOUR]
+    shade = np.arange(len(up)) % (len(palette) - 1)
+    if "status" in part:
+        shade[rows(part, "status", like, "crossing")[:, 0] == Status.DRIFTED] = len(palette) - 1
+    size = float(np.clip(220 / np.sqrt(panels * (found.sum() + 1)), 0.7, 5))
+    for index in np.unique(shade):
+        where = found & (shade == index)[:, None]
+        ax.plot(
+            across[where], up[where], "o", color=palette[index], markersize=size, markeredgewidth=0,
+            rasterized=found.sum() > 5000,
+        )  # fmt: skip
+    label_axis(ax.yaxis, like)
+    if not is_diagram:
+        label_axis(ax.xaxis, part[x])
+    ax.margins(0.02)
+    if not found.any():
+        say(ax, "no crossings")
+    return bool((shade == len(palette) - 1).any())

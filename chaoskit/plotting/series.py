@@ -1,0 +1,187 @@
+"""Lines that follow runs through time: trajectories, histories and separations."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LogNorm, Normalize
+from matplotlib.lines import Line2D
+
+from chaoskit.engine.codes import Status
+from chaoskit.plotting.colours import FAMILY, GUIDE, LINES
+from chaoskit.plotting.curves import value_axis
+from chaoskit.plotting.labels import label_axis, measurement, value_text
+from chaoskit.plotting.reading import OWN_DIMS, json_attribute
+from chaoskit.plotting.rulers import Ruler
+from chaoskit.plotting.selection import Request, entry_names, facets, rows, thinned
+from chaoskit.plotting.sheet import WIDE, Sheet, say
+
+MOST_LINES = 128
+MOST_IMPACTS = 400  # marked on one run: more would paint it over
+
+
+class Runs:
+    """The runs of a variable over time, coloured by their first dimension."""
+
+    def __init__(self, result: xr.Dataset, variable: str, sheet: Sheet) -> None:
+        dims = [str(dim) for dim in result[variable].dims if dim != "time"]
+        self.result = result = thinned(result, dims, MOST_LINES, sheet)
+        self.like, self.dim = result[variable], next(iter(dims), None)
+        self.count = self.like.size // result.sizes["time"]
+        groups = 1 if self.dim is None else result.sizes[self.dim]
+        self.group = np.arange(self.count) // (self.count // groups)
+        self.colours: list[Any] = list(LINES[:groups])
+        self.names: list[str] = []
+        self.gradient: tuple[Ruler, Normalize] | None = None
+        if self.dim == "member":
+            self.colours, self.group = [LINES[0]], 0 * self.group
+        elif self.dim is not None and groups <= len(LINES):
+            self.names = entry_names(result, self.dim, range(groups))
+        elif self.dim is not None:
+            ruler = Ruler.of(result, self.dim)
+            norm = (LogNorm if ruler.log else Normalize)(
+                np.nanmin(ruler.places), np.nanmax(ruler.places)
+            )
+            self.colours, self.gradient = list(FAMILY(norm(ruler.places))), (ruler, norm)
+        self.drifted = np.zeros(self.count, bool)
+        if "status" in result:
+            self.drifted = self.rows("status")[:, 0] == Status.DRIFTED
+
+    def rows(self, name: str) -> np.ndarray:
+        return rows(self.result, name, self.like, "time")
+
+    def draw(self, ax: Axes, x: str, y: str, **look: Any) -> np.ndarray:
+        """A line for each run, dotted if its energy drifted. Returns the values of `y`."""
+        across, up = self.rows(x), self.rows(y)
+        faint = {"linewidth": 1.1} if self.count <= len(LINES) else {"linewidth": 0.7, "alpha": 0.7}
+        for run in range(self.count):
+            own = {
+                "color": self.colours[self.group[run]],
+                "linestyle": ":" if self.drifted[run] else "-",
+            }
+            ax.plot(across[run], up[run], **(faint | own | look))
+        label_axis(ax.xaxis, self.result[x])
+        if not np.isfinite(up).any():
+            say(ax, "no start has values")
+        if x == "time":
+            ax.set_xmargin(0)
+        if self.count == 1 and "impact_time" in self.result:
+            self._mark_impacts(ax, across[0], up[0])
+        return up
+
+    def _mark_impacts(self, ax: Axes, across: np.ndarray, up: np.ndarray) -> None:
+        times, hits = self.result["time"].values, self.result["impact_time"].values.ravel()
+        hits = hits[(hits >= times.min()) & (hits <= times.max())]
+        if 0 < hits.size <= MOST_IMPACTS:
+            at = (np.interp(hits, times, values) for values in (across, up))
+            ax.plot(
+                *at,
+                "o",
+                markersize=2.5,
+                color="#333333",
+                markeredgewidth=0,
+                gid="impacts",
+                zorder=3,
+            )
+
+    def explain(self, sheet: Sheet, more: list[Any] | None = None) -> None:
+        """The legend, and the colour bar of many runs."""
+        handles = [
+            Line2D([], [], color=c, label=n) for c, n in zip(self.colours, self.names, strict=False)
+        ]
+        lines = [line for ax in sheet.axes for line in ax.lines]
+        if any(line.get_gid() == "impacts" for line in lines):
+            handles.append(
+                Line2D([], [], linestyle="none", marker=".", color="#333333", label="impact")
+            )
+        if self.drifted.any():
+            handles.append(Line2D([], [], linestyle=":", color=GUIDE, label="energy drifted"))
+        if self.gradient is not None:
+            ruler, norm = self.gradient
+            bar = sheet.axes[0].figure.colorbar(
+                ScalarMappable(norm, FAMILY), ax=sheet.axes, aspect=30, pad=0.02
+            )
+            ruler.apply(bar.ax, "y")
+        sheet.legend(handles + (more or []))
+
+
+def plot_series(request: Request, sheet: Sheet) -> None:
+    """A variable against time, or against another variable."""
+    variable, x = request.variable, request.x if request.x in request.result.data_vars else "time"
+    own = [dim for dim in request.free_dims if dim in OWN_DIMS]
+    starts = [dim for dim in request.free_dims if dim not in OWN_DIMS]
+    starts.sort(key=lambda dim: -request.result.sizes[dim])
+    # One panel tells either the starts or the exponents apart by colour.
+    parts = facets(request, own + ([] if {"exponent", "order"} & set(own) else starts[:1]), sheet)
+    axes = sheet.panels(len(parts), WIDE, share=True)
+    for ax, part in zip(axes, parts.values(), strict=True):
+        runs = Runs(part, variable, sheet)
+        values = runs.draw(ax, str(x), variable)
+        value_axis(ax, part[variable], values, request.style)
+        more = []
+        if variable == "separation" and x == "time":
+            more = _draw_fits(ax, runs, len(parts) == 1)
+        elif variable == "lyapunov_history" and "lyapunov_error" in part:
+            more = _draw_estimates(ax, runs, len(parts) == 1)
+        elif x != "time":
+            equal_lengths(ax, part[x], part[variable])
+    sheet.name_facets(list(parts))
+    runs.explain(sheet, more)
+
+
+def equal_lengths(ax: Axes, x: xr.DataArray, y: xr.DataArray) -> None:
+    """Keep the shape of a path in space."""
+    if x.attrs.get("units") == y.attrs.get("units") == "m":
+        ax.set_aspect(
+            "equal", "box" if len(ax.get_shared_x_axes().get_siblings(ax)) > 1 else "datalim"
+        )
+
+
+def _draw_fits(ax: Axes, runs: Runs, is_alone: bool) -> list[Any]:
+    """The threshold, and for each start the median of its members' straight lines."""
+    threshold = json_attribute(runs.result, "arguments").get("threshold", 1.0)
+    handles = [ax.axhline(threshold, color=GUIDE, linestyle="-.", linewidth=0.9, label="threshold")]
+    if not {"growth_rate", "growth_offset"} <= set(runs.result) or runs.gradient is not None:
+        return handles
+    fits = np.hstack([runs.rows("growth_rate"), runs.rows("growth_offset")])
+    times = runs.result["time"].values
+    for group in range(len(runs.colours)):
+        usable = fits[(runs.group == group) & np.isfinite(fits).all(axis=1)]
+        if not len(usable):
+            continue
+        rate, offset = np.median(usable, axis=0)
+        end = (np.log(threshold) - offset) / rate if rate > 0 else np.inf
+        span = np.array([times.min(), np.clip(end, times.min(), times.max())])
+        slope = f"slope {value_text(float(rate), 3)} /s" if is_alone else "slope"
+        colour = runs.colours[group] if runs.names else LINES[1]
+        (line,) = ax.plot(
+            span, np.exp(offset + rate * span), "--", color=colour, linewidth=1.8, zorder=3
+        )
+        if not runs.names:
+            line.set_label(f"{'median ' * (len(usable) > 1)}fitted {slope}")
+            handles.append(line)
+        elif is_alone:
+            runs.names[group] += f": {slope}"
+    return handles
+
+
+def _draw_estimates(ax: Axes, runs: Runs, is_alone: bool) -> list[Any]:
+    """Each final estimate, as a band of one standard error."""
+    if "lyapunov" not in runs.result or runs.gradient is not None:
+        return []
+    handles = []
+    finals, errors = runs.rows("lyapunov")[:, 0], runs.rows("lyapunov_error")[:, 0]
+    for run in np.flatnonzero(np.isfinite(finals)):
+        band = ax.axhspan(
+            finals[run] - errors[run], finals[run] + errors[run],
+            color=runs.colours[runs.group[run]], alpha=0.2, linewidth=0,
+        )  # fmt: skip
+        text = f"{measurement(finals[run], errors[run])} /s"
+        if is_alone and runs.names:
+            runs.names[runs.group[run]] += f": {text}"
+        elif is_alone:
+            band.set_label(text)
+            handles.append(band)
+    return handles

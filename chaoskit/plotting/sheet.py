@@ -1,0 +1,123 @@
+"""The panels that a picture is drawn on, with its title, caption and legend."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.transforms import offset_copy
+
+from chaoskit.plotting.colours import GUIDE
+
+WIDE, SQUARE = (7.6, 4.8), (7.6, 7.0)  # inches, of a figure with one panel
+
+
+def figure_of(axes: Axes | np.ndarray | Sequence[Axes]) -> Figure:
+    """The figure that holds what `plot` returned, for example to call `savefig` on."""
+    figure: Any = np.ravel(np.asarray(axes, object))[0].figure
+    return figure.figure  # that of a subfigure is the whole figure, and a figure's is itself
+
+
+def say(ax: Axes, text: str) -> None:
+    """Explain a panel that has no values to draw."""
+    ax.text(0.5, 0.5, text, transform=ax.transAxes, ha="center", va="center", color=GUIDE)
+
+
+class Sheet:
+    """The user's axes, or a new figure once a picture knows how many panels it needs."""
+
+    def __init__(self, ax: Any = None, notes: list[str] | None = None) -> None:
+        self.axes: list[Axes] = [] if ax is None else list(np.ravel(np.asarray(ax, object)))
+        if ax is not None and not (self.axes and all(isinstance(a, Axes) for a in self.axes)):
+            raise TypeError(f"ax must be Matplotlib axes or an array of them, not {ax!r:.80}")
+        self.is_own, self.is_single = ax is None, len(self.axes) == 1
+        self.notes = [] if notes is None else notes
+
+    def mosaic(
+        self, layout: list[list[int]], size: tuple[float, float], **options: Any
+    ) -> list[Axes]:
+        """Panels numbered from 0 as in `layout`, where -1 is empty. Given axes are used in order."""
+        count = max(map(max, layout)) + 1
+        if self.is_own:
+            import matplotlib.pyplot as plt  # a user's own axes need no backend of ours
+
+            figure: Any = plt.figure(figsize=size, layout="constrained")
+            panels = figure.subplot_mosaic(layout, empty_sentinel=-1, **options)
+            self.axes = [panels[index] for index in range(count)]
+        elif len(self.axes) < count:
+            raise ValueError(
+                f"this picture has {count} panels, and ax has {len(self.axes)}: "
+                f"give {count} axes, or one for a single panel"
+            )
+        self.axes = self.axes[:count]
+        return self.axes
+
+    def panels(self, count: int, size: tuple[float, float], share: bool = False) -> list[Axes]:
+        """A grid of equal panels. `size` is that of a figure with only one."""
+        columns = count if count <= 3 else 2 if count == 4 else 3 if count <= 9 else 4
+        rows = math.ceil(count / columns)
+        if count > 1:
+            size = (0.5 * size[0] * columns + 1, 0.5 * size[1] * rows + 1)
+        order = np.arange(rows * columns).reshape(rows, columns)
+        layout = np.where(order < count, order, -1).tolist()
+        return self.mosaic(layout, size, sharex=share, sharey=share)
+
+    def part(self, ax: Axes) -> "Sheet":
+        """One panel as a sheet of its own, whose notes go to this one's caption."""
+        return Sheet(ax, self.notes)
+
+    def name_facets(self, titles: Sequence[str]) -> None:
+        """Title each facet, and keep the axis labels of the outer ones."""
+        if len(titles) == 1:
+            return
+        for index, (ax, title) in enumerate(zip(self.axes, titles, strict=True)):
+            ax.set_title(title, fontsize="medium")
+            if self.is_own and (spec := ax.get_subplotspec()):
+                is_lowest = index + spec.get_gridspec().ncols >= len(titles)
+                ax.xaxis.label.set_visible(is_lowest)
+                ax.yaxis.label.set_visible(spec.is_first_col())
+                ax.tick_params(labelbottom=is_lowest)
+
+    def legend(self, handles: Sequence[Any]) -> None:
+        """A legend under the panels, where it hides nothing; inside if no layout makes room."""
+        if not handles:
+            return
+        ax, figure = self.axes[-1], figure_of(self.axes)
+        width = figure.get_figwidth() * (1 if self.is_own else ax.get_position().width)
+        fitting = max(1, int(width / (0.6 + 0.07 * max(len(h.get_label()) for h in handles))))
+        columns = math.ceil(len(handles) / math.ceil(len(handles) / fitting))
+        below: dict[str, Any] = {
+            "handles": handles,
+            "ncols": columns,
+            "frameon": False,
+            "fontsize": "small",
+        }
+        if self.is_own and len(self.axes) > 1:
+            figure.legend(loc="outside lower center", **below)
+        elif figure.get_layout_engine() is None:
+            ax.legend(handles=handles, loc="upper right", fontsize="x-small", framealpha=0.9)
+        else:
+            box = ax.xaxis.get_tightbbox()
+            depth = (ax.bbox.y0 - box.y0) * 72 / figure.dpi if box else 0
+            under = offset_copy(ax.transAxes, figure, y=-depth, units="points")
+            ax.legend(loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=under, **below)
+
+    def finish(self, heading: str) -> Axes | np.ndarray:
+        """Write the title and the caption. Returns what `plot` does."""
+        ax, figure = self.axes[0], figure_of(self.axes)
+        whole = self.is_own and len(self.axes) > 1
+        width = figure.get_figwidth() * (0.8 if self.is_own else ax.get_position().width)
+        lines = textwrap.wrap("; ".join(dict.fromkeys(self.notes)), max(24, int(15 * width)))
+        if not whole and ax.get_title():
+            lines.append(ax.get_title())
+        # The caption stands in blank lines of the title, so that any layout leaves room for it.
+        text = textwrap.fill(heading, max(16, int(11 * width))) + "\n " * len(lines)
+        title = figure.suptitle(text) if whole else ax.set_title(text)
+        ax.annotate(
+            "\n".join(lines), (0.5, 0), xycoords=title, ha="center", va="bottom", color=GUIDE,
+            fontsize="small", annotation_clip=False, in_layout=False, gid="caption",
+        )  # fmt: skip
+        return ax if len(self.axes) == 1 else np.array(self.axes, object)

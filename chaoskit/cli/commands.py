@@ -1,0 +1,208 @@
+"""The commands. Each imports what does its work only when it runs."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+import chaoskit as ck
+from chaoskit.cli import values as v
+from chaoskit.cli.analyses import ANALYSES, Analysis, analysis_named
+from chaoskit.cli.failures import Commands
+from chaoskit.cli.grammar import command, saved, study_of
+from chaoskit.cli.options import ANIMATION, OWN, PLOT, RUN, STARTS, Option, only, table
+from chaoskit.cli.study import read_study
+
+FILM_SECONDS, FAN_SECONDS = 10, 15
+WINDOW_CELLS = 256
+FAN_EPS = 1e-6  # wide enough for a fan to open while the film lasts
+
+Given = dict[str, Any]
+
+
+@click.group(
+    cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(ck.__version__, prog_name="chaoskit", message="%(prog)s %(version)s")
+def main() -> None:
+    """Chaos and sensitivity analysis. Every command does something with no options.
+
+    \b
+    Examples:
+      chaoskit flip-map
+      chaoskit lyapunov compound-pendulum --set theta1=120deg --sweep m2=0.1:10:32:log
+      chaoskit animate --fan 200
+    """
+
+
+def _analysis_command(analysis: Analysis) -> click.Command:
+    def action(subject: str | None, **sections: Given) -> None:
+        from chaoskit.cli.run import carry_out
+
+        carry_out(study_of(analysis, subject, **sections), Path(f"{analysis.command}.nc"))
+
+    sections = {name: part for name, part in analysis.sections.items() if name != "animation"}
+    subject = "[SYSTEM|MAP]" if analysis.command == "dimension" else "[SYSTEM]"
+    return command(analysis.command, subject, sections, analysis.examples, analysis.summary)(action)
+
+
+for _analysis in ANALYSES:
+    main.add_command(_analysis_command(_analysis))
+
+
+def _out(what: str) -> dict[str, Option]:
+    return table(Option("out", v.path, "FILE", what, spelt="-o --out"))
+
+
+@main.add_command
+@command(
+    "plot",
+    "RESULT",
+    {"output": _out("The picture (by default named after the result)."), "style": PLOT},
+    ["map.nc", "map.nc --variable energy_drift -o drift.pdf"],
+    system=False,
+)
+def plot(subject: str, output: Given, style: Given) -> None:
+    """Draw a saved result, finished or not."""
+    from chaoskit.cli.outputs import check_picture, write_picture
+
+    path = output.get("out", Path(Path(subject).name).with_suffix(".png"))
+    check_picture(path)
+    with ck.load(subject) as result:
+        write_picture(result, path, style, named="out" in output)
+
+
+@main.add_command
+@command(
+    "animate",
+    "[SYSTEM|RESULT]",
+    {
+        "output": _out("A .gif, an .mp4, or a folder for numbered PNG frames."),
+        "style": ANIMATION,
+        "fan": table(Option("fan", v.whole, "N", "Add N near-identical starts."))
+        | only(OWN, ["eps", "vary"]),
+        "starts": STARTS,
+        "options": only(OWN, ["times"]) | only(RUN, [key for key in RUN if key != "overwrite"]),
+    },
+    [
+        "",
+        "--fan 200 --theme dark -o fan.gif",
+        "compound-pendulum --set l2=1.5,m2=2,theta1=pi,theta2=pi/2 --trail 3",
+        "motion.nc --speed 2",
+    ],
+)
+def animate(
+    subject: str | None, output: Given, style: Given, fan: Given, starts: Given, options: Given
+) -> None:
+    """Film a system's motion, or a saved one."""
+    from chaoskit.cli.outputs import check_animation, free_name, write_animation
+    from chaoskit.cli.run import carry_out
+
+    source = saved(subject)
+    film = output.get("out") or free_name(Path(f"{source.stem if source else 'animation'}.gif"))
+    if source:
+        if idle := [key for key in [*fan, *starts, *options] if key != "progress"]:
+            raise ValueError(f"{source} is computed already: leave out {', '.join(idle)}")
+        check_animation(film, style)
+        with ck.load(source) as result:
+            return write_animation(result, film, style, options.get("progress"))
+    analysis = replace(analysis_named("simulate"), duration=FILM_SECONDS)
+    if "fan" in fan:
+        analysis = replace(analysis_named("compare"), duration=FAN_SECONDS, on_map={})
+        options |= {"n": fan.pop("fan"), "eps": FAN_EPS, "keep_states": True} | fan
+    elif fan:
+        raise ValueError("--eps and --vary shape a fan: give its size too, as in --fan 200")
+    sections = {"starts": starts, "options": options, "animation": style}
+    carry_out(study_of(analysis, subject, output={"animation": film}, **sections), film)
+
+
+@main.add_command
+@command(
+    "explore",
+    "[SYSTEM]",
+    {
+        "starts": only(STARTS, ["set", "sweep", "resolution"]),
+        "options": table(Option("measure", v.text, "NAME", "flip_time, lyapunov or horizon."))
+        | only(RUN, ["t_max", "t0", "method", "dt", "tol", "max_drift", "max_steps", "n_jobs"]),
+    },
+    ["", "compound-pendulum --set l2=1.5 --measure lyapunov"],
+)
+def explore(subject: str | None, starts: Given, options: Given) -> None:
+    """Zoom into a live map, and click it to see the motion."""
+    from chaoskit.cli.call import call_of
+
+    analysis = replace(analysis_named("flip-map"), resolution=WINDOW_CELLS)
+    call = call_of(study_of(analysis, subject, starts=starts, options=options))
+    # With nothing chosen, each measure takes the resolution that it can afford.
+    ck.explore(call.system, call.starts if starts else None, **call.options)
+
+
+@main.add_command
+@command(
+    "run",
+    "STUDY",
+    {"options": only(RUN, ["n_jobs", "scheduler", "progress", "overwrite"])},
+    ["study.toml", "study.toml --n-jobs 1 --overwrite"],
+)
+def run(subject: str, options: Given, system: str | None = None) -> None:
+    """Run the study that a TOML file describes."""
+    from chaoskit.cli.run import carry_out
+
+    study = read_study(file := v.path(subject))
+    study = replace(study, system=system or study.system, options=study.options | options)
+    carry_out(study, file.with_suffix(".nc"))
+
+
+@main.add_command
+@command(
+    "info",
+    "RESULT",
+    {"output": table(Option("study", v.path, "FILE", "Write the study file that repeats it."))},
+    ["map.nc", "map.nc --study repeat.toml"],
+)
+def info(subject: str, output: Given, system: str | None = None) -> None:
+    """Show how a saved result was made, and how much of it is done."""
+    from chaoskit.cli.outputs import announce
+    from chaoskit.cli.repeat import write_study
+    from chaoskit.cli.summary import account
+    from chaoskit.files import writable
+
+    source, path = v.path(subject), output.get("study")
+    if path and writable(path).suffix != ".toml":
+        raise ValueError(f"cannot write {path}: a study file's name must end in .toml")
+    if system and not path:
+        raise ValueError("--system names the system in a study file: give --study too")
+    partial = Path(f"{source}.partial.zarr")
+    with ck.load(partial if partial.exists() and not source.exists() else source) as result:
+        click.echo("\n".join(account(result)))
+        if path:
+            write_study(result, source, path, system)
+            announce(path)
+
+
+@main.add_command
+@command(
+    "export",
+    "RESULT",
+    {"output": _out("A .csv, .nc or .zarr (by default a .csv named after the result).")},
+    ["map.nc", "map.nc -o map.zarr"],
+    system=False,
+)
+def export(subject: str, output: Given) -> None:
+    """Write a saved result as a table, or in another format."""
+    from chaoskit.cli.outputs import announce, free_name
+
+    path = output.get("out") or free_name(Path(Path(subject).name).with_suffix(".csv"))
+    with ck.load(subject) as result:
+        announce(ck.save(result, path))
+
+
+@main.add_command
+@command("systems", "[SYSTEM]", {}, ["", "jack-box"])
+def systems(subject: str | None) -> None:
+    """List the systems, with their variables and parameters."""
+    from chaoskit.cli.systems import KINDS, describe, make_system
+
+    for name in [subject] if subject else KINDS:
+        click.echo("\n".join(describe(make_system(name, {})[0], name)))

@@ -1,0 +1,56 @@
+"""How a command ends when it cannot go on: one line, and an exit code that says whose fault."""
+
+import os
+import sys
+import warnings
+from typing import Any, NoReturn
+
+import click
+
+from chaoskit.checks import ChaoskitWarning
+
+FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
+WRONG_PATH = (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError)
+
+
+class Interrupted(Exception):
+    """Ctrl-C stopped a run. The message says how to go on."""
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def main(self, *args: Any, **kwargs: Any) -> NoReturn:
+        kwargs["standalone_mode"] = False  # so that errors come here
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", ChaoskitWarning)
+            warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+            try:
+                sys.exit(super().main(*args, **kwargs))
+            except click.exceptions.NoArgsIsHelpError as error:
+                click.echo(error.format_message())
+                sys.exit(0)
+            except (Interrupted, click.Abort) as error:
+                _say("interrupted", str(error) or "run the same command again to resume")
+                sys.exit(INTERRUPTED)
+            except Exception as error:
+                if os.environ.get("CHAOSKIT_TRACEBACK"):
+                    raise
+                _say("error", _message(error))
+                wrong = (click.UsageError, ValueError, TypeError, *WRONG_PATH)
+                sys.exit(WRONG_CALL if isinstance(error, wrong) else FAILED)
+
+
+def _say(kind: str, message: object) -> None:
+    click.echo(f"{kind}: {' '.join(str(message).split())}", err=True)
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, click.ClickException):
+        return error.format_message()
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, ValueError | TypeError | OSError | RuntimeError):
+        return str(error)
+    return f"{type(error).__name__}: {error} (set CHAOSKIT_TRACEBACK=1 to see where)"

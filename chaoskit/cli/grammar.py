@@ -1,0 +1,84 @@
+"""Turning tables of options into Click commands, and their arguments into a `Study`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from chaoskit.cli.analyses import Analysis
+from chaoskit.cli.options import Option, Table, read_table
+from chaoskit.cli.study import DEFAULT_SYSTEM, Study
+
+SYSTEM = click.Option(
+    ["--system"], metavar="FILE.py:NAME", help="Your own System, or a function that returns one."
+)
+SAVED = (".nc", ".nc4", ".h5", ".zarr", ".csv")  # a subject like this is not a system's name
+
+Action = Callable[..., None]
+
+
+def command(
+    name: str,
+    subject: str,
+    sections: Mapping[str, Table],
+    examples: Sequence[str],
+    summary: str | None = None,
+    system: bool = True,
+) -> Callable[[Action], click.Command]:
+    """Make a command of `action(subject, **sections)`, which gets the options that were given.
+
+    `subject` names the argument in the help, in brackets if it may be left out.
+    """
+    shown = {
+        key: option for part in sections.values() for key, option in part.items() if option.help
+    }
+
+    def decorate(action: Action) -> click.Command:
+        def callback(**typed: Any) -> None:
+            given = {key: value for key, value in typed.items() if value not in (None, ())}
+            read = {
+                title: read_table(part, {k: given[k] for k in part if k in given}, as_flags=True)
+                for title, part in sections.items()
+            }
+            if "system" in given and subject.startswith("["):
+                if "subject" in given:
+                    raise ValueError(f"give {given['subject']} or --system, not both")
+                given["subject"] = given["system"]
+            elif "system" in given:
+                read["system"] = given["system"]
+            action(given.get("subject"), **read)
+
+        argument = click.Argument(["subject"], metavar=subject, required=subject[0] != "[")
+        lines = [f"  chaoskit {name} {example}".rstrip() for example in examples]
+        return click.Command(
+            name,
+            callback=callback,
+            params=[argument, *[SYSTEM] * system, *map(_flag, shown.values())],
+            help=summary or action.__doc__,
+            epilog="\n".join(["\b", "Examples:", *lines]),
+        )
+
+    return decorate
+
+
+def _flag(option: Option) -> click.Option:
+    kind: dict[str, Any] = {"metavar": option.metavar, "multiple": option.repeats}
+    if not option.metavar:
+        kind = {"is_flag": True, "default": None}
+    elif option.bare:
+        kind |= {"is_flag": False, "flag_value": option.bare}
+    return click.Option([*option.flags, option.name], help=option.help, **kind)
+
+
+def saved(subject: str | None) -> Path | None:
+    """The path of the saved result, if the subject is one and not a system."""
+    if subject and Path(subject).suffix in SAVED:
+        return Path(subject).expanduser()
+    return None
+
+
+def study_of(analysis: Analysis, subject: str | None, **sections: Any) -> Study:
+    if saved(subject):
+        return Study(analysis, map=saved(subject), **sections)
+    return Study(analysis, subject or DEFAULT_SYSTEM, **sections)

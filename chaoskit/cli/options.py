@@ -1,0 +1,178 @@
+"""Every option, once: its flag on a command line is its key in a study file, with dashes."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from chaoskit.checks import unknown
+from chaoskit.cli import values as v
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    read: v.Reader
+    metavar: str = ""  # none for a switch
+    help: str = ""  # none for a key that only study files have
+    repeats: bool = False
+    spelt: str = ""  # the flags, if the name does not give them
+    bare: str | None = None  # what the flag means without a value
+
+    @property
+    def flags(self) -> list[str]:
+        if self.spelt:
+            return self.spelt.split()
+        return [f"-{self.name}"] * (len(self.name) == 1) + ["--" + self.name.replace("_", "-")]
+
+
+Table = dict[str, Option]
+
+
+def table(*options: Option) -> Table:
+    return {option.name: option for option in options}
+
+
+def only(options: Table, names: Iterable[str]) -> Table:
+    return {name: options[name] for name in names}
+
+
+def read_table(options: Table, given: Any, as_flags: bool = False) -> dict[str, Any]:
+    """The Python value of each entry. An unknown key is refused by name."""
+    if not isinstance(given, Mapping):
+        raise TypeError(f"expected a table of keys and values, not {given!r:.60}")
+    found = {}
+    for key, value in given.items():
+        name = key.replace("-", "_")
+        if name not in options:
+            raise ValueError(unknown("key", key, options))
+        if name in found:
+            raise ValueError(f"{name} is given twice")
+        with v.about(options[name].flags[-1] if as_flags else key):
+            found[name] = options[name].read(value)
+    return found
+
+
+def _array(value: Any) -> dict[str, Any]:
+    keys = table(Option("dims", v.names), Option("values", v.nested), Option("label", v.flag))
+    array = read_table(keys, value)
+    if "values" not in array:
+        raise ValueError("the key 'values' is missing")
+    return array
+
+
+def _against(value: Any) -> dict[str, Any]:
+    """Members are written like starts. A command gives a table's path, or lists of values."""
+    if isinstance(value, list | tuple | str):
+        entries = [v.text(entry) for entry in ([value] if isinstance(value, str) else value)]
+        files = [entry for entry in entries if "=" not in entry]
+        if len(files) > 1:
+            raise ValueError(f"expected name=values or one table, not {', '.join(files)}")
+        named = v.pairs(v.axis_or(v.number))([entry for entry in entries if "=" in entry])
+        fixed = {name: x for name, x in named.items() if isinstance(x, float)}
+        swept = {name: x for name, x in named.items() if name not in fixed}
+        return {"set": fixed, "sweep": swept} | ({"table": v.path(*files)} if files else {})
+    return read_table(only(STARTS, ["set", "sweep", "table", "arrays"]), value)
+
+
+def _measure_options(value: Any) -> dict[str, Any]:
+    return read_table(OWN, v.pairs(lambda entry: entry)(value))
+
+
+# fmt: off
+STARTS = table(
+    Option("set", v.pairs(v.number), "NAME=VALUE",
+           "Fix a parameter or an initial value, such as l2=1.5 or theta1=120deg.", repeats=True),
+    Option("sweep", v.pairs(v.axis), "NAME=AXIS",
+           "Sweep one over first:last:count, first:last:count:log or a,b,c.", repeats=True),
+    Option("resolution", v.whole, "N", "Sweep the system's own map, with N cells a side."),
+    Option("table", v.path, "FILE", "Take starts from a table, or from a saved result.",
+           spelt="--starts"),
+    Option("range", v.pairs(v.span(v.number)), "NAME=LOW:HIGH",
+           "Draw a value at random, uniformly.", repeats=True),
+    Option("sample", v.whole, "N", "How many starts to draw from the ranges."),
+    Option("energy", v.axis_or(v.number), "VALUE|AXIS", "Give every start this energy."),
+    Option("solve", v.text, "NAME", "The velocity or momentum that --energy decides."),
+    Option("sign", v.whole, "1|-1", "Take the larger (1) or the smaller solution."),
+    Option("arrays", v.pairs(_array)),
+    Option("order", v.names),
+)
+
+RUN = table(
+    Option("t_max", v.number, "SECONDS", "When the run ends."),
+    Option("t0", v.number, "SECONDS", "When the run begins (0)."),
+    Option("method", v.text, "NAME", "dop853, rk4 or gauss (dop853, or rk4 with --dt)."),
+    Option("dt", v.number, "SECONDS", "The fixed step."),
+    Option("tol", v.number, "NUMBER", "The error allowed in a step of dop853 (1e-10)."),
+    Option("max_drift", v.number, "NUMBER", "Mark a start drifted above this energy error (1e-4)."),
+    Option("max_steps", v.whole, "N", "Mark a start stalled after this many steps."),
+    Option("seed", v.whole, "N", "The seed of everything that is drawn at random (0)."),
+    Option("n_jobs", v.whole, "N", "Threads (all cores)."),
+    Option("scheduler", v.text, "ADDRESS", "Run on the Dask cluster at this address."),
+    Option("progress", v.flag, "", "Show a progress bar (in a terminal).",
+           spelt="--progress/--no-progress"),
+    Option("overwrite", v.flag, "", "Start afresh, whatever result -o holds."),
+)
+
+OWN = table(
+    Option("verify", v.flag, "", "Mark the starts that a tighter run confirms as trusted."),
+    Option("times", v.times, "N|AXIS", "How many even samples, or their times (100 a second)."),
+    Option("max_impacts", v.whole, "N", "The length of the impact log (1000)."),
+    Option("k", v.word_or(v.whole, "all"), "N|all", "How many tangent vectors to follow."),
+    Option("transient", v.number, "SECONDS", "Leave out the beginning of the run."),
+    Option("history", v.history, "[N|AXIS|false]", "Keep the running values too.", bare="true"),
+    Option("target_error", v.number, "1/S", "Stop a start once its standard error is this small."),
+    Option("estimator", v.text, "NAME", "tangent, or two-trajectory as a cross-check."),
+    Option("eps", v.number, "NUMBER", "How far each copy is moved (1e-9)."),
+    Option("n", v.whole, "N", "How many copies of each start; for sobol, rows of the design."),
+    Option("vary", v.names, "NAMES", "The values to move (the coordinates).", repeats=True),
+    Option("against", _against, "NAME=AXIS|FILE", "Pick the members outright.", repeats=True),
+    Option("threshold", v.number, "NUMBER", "The separation that counts as parted (1)."),
+    Option("metric", v.pairs(v.number), "NAME=WEIGHT", "Weigh a variable in the separation.",
+           repeats=True),
+    Option("keep_states", v.flag, "", "Keep every trajectory, as an animation needs."),
+    Option("wrt", v.names, "NAMES", "Differentiate by these (the coordinates and velocities).",
+           repeats=True),
+    Option("section", v.formula, "FORMULA", "The surface, such as theta1 or 'z = rho - 1'."),
+    Option("direction", v.word_or(v.whole, "up", "down", "both"), "up|down|both",
+           "Which crossings count (up)."),
+    Option("period", v.formula, "FORMULA", "Sample at this interval, such as 2*pi/frequency."),
+    Option("max_crossings", v.whole, "N", "How many crossings to keep."),
+    Option("of", v.text, "MEASURE", "flip_time, lyapunov, horizon, energy or a variable."),
+    Option("confidence", v.number, "SHARE", "Of the intervals (0.95)."),
+    Option("measure_options", _measure_options, "NAME=VALUE",
+           "An option of the measure's own analysis, such as eps=1e-6.", repeats=True),
+    Option("fit_range", v.span(v.whole), "LOW:HIGH", "The scales to fit, in cells."),
+    Option("outcome", v.text, "VARIABLE", "The map's variable (flip_arm, or verdict)."),
+    Option("below", v.number, "NUMBER", "Split the map where --outcome passes this value."),
+)
+
+OUTPUT = table(
+    Option("result", v.path, "FILE", "The result: .nc or .zarr, which resume, or .csv.",
+           spelt="-o --out"),
+    Option("plot", v.path, "FILE", "The picture: .png, .pdf, .svg and so on."),
+    Option("animation", v.path),
+)
+
+PLOT = table(
+    Option("variable", v.text, "NAME", "The variable to plot."),
+    Option("x", v.text, "NAME", "What goes on the horizontal axis.", spelt="--x"),
+    Option("y", v.text, "NAME", "What goes on the vertical axis.", spelt="--y"),
+    Option("facet", v.text, "NAME", "The dimension that gets a panel for each entry."),
+    Option("log", v.flag, "", "Whether the values have a log scale.", spelt="--log/--no-log"),
+    Option("vmin", v.number, "NUMBER", "The low end of the values' scale."),
+    Option("vmax", v.number, "NUMBER", "The high end of the values' scale."),
+    Option("cmap", v.text, "NAME", "A Matplotlib colour map."),
+    Option("trusted", v.flag, "", "Mark the cells of a flip map that --verify did not confirm."),
+    Option("classic", v.flag, "", "Colour a flip map by decades of sqrt(l/g)."),
+    Option("title", v.text, "TEXT", "The picture's title."),
+    Option("dpi", v.number, "NUMBER", "The picture's dots per inch."),
+)
+
+ANIMATION = table(
+    Option("fps", v.number, "NUMBER", "Frames a second (30)."),
+    Option("trail", v.number, "SECONDS", "The length of the trails (1.5)."),
+    Option("theme", v.text, "light|dark", "The colours."),
+    Option("speed", v.number, "NUMBER", "Simulated seconds in a second of film (1)."),
+    Option("size", v.whole, "PIXELS", "The height of a frame (540)."),
+)
+# fmt: on

@@ -1,0 +1,76 @@
+"""The files that a command writes: checked before any work, and named if the user did not."""
+
+import io
+import itertools
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+import xarray as xr
+
+import chaoskit as ck
+from chaoskit.files import atomically, writable
+
+
+def numbered(path: Path) -> Iterator[Path]:
+    """map.nc, map-2.nc, map-3.nc and so on."""
+    yield path
+    for number in itertools.count(2):
+        yield path.with_stem(f"{path.stem}-{number}")
+
+
+def free_name(path: Path) -> Path:
+    return next(name for name in numbered(path) if not name.exists())
+
+
+def announce(path: object) -> None:
+    click.echo(f"wrote {path}")
+
+
+def check_picture(path: Path) -> None:
+    from matplotlib.backend_bases import FigureCanvasBase
+
+    # PGF needs a TeX installation, and raw pixels are of no use without their size.
+    formats = set(FigureCanvasBase.get_supported_filetypes()) - {"pgf", "raw", "rgba"}
+    if writable(path).suffix.lower()[1:] not in formats:
+        endings = ", ".join(f".{name}" for name in sorted(formats))
+        raise ValueError(f"cannot draw {path}: the name must end in one of {endings}")
+
+
+def write_picture(result: xr.Dataset, path: Path, style: Mapping[str, Any], named: bool) -> None:
+    """Draw a result. Unless the user `named` the file, no other picture is replaced."""
+    import matplotlib.pyplot as plt
+
+    from chaoskit.plotting.plot import figure_of
+
+    plt.switch_backend("agg")  # a file needs no display
+    options, drawn = dict(style), io.BytesIO()
+    dpi = options.pop("dpi", 150)
+    figure = figure_of(ck.plot(result, **options))
+    try:
+        figure.savefig(drawn, format=path.suffix[1:].lower(), dpi=dpi)
+    finally:
+        plt.close(figure)
+    picture = drawn.getvalue()
+    if not named:
+        path = next(
+            name
+            for name in numbered(path)
+            if not name.exists() or (name.is_file() and name.read_bytes() == picture)
+        )
+    with atomically(path) as draft:
+        draft.write_bytes(picture)
+    announce(path)
+
+
+def check_animation(path: Path, style: Mapping[str, Any]) -> None:
+    from chaoskit.plotting.animate import FPS, check_target
+
+    check_target(writable(path), style.get("fps", FPS))
+
+
+def write_animation(
+    result: xr.Dataset, path: Path, style: Mapping[str, Any], progress: bool | None
+) -> None:
+    announce(ck.animate(result, path, **style, progress=progress))

@@ -1,0 +1,181 @@
+"""A result in a few lines: what it found, and how it was made."""
+
+import json
+from collections import Counter
+from collections.abc import Callable
+
+import numpy as np
+import xarray as xr
+
+from chaoskit.cli.analyses import analysis_named
+from chaoskit.cli.repeat import MAP_STUDY, STEPPING
+from chaoskit.cli.systems import command_name
+from chaoskit.sweep.origin import description
+from chaoskit.sweep.storage import pieces
+
+MOST_VALUES = 2**22  # a median of more is taken over an even selection
+
+
+def summary(result: xr.Dataset) -> list[str]:
+    attrs = result.attrs
+    heading = analysis_named(attrs["analysis"]).command
+    if "system" in attrs:
+        system = command_name(attrs["system"]) if description(result)["built_in"] else None
+        step = ", ".join(f"{key}={attrs[key]:g}" for key in ("dt", "tol") if key in attrs)
+        heading += (
+            f" of {system or attrs['system']}, {attrs['t0']:g} to {attrs['t_max']:g} s "
+            f"by {attrs['method']} ({step})"
+        )
+    lines = []
+    if "status" in result:
+        size, shape = result["status"].size, " x ".join(map(str, result["status"].shape))
+        total = f"{shape} = {size:,}" if result["status"].ndim > 1 else f"{size:,}"
+        lines.append(f"starts: {total} ({_codes(result['status'])})")
+    for name, line in FINDINGS.items():
+        if name in result:
+            lines += line(result)
+    return [heading, *(f"  {line}" for line in lines)]
+
+
+def account(result: xr.Dataset) -> list[str]:
+    """Everything that a result says of its making."""
+    attrs, lines = result.attrs, summary(result)
+    if "status" in result and _count(result["status"], lambda status: status < 0):
+        lines.append("  unfinished: the command or call that began it resumes it")
+    parts: dict[str, list[str]] = {}
+    if "system" in attrs:
+        described = description(result)
+        given = {str(name): c for name, c in result.coords.items() if "role" in c.attrs}
+        own = described["source"] or f"{attrs['system']}, defined in Python"
+        parts["system"] = [] if described["built_in"] else [own]
+        parts["given"] = [f"{name}: {_extent(values)}" for name, values in given.items()]
+        unsaid = [f"{k}={x:g}" for k, x in described["defaults"].items() if k not in given]
+        parts["defaults"] = [", ".join(unsaid)] if unsaid else []
+    options = {key: attrs[key] for key in STEPPING if key in attrs} | json.loads(attrs["arguments"])
+    parts["options"] = [", ".join(f"{key}={value!s:.80}" for key, value in options.items())]
+    parts["map"] = [f"{attrs[MAP_STUDY]:.300}"] if MAP_STUDY in attrs else []
+    parts["variables"] = [
+        f"{name}({', '.join(map(str, array.dims))}): {array.attrs.get('long_name', '')}"
+        for name, array in result.data_vars.items()
+    ]
+    for title, entries in parts.items():
+        lines += [title, *(f"  {entry}" for entry in entries)] if entries else []
+    return [*lines, f"made by chaoskit {attrs['chaoskit_version']}"]
+
+
+def _unit(array: xr.DataArray) -> str:
+    units = array.attrs.get("units", "1")
+    return "" if units in ("1", "state/wrt") else f" {units}"
+
+
+def _extent(array: xr.DataArray) -> str:
+    first, last = (
+        f"{x:g}" if array.dtype.kind == "f" else str(x) for x in array.values.flat[[0, -1]]
+    )
+    if array.size == 1:
+        return first + _unit(array)
+    return f"{' x '.join(map(str, array.shape))} values from {first} to {last}{_unit(array)}"
+
+
+def _count(array: xr.DataArray, test: Callable[[np.ndarray], np.ndarray]) -> int:
+    return sum(int(np.count_nonzero(test(values))) for _, values in pieces(array.variable))
+
+
+def _codes(array: xr.DataArray) -> str:
+    counts: Counter[str] = Counter()
+    names = array.attrs["flag_meanings"].split()
+    for _, values in pieces(array.variable):
+        for code, name in zip(array.attrs["flag_values"], names, strict=True):
+            counts[name.replace("_", " ")] += int(np.count_nonzero(values == code))
+    if array.size == 1:
+        return next(iter(+counts), "none")
+    return ", ".join(f"{n:,} {name}" for name, n in counts.items() if n) or "none"
+
+
+def _spread(title: str, array: xr.DataArray) -> list[str]:
+    """The finite values: the only one, or their median and range."""
+    stride, kept, ends = 1 + array.size // MOST_VALUES, [], []
+    for _, values in pieces(array.variable):
+        good = values[np.isfinite(values) if values.dtype.kind == "f" else values >= 0]
+        kept.append(good[::stride].copy())
+        ends += [good.min(), good.max()] if good.size else []
+    if not ends:
+        return []
+    middle = f"{np.median(np.concatenate(kept)):.6g}{_unit(array)}"
+    if min(ends) == max(ends):
+        return [f"{title}: {middle}"]
+    return [f"{title}: median {middle}, from {min(ends):.4g} to {max(ends):.4g}"]
+
+
+def _spread_of(name: str, title: str) -> Callable[[xr.Dataset], list[str]]:
+    return lambda result: _spread(title, result[name])
+
+
+def _share(array: xr.DataArray, test: Callable[[np.ndarray], np.ndarray] = np.asarray) -> str:
+    return f"{_count(array, test) / array.size:.1%}"
+
+
+def _flips(result: xr.Dataset) -> list[str]:
+    times = result["flip_time"]
+    shares = f"flipped: {_share(times, np.isfinite)}; cannot flip: {_share(result['forbidden'])}"
+    shares += f"; trusted: {_share(result['trusted'])}" if "trusted" in result else ""
+    return [shares, *_spread("flip time", times)]
+
+
+def _exponents(result: xr.Dataset) -> list[str]:
+    exponents, verdict = result["lyapunov"], f"verdict: {_codes(result['verdict'])}"
+    if result["status"].size > 1:
+        largest = exponents.isel(exponent=0, missing_dims="ignore")
+        return [*_spread("largest exponent", largest), verdict]
+    both = zip(exponents.values.flat, result["lyapunov_error"].values.flat, strict=True)
+    return [*(f"exponent: {x:.4g} +/- {error:.2g} 1/s" for x, error in both), verdict]
+
+
+def _horizons(result: xr.Dataset) -> list[str]:
+    horizon = result["horizon"]
+    return [f"parted: {_share(horizon, np.isfinite)}", *_spread("horizon", horizon)]
+
+
+def _crossings(result: xr.Dataset) -> list[str]:
+    counts, room = result["crossing_count"], result.sizes.get("crossing", 1)
+    cut = _count(counts, lambda found: found > room)
+    return _spread("crossings", counts) + [f"kept: the first {room:,} (max_crossings)"] * bool(cut)
+
+
+def _factors(result: xr.Dataset) -> list[str]:
+    names = ("factor", "first_order", "total_order", "total_order_low", "total_order_high")
+    rows = zip(*(np.ravel(result[name]) for name in names), strict=True)
+    line = "{}: first order {:.3f}, total {:.3f} ({:.3f} to {:.3f})"
+    censored = f"starts counted as t_max: {int(result['censored_count']):,}"
+    return [*(line.format(*row) for row in rows), censored]
+
+
+def _dimensions(result: xr.Dataset) -> list[str]:
+    low, high = json.loads(result.attrs["arguments"])["fit_range"]
+    return [
+        f"{result[name].long_name}: {float(result[name]):.3f} +/- "
+        f"{float(result[f'{name}_error']):.3f} over {low} to {high} cells"
+        for name in ("uncertainty_exponent", "box_dimension")
+    ]
+
+
+# What is said of a result that has each variable.
+FINDINGS: dict[str, Callable[[xr.Dataset], list[str]]] = {
+    "flip_time": _flips,
+    "lyapunov": _exponents,
+    "horizon": _horizons,
+    "crossing_count": _crossings,
+    "first_order": _factors,
+    "box_dimension": _dimensions,
+} | {
+    name: _spread_of(name, title)
+    for name, title in {
+        "growth_rate": "growth rate",
+        "sensitivity": "derivatives",
+        "megno": "MEGNO",
+        "fli": "FLI",
+        "sali": "SALI",
+        "impact_count": "impacts",
+        "energy_drift": "relative energy drift",
+    }.items()
+}

@@ -1,0 +1,96 @@
+"""From a system's name on a command line to the system."""
+
+import errno
+import re
+import runpy
+import sys
+import textwrap
+import traceback
+from pathlib import Path
+from typing import Any
+
+from chaoskit.checks import unknown
+from chaoskit.cli.study import split_source
+from chaoskit.systems.catalogue import BUILT_IN
+from chaoskit.systems.chain import ChainPendulum
+from chaoskit.systems.system import System
+
+LINKS = "n"  # set like a parameter, but it decides a chain's equations
+
+
+def command_name(class_name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "-", class_name).lower()
+
+
+KINDS = {command_name(name): kind for name, kind in BUILT_IN.items()}
+
+
+def make_system(source: str, fixed: dict[str, float]) -> tuple[System, dict[str, float]]:
+    """The system, and those of the `fixed` values that were not needed to make it."""
+    file, name = split_source(source)
+    if file:
+        return _from_file(file, name), fixed
+    kind = KINDS.get(command_name(name).replace("_", "-"))
+    if kind is None:
+        raise ValueError(f"{unknown('system', name, KINDS)}, or your own as file.py:name")
+    rest = dict(fixed)
+    shape: list[Any] = [rest.pop(LINKS)] if kind is ChainPendulum and LINKS in rest else []
+    return kind(*shape), rest
+
+
+def _from_file(file: Path, name: str) -> System:
+    """The only place where the command runs a user's code."""
+    if file.suffix != ".py":
+        raise ValueError(f"a system of your own is written file.py:name, not {file}:{name}")
+    if not file.is_file():
+        raise FileNotFoundError(errno.ENOENT, "no such file", str(file))
+    folder = str(file.resolve().parent)
+    sys.path.insert(0, folder)  # as for a script, so that it can import its neighbours
+    try:
+        defined = runpy.run_path(str(file))
+        found = defined.get(name)
+        system = found() if callable(found) else found
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(file)]
+        raise ValueError(f"{file}{''.join(lines[-1:])}: {type(error).__name__}: {error}") from error
+    finally:
+        sys.path.remove(folder)
+    if name not in defined:
+        offered = [
+            key
+            for key, value in defined.items()
+            if isinstance(value, System) or getattr(value, "__module__", "") == defined["__name__"]
+        ]
+        raise ValueError(f"in {file}:NAME, {unknown('name', name, offered)}")
+    if not isinstance(system, System):
+        raise TypeError(
+            f"{file}:{name} must be a System or a function that returns one, "
+            f"not {type(system).__name__}"
+        )
+    system.source = f"{file.as_posix()}:{name}"
+    return system
+
+
+def describe(system: System, name: str) -> list[str]:
+    """What can be set in a system."""
+    model = system.model
+
+    def with_unit(text: str, key: str) -> str:
+        return text if model.unit(key) == "1" else f"{text} [{model.unit(key)}]"
+
+    parameters = [with_unit(f"{key}={value:g}", key) for key, value in system.params.items()]
+    if isinstance(system, ChainPendulum):
+        parameters.insert(0, f"{LINKS}={system.shape[0]}")
+    about = (type(system).__doc__ or "").splitlines()[0] if name in KINDS else system.name
+    return [
+        f"{name}: {about}",
+        _wrapped("variables:", [with_unit(key, key) for key in system.variables]),
+        _wrapped("parameters:", parameters or ["none"]),
+    ]
+
+
+def _wrapped(title: str, entries: list[str]) -> str:
+    whole = ", ".join(entry.replace(" ", "\0") for entry in entries)  # break only between them
+    lines = textwrap.fill(whole, 100, initial_indent=f"  {title:12}", subsequent_indent=" " * 14)
+    return lines.replace("\0", " ")

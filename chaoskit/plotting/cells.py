@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -32,7 +32,7 @@ MARKS = (
     Mark("not trusted", "#5f9ea8", "D", 0.85),
     Mark("no derivative", "#5f9ea8", "D", 0.85),
     Mark("energy drifted", "#2f7bff", "P", 0.8),
-    Mark("failed", "#3ff0f0", "X"),
+    Mark("failed", "#00d0ff", "X"),
     Mark("invalid start", "#6f7780", "v"),
     Mark("not computed", "#ffffff", "o"),
 )
@@ -84,7 +84,7 @@ def read_cells(
     """Read a variable in slabs, keeping every `steps[dim]`-th cell and counting them all."""
     array = result[variable]
     strides = [(steps or {}).get(str(dim), 1) for dim in array.dims]
-    kept = (*(slice(None, None, stride) for stride in strides), ...)
+    kept: Any = (*(slice(None, None, stride) for stride in strides), ...)
     values, kinds, counts = [], [], Counter[int]()
     for slab in slabs(array, strides[0] if strides else 1):
         found, kind = _classify(result.isel(slab), variable, style)
@@ -131,24 +131,18 @@ def _classify(result: xr.Dataset, variable: str, style: Style) -> tuple[np.ndarr
 def share_text(kind: int, counts: Counter[int]) -> str:
     """A kind of cell with its share, or with its number where the share would round to nothing."""
     number, total = counts[kind], counts.total()
-    amount = f"{number / total:.0%}" if total >= 200 and 0.01 <= number / total else f"{number:,}"
+    amount = f"{number / total:.0%}" if total >= 200 and number / total >= 0.01 else f"{number:,}"
     return f"{MARKS[kind].label} ({amount})"
 
 
 def swatches(counts: Counter[int]) -> list[Patch]:
     """Legend entries for the kinds of cell that occur."""
-    return [
-        Patch(
-            label=share_text(kind, counts),
-            linewidth=0.6,
-            **(
-                HATCH
-                if kind == NOT_COMPUTED
-                else {"facecolor": MARKS[kind].colour, "edgecolor": "#555555"}
-            ),  # type: ignore[arg-type]
-        )
-        for kind in sorted(set(counts) - {GOOD})
-    ]
+    entries = []
+    for kind in sorted(set(counts) - {GOOD}):
+        solid = {"facecolor": MARKS[kind].colour, "edgecolor": "#555555"}
+        look: dict[str, Any] = HATCH if kind == NOT_COMPUTED else solid
+        entries.append(Patch(label=share_text(kind, counts), linewidth=0.6, **look))
+    return entries
 
 
 def trouble(result: xr.Dataset) -> list[str]:

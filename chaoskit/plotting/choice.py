@@ -54,16 +54,17 @@ def draw(request: Request, sheet: Sheet, defaults: list[str]) -> str:
         plot_scaling(result, names, sheet)
         return "scaling of the boundary"
     if "crossing" in request.array.dims:
-        plot_section(request, sheet, not defaults)
-        return "Poincaré section"
+        return plot_section(request, sheet, not defaults)
     if is_plain and result.attrs.get("analysis") == "simulate" and "time" in request.array.dims:
         plot_motion(request, sheet)
         return "motion"
-    if is_plain and result.attrs.get("analysis") == "indicators" and len(names) > 1:
-        if len(start_dims(request.array)) < 2 and not sheet.is_single:
-            _plot_indicators(request, sheet, names)
-            return "chaos indicators"
+    has_room = len(start_dims(request.array)) < 2 and not sheet.is_single
+    if is_plain and has_room and result.attrs.get("analysis") == "indicators" and len(names) > 1:
+        _plot_indicators(request, sheet, names)
+        return "chaos indicators"
     _plot_variable(_reduced(request, sheet, bool(defaults)), sheet)
+    if request.x in result.data_vars:
+        return f"{name_of(request.array)} against {name_of(result[request.x])}"
     return name_of(request.array)
 
 

@@ -16,9 +16,8 @@ from matplotlib.colors import (
     ListedColormap,
     LogNorm,
     Normalize,
-    TwoSlopeNorm,
 )
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, ScalarFormatter
 
 from chaoskit.plotting.labels import label, label_axis
 from chaoskit.plotting.reading import flags
@@ -43,6 +42,7 @@ DECADES = [
 CLASSIC = ListedColormap(np.vstack(DECADES), "classic")
 CODES = ("#2b1a5e", "#f08a24", "#f7e9a0", "#b5367a")
 LOGARITHMIC = ("flip_time", "separation", "energy_drift", "sali", "gali")
+NARROW = 1.5  # over a smaller ratio a log scale is all but linear, and has no good ticks
 TINY = 1e-18  # of the largest value: below it, a log scale would show only round-off
 
 
@@ -95,7 +95,7 @@ class Scale:
                 bar.formatter = FuncFormatter(lambda value, _: f"{value:,g}")
                 bar.ax.yaxis.set_minor_formatter(NullFormatter())
         else:
-            bar.ax.set_yscale("linear")
+            bar.formatter = ScalarFormatter(useOffset=False)
             label_axis(bar.ax.yaxis, self.array)
         bar.set_label(label(self.array))
         return bar
@@ -119,18 +119,23 @@ def scale_for(array: xr.DataArray, values: np.ndarray, style: Style) -> Scale:
     low, high = _limits(values[values > 0] if log else values, log, style)
     beyond = int((values < low).any()) + 2 * int((values > high).any())
     extend = ("neither", "min", "max", "both")[beyond]
-    if log:
+    if log and high > NARROW * low:
         return Scale(array, chosen or SEQUENTIAL, LogNorm(low, high), extend=extend)
     if min(-low, high) > 0.1 * max(-low, high):
-        return Scale(array, chosen or SIGNED, TwoSlopeNorm(0, low, high), extend=extend)
+        if style.vmin is None and style.vmax is None:
+            low, high = -max(-low, high), max(-low, high)
+        if low == -high:
+            return Scale(array, chosen or SIGNED, Normalize(low, high), extend=extend)
     return Scale(array, chosen or SEQUENTIAL, Normalize(low, high), extend=extend)
 
 
 def _limits(values: np.ndarray, log: bool, style: Style) -> tuple[float, float]:
     low, high = (float(values.min()), float(values.max())) if values.size else (1.0, 1.0)
     if log and values.size:
-        # The few starts beside the top flip at once, and would take up decades of the scale.
-        low = max(float(np.quantile(values, 0.02, method="lower")), TINY * high)
+        # A few outliers, such as starts beside the top, would take up decades of the scale.
+        least, most = np.quantile(values, [0.02, 0.98], method="nearest").tolist()
+        high = min(high, 100 * most)
+        low = max(least, TINY * high)
     low, high = (
         (low if style.vmin is None else style.vmin),
         (high if style.vmax is None else style.vmax),

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from chaoskit.plotting.cells import GOOD, MARKS, read_cells, share_text
-from chaoskit.plotting.colours import GUIDE, LINES, Style, line_colours
+from chaoskit.plotting.colours import GUIDE, LINES, NARROW, Style, line_colours
 from chaoskit.plotting.labels import label_axis, measurement, unit_of, value_text
 from chaoskit.plotting.reading import OWN_DIMS, flags, is_table
 from chaoskit.plotting.rulers import Ruler
@@ -22,7 +22,7 @@ MOST_MARKERS = 150  # on a curve that has no verdicts to show
 MOST_WRITTEN = 12  # values that get their number beside them
 VERDICT_LOOKS: dict[str, dict[str, Any]] = {
     "regular": {"marker": "s", "markerfacecolor": LINES[2], "markeredgecolor": LINES[2]},
-    "chaotic": {"marker": "o", "markerfacecolor": LINES[1], "markeredgecolor": LINES[1]},
+    "chaotic": {"marker": "D", "markerfacecolor": "#2b1a5e", "markeredgecolor": "#2b1a5e"},
     "not converged": {"marker": "^", "markerfacecolor": "white", "markeredgecolor": "#333333"},
 }
 
@@ -55,7 +55,9 @@ def plot_curves(request: Request, sheet: Sheet, x: str | None) -> None:
 
 def value_axis(ax: Axes, array: xr.DataArray, values: np.ndarray, style: Style) -> None:
     """Scale and label the y axis for some values, once they are drawn."""
-    if style.is_log(array.name) and (values > 0).any():
+    positive = values[values > 0]
+    is_wide = positive.size and (style.log or positive.max() > NARROW * positive.min())
+    if style.is_log(array.name) and is_wide:
         ax.set_yscale("log", nonpositive="mask")
     label_axis(ax.yaxis, array)
     if codes := flags(array):
@@ -85,7 +87,9 @@ def _draw(ax: Axes, part: xr.Dataset, variable: str, x: Ruler, style: Style) -> 
     if across is not None and not is_cloud:
         names = entry_names(part, across, range(len(values)))
 
-    size = float(np.clip(60 / np.sqrt(values.size if is_cloud else len(places)) * 0.5, 1.5, 6))
+    size = float(
+        np.clip(50 / np.sqrt(values.size) if is_cloud else 25 / np.sqrt(len(places)), 1.5, 6)
+    )
     if is_cloud:
         ax.plot(np.tile(places, len(values)), values.ravel(), "o", color=LINES[0], markersize=size)
     else:
@@ -149,7 +153,9 @@ def _mark_trouble(ax: Axes, places: np.ndarray, values: np.ndarray, kinds: np.nd
     for kind in set(np.unique(kinds)) - {GOOD}:
         valued, absent = ((kinds == kind) & (np.isfinite(values) == has) for has in (True, False))
         ax.plot(places[valued], values[valued], **_look(kind))
-        look = _look(kind) | ({"markeredgewidth": 0.1} if places.shape[1] > MOST_MARKERS else {})
+        look: dict[str, Any] = _look(kind) | (
+            {"markeredgewidth": 0.1} if places.shape[1] > MOST_MARKERS else {}
+        )
         ax.plot(
             places[absent], np.full(absent.sum(), 0.975), transform=ax.get_xaxis_transform(), **look
         )
@@ -165,10 +171,10 @@ def _write_values(
         if np.isfinite(value) and not flags(array):
             text = measurement(value, error) if np.isfinite(error) else value_text(float(value))
             if len(places) == 1:
-                text = f"{text} {unit_of(array)}"
-            is_crowded = len(places) > 4
+                text = f"{text} {unit_of(array)}".replace(" 1/", " /")
+            if len(places) > 4:
+                text = text.replace(" ±", "\n±")
             ax.annotate(
-                text.replace(" ±", "\n±") if is_crowded else text, (place, value),
-                (0, 8) if is_crowded else (8, 4), textcoords="offset points",
-                ha="center" if is_crowded else "left", fontsize="x-small" if is_crowded else "medium",
+                text, (place, value + np.nan_to_num(error)), (0, 6), textcoords="offset points",
+                ha="center", fontsize="x-small" if len(places) > 4 else "medium",
             )  # fmt: skip

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
@@ -61,26 +62,26 @@ def plot_maps(request: Request, sheet: Sheet, x: str, y: str) -> None:
     maps = [read_map(part, request.variable, x, y, request.style) for part in parts.values()]
     scale, counts = common_scale(maps, request.style)
     axes = sheet.panels(len(maps), SQUARE, share=True)
-    handles: list = swatches(counts)
+
     stippled = []
     for ax, one, part in zip(axes, maps, parts.values(), strict=True):
         one.draw(ax, scale)
         if request.variable == "lyapunov" and "verdict" in part:
-            doubtful = part["verdict"] == code_of(part["verdict"], "not converged")
-            stippled += _stipple(ax, one, doubtful.transpose(*one.array.dims).values)
+            stippled += _stipple(ax, one, part["verdict"])
         if one.x.names and one.y.names and max(one.array.shape) <= MOST_NUMBERS:
             _write_numbers(ax, one, one.cells.paint(scale))
     if (step := max(maps[0].steps.values())) > 1:
         sheet.notes.append(f"one cell in {step} is drawn along an axis, and all are counted")
     sheet.name_facets(list(parts))
     if any(one.cells.finite.size for one in maps):
-        is_square = len(axes) == 1 and axes[0].get_box_aspect() is not None and sheet.is_own
-        scale.bar(axes, axes[0].inset_axes((1.03, 0, 0.04, 1)) if is_square else None)
-    sheet.legend(handles + stippled[:1])
+        scale.bar(axes)
+    sheet.legend([*swatches(counts), *stippled[:1]])
 
 
-def _stipple(ax: Axes, one: Map, doubtful: np.ndarray) -> list[Line2D]:
+def _stipple(ax: Axes, one: Map, verdict: xr.DataArray) -> list[Line2D]:
     """Dots over the cells whose exponent has not converged, on a lattice that hides little."""
+    verdicts = verdict.variable.compute().set_dims(one.array.sizes).values
+    doubtful = verdicts == code_of(verdict, "not converged")
     lattice = [spread(size, STIPPLES ** (3 - doubtful.ndim)) for size in doubtful.shape]
     hits = np.nonzero(doubtful[np.ix_(*lattice)])
     at = {dim: some[hit] for dim, some, hit in zip(one.array.dims, lattice, hits, strict=True)}
@@ -88,18 +89,20 @@ def _stipple(ax: Axes, one: Map, doubtful: np.ndarray) -> list[Line2D]:
         return []
     return ax.plot(
         one.x.places[at[one.x.dim]], one.y.places[at[one.y.dim]], "o", markersize=2.4,
-        markerfacecolor="white", markeredgecolor="black", markeredgewidth=0.4, label="not converged",
+        markerfacecolor="white", markeredgecolor="black", markeredgewidth=0.4,
+        label="not converged",
     )  # fmt: skip
 
 
 def _write_numbers(ax: Axes, one: Map, pixels: np.ndarray) -> None:
     ax.set_ylim(ax.get_ylim()[::-1])  # a matrix reads from the top
+    digits = 3 if len(one.x.places) < 8 else 2
     for index, value in np.ndenumerate(one.cells.values):
         at = dict(zip(one.array.dims, index, strict=True))
         if np.isfinite(value):
             is_dark = pixels[index][:3] @ [0.3, 0.59, 0.11] < 128
             ax.text(
-                at[one.x.dim], at[one.y.dim], value_text(float(value), 3 if len(one.x.places) < 8 else 2),
+                at[one.x.dim], at[one.y.dim], value_text(float(value), digits),
                 ha="center", va="center", color="white" if is_dark else "black",
                 fontsize=min(10, 75 / len(one.x.places)),
             )  # fmt: skip

@@ -50,9 +50,12 @@ class Map:
         artist: Any
         if all(map(_is_even, rulers)):
             artist = ax.imshow(
-                pixels, origin="lower", extent=(across[0], across[-1], up[0], up[-1]), aspect="auto",
+                pixels,
+                origin="lower",
+                extent=(across[0], across[-1], up[0], up[-1]),
+                aspect="auto",
                 interpolation="nearest" if max(pixels.shape) <= 600 else "antialiased",
-            )  # fmt: skip
+            )
         else:
             artist = ax.pcolormesh(across, up, pixels, rasterized=True)
         ax.set(xlim=across[[0, -1]], ylim=up[[0, -1]])

@@ -2,6 +2,7 @@
 
 from itertools import cycle
 
+import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
@@ -32,9 +33,10 @@ def plot_motion(request: Request, sheet: Sheet) -> None:
         groups = _by_unit(result, coordinates) + _by_unit(result, speeds)
     else:
         groups = [[name] for name in coordinates + speeds]
-    energy = [["energy"]] if "work" in result and "energy" in result else []
+    is_driven = "work" in result and "energy" in result and np.nan_to_num(result["work"]).any()
     groups = (groups or [[request.variable]])[: 1 if sheet.is_single else MOST_ROWS]
-    groups += energy if not sheet.is_single and len(groups) < MOST_ROWS else []
+    if is_driven and not sheet.is_single and len(groups) < MOST_ROWS:
+        groups.append(["energy"])
     path = (
         None
         if sheet.is_single
@@ -44,7 +46,7 @@ def plot_motion(request: Request, sheet: Sheet) -> None:
     layout = [[0, row + 1] if path else [row] for row in range(len(groups))]
     axes = sheet.mosaic(
         layout,
-        (12 if path else 7.6, max(5.4, 1.7 * len(groups))),
+        (12 if path else 7.6, max(5.4, 1.9 * len(groups))),
         width_ratios=[1, 1.25] if path else [1],
     )
     if path:
@@ -80,7 +82,12 @@ def _path(result: xr.Dataset, drawing: dict, state: list[str]) -> tuple[str, str
     trails = drawing.get("trails", [])
     for point in (ends[-1:] if len(trails) > 1 else []) + trails[-1:]:
         if f"{point}_x" in result and f"{point}_y" in result:
-            return f"{point}_x", f"{point}_y"
+            # A point that is just two state variables goes by their names.
+            x, y = (
+                next(name for name in (*state, own) if result[name].equals(result[own]))
+                for own in (f"{point}_x", f"{point}_y")
+            )
+            return x, y
     return (state[0], state[1]) if len(state) > 1 else None
 
 

@@ -109,8 +109,9 @@ def plot(
         trusted=switch("trusted", trusted),
     )
     _check_style(style, result, variable)
-    if x in result.data_vars and result[x].dims != result[variable].dims:
-        raise ValueError(f"x={x!r} must be an axis, or follow the same runs as {variable}")
+    dims = set(result[variable].dims)
+    if x in result.data_vars and not (set(result[x].dims) == dims and dims & {"time", "crossing"}):
+        raise ValueError(f"x={x!r} must be an axis, or a variable that follows {variable} in time")
 
     sheet.notes += _settings(result)
     subject = draw(Request(result, variable, x, y, facet, style), sheet, defaults)

@@ -34,8 +34,8 @@ def section_axes(result: xr.Dataset) -> list[str]:
     return [name for name in dict.fromkeys([*names, "crossing_time", *others]) if name in result]
 
 
-def plot_section(request: Request, sheet: Sheet, is_chosen: bool) -> None:
-    """`is_chosen` says that the user picked the variable, which then goes on the y axis."""
+def plot_section(request: Request, sheet: Sheet, is_chosen: bool) -> str:
+    """Returns the subject. `is_chosen`: the user picked the variable, so it goes on the y axis."""
     result = request.result
     starts = [dim for dim in start_dims(request.array) if dim != request.facet_dim]
     controls = [
@@ -97,6 +97,8 @@ def plot_section(request: Request, sheet: Sheet, is_chosen: bool) -> None:
                 )
             ]
         )
+
+    return "bifurcation diagram" if ruler else "Poincaré section"
 
 
 def _is_angle(result: xr.Dataset, name: str) -> bool:

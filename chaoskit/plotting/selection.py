@@ -82,10 +82,12 @@ def entry_names(result: xr.Dataset, dim: str, indices: Sequence[int]) -> list[st
     """Names for some entries of a dimension, with the digits that tell them apart."""
     if dim == "exponent":
         return [pretty(f"lambda{result[dim].values[i] + 1}") for i in indices]
+    if dim in ("state", "wrt"):
+        lead = "final" if dim == "state" else "by"
+        return [f"{lead} {pretty(result[dim].values[i])}" for i in indices]
     numbers = [dim] if dim in result.coords and dim != "start" else varying(result, dim)
     choices = [[plain(result[key].values[i]) for i in indices] for key in text_labels(result, dim)]
-    if dim in ("state", "wrt"):
-        choices = []
+
     if 0 < len(numbers) <= MOST_SETTINGS:
         choices += [
             [", ".join(setting(result[key][i], digits) for key in numbers) for i in indices]

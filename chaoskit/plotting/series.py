@@ -55,9 +55,11 @@ class Runs:
     def draw(self, ax: Axes, x: str, y: str, **look: Any) -> np.ndarray:
         """A line for each run, dotted if its energy drifted. Returns the values of `y`."""
         across, up = self.rows(x), self.rows(y)
-        faint = {"linewidth": 1.1} if self.count <= len(LINES) else {"linewidth": 0.7, "alpha": 0.7}
+        faint: dict[str, Any] = (
+            {"linewidth": 1.1} if self.count <= len(LINES) else {"linewidth": 0.7, "alpha": 0.7}
+        )
         for run in range(self.count):
-            own = {
+            own: dict[str, Any] = {
                 "color": self.colours[self.group[run]],
                 "linestyle": ":" if self.drifted[run] else "-",
             }

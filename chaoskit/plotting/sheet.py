@@ -39,12 +39,12 @@ class Sheet:
     def mosaic(
         self, layout: list[list[int]], size: tuple[float, float], **options: Any
     ) -> list[Axes]:
-        """Panels numbered from 0 as in `layout`, where -1 is empty. Given axes are used in order."""
+        """Panels numbered as in `layout`, where -1 is empty. Given axes keep their order."""
         count = max(map(max, layout)) + 1
         if self.is_own:
             import matplotlib.pyplot as plt  # a user's own axes need no backend of ours
 
-            figure: Any = plt.figure(figsize=size, layout="constrained")
+            figure: Any = plt.figure(figsize=size, layout="compressed")
             panels = figure.subplot_mosaic(layout, empty_sentinel=-1, **options)
             self.axes = [panels[index] for index in range(count)]
         elif len(self.axes) < count:
@@ -115,9 +115,11 @@ class Sheet:
             lines.append(ax.get_title())
         # The caption stands in blank lines of the title, so that any layout leaves room for it.
         text = textwrap.fill(heading, max(16, int(11 * width))) + "\n " * len(lines)
-        title = figure.suptitle(text) if whole else ax.set_title(text)
+        title = figure.suptitle(text) if whole else ax.set_title(text, pad=8)
         ax.annotate(
             "\n".join(lines), (0.5, 0), xycoords=title, ha="center", va="bottom", color=GUIDE,
             fontsize="small", annotation_clip=False, in_layout=False, gid="caption",
         )  # fmt: skip
+        if self.is_own and (engine := figure.get_layout_engine()):
+            engine.execute(figure)  # square panels settle only in a second round, at the drawing
         return ax if len(self.axes) == 1 else np.array(self.axes, object)

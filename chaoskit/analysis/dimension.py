@@ -17,7 +17,7 @@ LEAST_BOXES = 8  # along each axis: with fewer, every box meets the boundary
 def boundary_dimension(outcomes: Any, *, fit_range: Sequence[int] | None = None) -> xr.Dataset:
     """The uncertainty exponent and box-counting dimension of the boundaries in a map.
 
-    A cell is uncertain at a scale ε if the cell ε away along an axis has another outcome. The
+    A cell is uncertain at a scale ε if a cell within ε along each axis has another outcome. The
     uncertain share goes as ε^α, and the boundary's dimension is the map's less α (Grebogi,
     McDonald, Ott and Yorke, Phys. Lett. A 99, 415, 1983). Counting the boxes of side ε that hold
     two outcomes gives the dimension a second way.
@@ -35,7 +35,7 @@ def boundary_dimension(outcomes: Any, *, fit_range: Sequence[int] | None = None)
         Such as ``flips.flip_time < 10``. A result stands for its `flip_arm` or `verdict`. Cells
         that are NaN, or failed in a result, take no part.
     fit_range : (least, greatest)
-        The scales to fit, in cells. By default from 1 to a sixteenth of the map.
+        The scales to fit, in cells. By default from 2 (1 in a small map) to a sixteenth of it.
 
     Examples
     --------
@@ -47,7 +47,8 @@ def boundary_dimension(outcomes: Any, *, fit_range: Sequence[int] | None = None)
     """
     labels = _labels(outcomes)
     scales = 2 ** np.arange(int(np.log2(max(1, min(labels.shape) // LEAST_BOXES))) + 1)
-    least, greatest = 1, max(4, min(labels.shape) // 16)
+    greatest = max(4, min(labels.shape) // 16)
+    least = 2 if greatest >= 16 else 1  # single cells show the grid as much as the boundary
     if fit_range is not None:
         least, greatest = (count("fit_range", end) for end in fit_range)
     fitted = (scales >= least) & (scales <= greatest)
@@ -56,8 +57,8 @@ def boundary_dimension(outcomes: Any, *, fit_range: Sequence[int] | None = None)
             f"a fit needs {LEAST_SCALES} scales, but a map of {labels.shape} cells has only "
             f"{scales[fitted].tolist()} in range: use a finer map or a wider fit_range"
         )
-    uncertain = np.array([_uncertain_fraction(labels, scale) for scale in scales])
-    boxes = np.array([_box_count(labels, scale) for scale in scales])
+    uncertain = np.array([_uncertain_fraction(labels, scale) for scale in scales.tolist()])
+    boxes = np.array([_box_count(labels, scale) for scale in scales.tolist()])
     if not (uncertain[fitted] > 0).all() or not (boxes[fitted] > 0).all():
         raise ValueError("the map has no boundary to measure: its cells have one outcome")
     alpha, alpha_error = _slope(scales[fitted], uncertain[fitted])
@@ -113,32 +114,27 @@ def _labels(outcomes: Any) -> np.ndarray:
 
 
 def _uncertain_fraction(labels: np.ndarray, scale: int) -> float:
-    differing = known = 0
-    for axis in range(labels.ndim):
-        along = np.moveaxis(labels, axis, 0)
-        a, b = along[scale:], along[:-scale]
-        differing += np.count_nonzero((a < b) | (a > b))
-        known += np.count_nonzero(~np.isnan(a) & ~np.isnan(b))
-    return differing / max(known, 1)
+    from scipy.ndimage import maximum_filter, minimum_filter
+
+    known, reach = ~np.isnan(labels), 2 * scale + 1
+    low = minimum_filter(np.where(known, labels, np.inf), reach, mode="nearest")
+    high = maximum_filter(np.where(known, labels, -np.inf), reach, mode="nearest")
+    return np.count_nonzero((low < high) & known) / max(1, np.count_nonzero(known))
 
 
 def _box_count(labels: np.ndarray, scale: int) -> float:
-    """Boxes share their edges, so that no boundary slips between two. Grids are averaged."""
+    """Boxes share their edges, so that no boundary slips between two. Two grids are averaged."""
     counts = []
     for shift in {0, scale // 2}:
-        low = high = labels
-        area = 1.0
+        low, high, weight = labels, labels, np.ones(())
         for axis, length in enumerate(labels.shape):
-            edges = np.arange(shift, length - scale, scale)
+            edges = np.unique([0, *range(shift, length, scale), length - 1])
             low, high = (
-                pick(
-                    pick.reduceat(part.take(np.arange(edges[-1] + scale), axis), edges, axis),
-                    part.take(edges + scale, axis),
-                )
+                pick(pick.reduceat(part, edges[:-1], axis), part.take(edges[1:], axis))
                 for pick, part in ((np.fmin, low), (np.fmax, high))
             )
-            area *= len(edges) * scale / (length - 1)
-        counts.append(np.count_nonzero(low < high) / area)
+            weight = np.multiply.outer(weight, np.diff(edges) / scale)  # the map's edge cuts some
+        counts.append(weight[low < high].sum())
     return float(np.mean(counts))
 
 

@@ -16,7 +16,7 @@ from chaoskit.sweep.runner import run
 from chaoskit.sweep.settings import TIGHTEST_TOL, Options, Settings
 from chaoskit.sweep.space import Space
 from chaoskit.sweep.starts import Starts
-from chaoskit.systems.graph import less
+from chaoskit.systems.graph import ZERO, less
 from chaoskit.systems.system import System
 
 CHECK_TOL = 1e-13
@@ -103,7 +103,7 @@ def _first_flips(chunk: Chunk) -> tuple[Arrays, np.ndarray]:
     """The flips, and the flip angles at the end of the run."""
     angles = chunk.model.flip_angles
     flight = Flight(chunk, watched=angles)
-    origins = chunk.at_start(angles) if chunk.model.flip_from_start else [0.0] * len(angles)
+    origins = chunk.at_start(angles if chunk.model.flip_from_start else [ZERO] * len(angles))
     watchers = [
         flight.watcher(a, origin + math.pi) for a, origin in zip(angles, origins, strict=True)
     ]

@@ -18,7 +18,8 @@ from chaoskit.analysis.shared import (
 from chaoskit.analysis.two_trajectories import follow_twins
 from chaoskit.analysis.verdict import Verdict, judge
 from chaoskit.checks import count, positive, unknown
-from chaoskit.engine.codes import BLOCKS, GROWTH
+from chaoskit.engine.blocks import growth_error
+from chaoskit.engine.codes import ACTIVITY, BLOCKS, GROWTH
 from chaoskit.sweep.flight import Chunk, Flight
 from chaoskit.sweep.job import Arrays, Job, Output, coded
 from chaoskit.sweep.runner import run
@@ -145,9 +146,9 @@ class Exponents:
         own = edges[np.maximum(completed, 1) - 1]
         at_edges = np.take_along_axis(totals, own[None], axis=2)
         duration = times[own[:, -1]] - times[0]
-        rates = np.diff(at_edges[GROWTH:], axis=2) * (BLOCKS / duration[:, None])
+        activity = at_edges[ACTIVITY, :, -1] - at_edges[ACTIVITY, :, 0]
         exponents = (at_edges[GROWTH:, :, -1] - at_edges[GROWTH:, :, 0]) / duration
-        errors = rates.std(axis=2, ddof=1) / np.sqrt(BLOCKS)
+        errors = growth_error(np.moveaxis(at_edges[GROWTH:], -1, 0), activity) / duration
 
         verdict = judge(at_edges)
         if chunk.model.gaps:

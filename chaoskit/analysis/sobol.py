@@ -151,7 +151,7 @@ def _summarise(
         warn(f"only {rows} rows of the design have no failed start: narrow the ranges")
     elif np.ptp(usable[:2]) == 0:
         warn(
-            f"{of} is the same for every start, so it has no indices: widen the ranges, or raise t_max"
+            f"{of} is the same for every start and has no indices: widen the ranges or raise t_max"
         )
     else:
         # One resample at a time, so that memory stays that of the design.

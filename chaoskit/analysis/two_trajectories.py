@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from chaoskit.engine.codes import ACTIVITY, GROWTH, PACE, Status
+from chaoskit.engine.codes import ACTIVITY, GROWTH, MOTION_AREA, Status
 from chaoskit.sweep.flight import Chunk, Flight
 from chaoskit.sweep.job import Arrays
 from chaoskit.systems.graph import named
@@ -58,7 +58,7 @@ def follow_twins(
         running[GROWTH, done] += growth[kept]
         stretch = np.sqrt(sum((slopes[:, n:] - slopes[:, :n]) ** 2)) / length
         running[ACTIVITY, done] += (elapsed * stretch)[kept]
-        running[PACE, done] += (elapsed * np.sqrt(sum(slopes[:, :n] ** 2)))[kept]
+        running[MOTION_AREA, done] += (elapsed * outcome["motion"][:n])[kept]
         answer["status"][done] = outcome["status"].reshape(2, n).max(axis=0)[kept]
         answer["energy_drift"][done] += outcome["energy_drift"][:n][kept]
         if model.gaps:
@@ -85,4 +85,5 @@ def _fly(
     rates = flight.observe(
         dict(zip(model.state, model.rates, strict=True)), flight.ends.rows, until
     )
+    outcome |= flight.observe({"motion": model.motion}, flight.ends.rows, until)
     return outcome, flight.ends.rows[: len(state)], np.array(list(rates.values()))

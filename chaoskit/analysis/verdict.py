@@ -4,7 +4,8 @@ import enum
 
 import numpy as np
 
-from chaoskit.engine.codes import ACTIVITY, GROWTH, PACE
+from chaoskit.engine.blocks import FLOOR_MARGIN, LEAST_ACTIVITY, growth_error
+from chaoskit.engine.codes import ACTIVITY, GROWTH, MOTION_AREA
 
 
 class Verdict(enum.IntEnum):
@@ -13,9 +14,8 @@ class Verdict(enum.IntEnum):
     NOT_CONVERGED = 2
 
 
-LEAST_ACTIVITY = 100  # characteristic times, before bounded growth counts as regular
-FLOOR_MARGIN = 2.0  # e-folds, for a tangent's bounded swings
 LATE_GROWTH = 2.0  # e-folds; from the second quarter to the last, linear growth gives 0.85
+UNITS_GAIN = 15.0  # e-folds that a tangent may gain at once where variables differ in scale
 SIGNIFICANT = 4.0  # standard errors
 
 
@@ -33,21 +33,22 @@ def judge(totals: np.ndarray) -> np.ndarray:
     quarter = blocks.shape[1] // 4
     late = growth[:, -quarter:].mean(axis=1) - growth[:, quarter + 1 : 2 * quarter + 1].mean(axis=1)
     long_enough = (activity >= LEAST_ACTIVITY) | (activity == 0) | (gained < -10)
-    regular = long_enough & (gained <= floor + FLOOR_MARGIN) & (late <= LATE_GROWTH)
+    bounded = gained - np.clip(blocks[:, 0], 0, UNITS_GAIN) <= floor + FLOOR_MARGIN
+    regular = long_enough & bounded & (late <= LATE_GROWTH)
 
-    error = blocks.std(axis=1, ddof=1) * np.sqrt(blocks.shape[1])
+    error = growth_error(growth.T, activity)
     positive = (gained > 2 * floor + FLOOR_MARGIN) & (gained > SIGNIFICANT * error)
     rate_score, rate_change = _trend(blocks)
-    pace_score, pace_change = _trend(np.diff(totals[PACE]))
-    # Heating or cooling shows in the speed of the motion long before it does in the noisy rate.
+    motion_score, motion_change = _trend(np.diff(totals[MOTION_AREA]))
+    # Heating or cooling shows in the kinetic energy long before it does in the noisy rate.
     moving = (np.abs(rate_score) > SIGNIFICANT + 1) & (np.abs(rate_change) > 0.5)
-    moving |= (np.abs(pace_score) > SIGNIFICANT) & (np.abs(pace_change) > 0.5)
+    moving |= (np.abs(motion_score) > SIGNIFICANT) & (np.abs(motion_change) > 0.5)
     chaotic = positive & ~moving
     return np.select([regular, chaotic], [Verdict.REGULAR, Verdict.CHAOTIC], Verdict.NOT_CONVERGED)
 
 
 def _trend(blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A straight line's slope in standard errors, and its rise over the run relative to the mean."""
+    """A straight line's slope in standard errors, and its whole rise relative to the mean."""
     size = blocks.shape[1]
     x = np.arange(size) - (size - 1) / 2
     mean, slope = blocks.mean(axis=1), (blocks * x).sum(axis=1) / (x * x).sum()

@@ -73,6 +73,7 @@ class Program:
             "balance": ZERO if model.energy is None else model.energy - work + loss,
             "energy_scale": model.energy_scale,
             "size": size,
+            "motion": model.motion if self.tangents else ZERO,
             "wildness": size / LARGEST_VALUE + turns / LARGEST_ANGLE,
         } | (contacts.gap_measures(model) if model.gaps else {})
 

@@ -13,7 +13,7 @@ from numba import types
 
 from chaoskit import cache
 from chaoskit.engine import crossings, impacts, impulses, lanes, sampling, steppers, tangents
-from chaoskit.engine.codes import GROWTH, MEASURES, Status
+from chaoskit.engine.codes import BLOCKS, GROWTH, MEASURES, Status
 from chaoskit.engine.frame import FIELDS, FrameType, pack
 from chaoskit.engine.methods import METHODS
 from chaoskit.engine.simd import RowType
@@ -78,7 +78,7 @@ def _packed(method: str, rows: int) -> dict[str, Any]:
 
 
 class Batch:
-    """Some starts on their way through the lanes. Each `add_` gives the arrays that it will fill."""
+    """Some starts on their way through the lanes. Each `add_` gives arrays that the run fills."""
 
     def __init__(self, equations: Equations, stepping: Stepping, starts: int) -> None:
         self.equations, self.stepping, self.starts = equations, stepping, starts
@@ -159,7 +159,6 @@ class Batch:
             term_row=np.array(term_rows, np.int64),
             choice=self._rows(gaps),
             touching=np.zeros(gaps, np.int64),
-            scratch=np.zeros(impulses.SCRATCH_SIZE),
             caveats=self._counts(),
             impact_room=room,
             impact_count=self._counts(),
@@ -254,6 +253,7 @@ class Batch:
             constant_count=len(constants),
             memory_count=len(self.memory),
             owner=np.zeros(width, np.int64),
+            scratch=np.zeros(max(impulses.SCRATCH_SIZE, BLOCKS + 1)),
             curve_ready=np.zeros(1, np.int64),
             starts=self.starts,
             queue=np.zeros(2, np.int64),

@@ -24,12 +24,13 @@ class Caveat(enum.IntFlag):
 
 # The rows that the system's `arrive` function reports. The last four come only with gaps.
 MEASURES = (
-    "balance", "energy_scale", "size", "wildness", "safe_step", "least_gap", "hit", "gap_noise",
+    "balance", "energy_scale", "size", "wildness", "motion",
+    "safe_step", "least_gap", "hit", "gap_noise",
 )  # fmt: skip
-BALANCE, ENERGY_SCALE, SIZE, WILDNESS, SAFE_STEP, LEAST_GAP, HIT, GAP_NOISE = range(len(MEASURES))
+BALANCE, ENERGY_SCALE, SIZE, WILDNESS, MOTION, SAFE_STEP, LEAST_GAP, HIT, GAP_NOISE = range(9)
 
 # The running totals of a tangent run. The log growth of each orthogonal vector follows them,
 # and then, for indicators, the log length that each vector would have without orthogonalising.
-ACTIVITY, PACE, GROWTH_AREA, MEGNO_NOW, MEGNO_AREA, PEAK_GROWTH, GROWTH = range(7)
+ACTIVITY, MOTION_AREA, GROWTH_AREA, MEGNO_NOW, MEGNO_AREA, PEAK_GROWTH, GROWTH = range(7)
 
 BLOCKS = 32  # a run is cut into this many to estimate an exponent's standard error

@@ -44,8 +44,10 @@ def time_to_wall(f: Frame, row: int, lane: int) -> float:
     passed = first_exit(f, row, lane, wall - noise, math.inf, 0.0)
     if passed == NO_EXIT:
         return math.inf
+    # Aim at zero itself where the gap has been open, or many bounces would creep through.
+    aim = 0.0 if value_at(f, row, lane, passed / 2) > 0 else wall - noise / 2
     back = passed * 2.0**-50
-    while back < passed / 2 and value_at(f, row, lane, passed - back) < wall - noise / 2:
+    while back < passed / 2 and value_at(f, row, lane, passed - back) < aim:
         back *= 2
     return (passed - back) * f.h[lane]
 

@@ -31,7 +31,7 @@ def dop853() -> Tableau:
     factor = Polynomial([1.0])
     for index, term in enumerate(nested):
         factor *= Polynomial([1, -1] if index % 2 else [0, 1])
-        polynomial[: index + 1] += np.outer(factor.coef[1:], term)
+        polynomial[: index + 1] += np.outer(factor.coef[1:].astype(float), term)
     errors = np.pad([known["E5"], known["E3"]], ((0, 0), (0, len(weights) - stages - 1)))
     return Tableau(stages, known["A"], polynomial, errors)
 

@@ -13,7 +13,7 @@ neither on its neighbours nor on the number of lanes.
 import operator
 from collections.abc import Callable, Sequence
 from itertools import product
-from typing import Any
+from typing import Any, TypeAlias
 
 import numba
 from llvmlite import ir
@@ -23,7 +23,9 @@ from numba.extending import lower_builtin, lower_cast, models, register_model, t
 
 from chaoskit.cache import NUMBA_FLAGS
 
-Vec = Mask = Any  # for annotations: these exist only in compiled code
+# For annotations: these exist only in compiled code.
+Vec: TypeAlias = Any
+Mask: TypeAlias = Any
 DOUBLE, INT32, INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 
 # The decorator of the engine's helpers, which only compiled code can call.

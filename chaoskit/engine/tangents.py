@@ -2,6 +2,7 @@
 
 import math
 
+from chaoskit.engine.blocks import growth_error
 from chaoskit.engine.codes import (
     ACTIVITY,
     BLOCKS,
@@ -9,7 +10,8 @@ from chaoskit.engine.codes import (
     GROWTH_AREA,
     MEGNO_AREA,
     MEGNO_NOW,
-    PACE,
+    MOTION,
+    MOTION_AREA,
     PEAK_GROWTH,
     Status,
 )
@@ -20,6 +22,8 @@ from chaoskit.engine.simd import Vec, bits, fma, has, helper, larger, log, sqrt,
 FIRST_TOTAL = 1  # the row of memory
 FINISHED, OVERFLOWED = 1 + int(Status.OK), 1 + int(Status.DIVERGED)
 TINY = 1e-280
+
+compiled_growth_error = helper(growth_error)
 
 
 @helper
@@ -58,7 +62,7 @@ def renormalise(f: Frame) -> None:
 
     elapsed, slope = f.t - f.t_before, f.slopes[f.base :]
     totals[ACTIVITY] += elapsed * sqrt(dot(slope, slope, n))
-    totals[PACE] += elapsed * sqrt(dot(f.slopes, f.slopes, n))
+    totals[MOTION_AREA] += elapsed * f.now[MOTION]
 
 
 def indicate(f: Frame) -> None:
@@ -116,17 +120,14 @@ def is_precise(f: Frame, start: int, first: int) -> bool:
     """Whether every exponent has reached `target_error`, by blocks long enough to tell."""
     last = first + BLOCKS
     duration = f.times[f.edges[last]] - f.times[f.edges[first]]
-    activity = total_at(f, start, ACTIVITY, last)
+    activity = total_at(f, start, ACTIVITY, last) - total_at(f, start, ACTIVITY, first)
     growth = total_at(f, start, GROWTH, last) - total_at(f, start, GROWTH, first)
     floor_is_low = activity > 1000 and math.log(activity) <= f.target_error * duration
     if abs(growth) < 4 * BLOCKS and not floor_is_low:
         return False
     for total in range(GROWTH, GROWTH + f.tangents):
-        mean = (total_at(f, start, total, last) - total_at(f, start, total, first)) / BLOCKS
-        squares = 0.0
-        for edge in range(first, last):
-            block = total_at(f, start, total, edge + 1) - total_at(f, start, total, edge)
-            squares += (block - mean) ** 2
-        if not math.sqrt(squares * BLOCKS / (BLOCKS - 1)) <= f.target_error * duration:
+        for edge in range(BLOCKS + 1):
+            f.scratch[edge] = total_at(f, start, total, first + edge)
+        if not compiled_growth_error(f.scratch, activity) <= f.target_error * duration:
             return False
     return True

@@ -89,7 +89,7 @@ class Flight:
         *,
         watched: Sequence[Node] = (),
         resolve_watched: bool = False,
-        tangents: Sequence[Sequence[Any]] = (),
+        tangents: Sequence[Sequence[Any]] | np.ndarray = (),
         tangent_weight: float = 1.0,
         moved: Sequence[str] = (),
         max_impacts: int = 0,

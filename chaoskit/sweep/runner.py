@@ -16,7 +16,7 @@ from chaoskit.sweep.progress import Progress
 from chaoskit.sweep.tiles import Region, Shape
 from chaoskit.sweep.workers import Work, cluster_threads, on_cluster, on_threads
 
-SLAB = 2**22  # cells read at a time from a result that may be on disk
+SLAB = 2**21  # cells read at a time from a result that may be on disk
 
 
 class Sink(Protocol):
@@ -81,13 +81,12 @@ def run(job: Job) -> xr.Dataset:
     return result
 
 
-def _missing(sink: Sink, shape: Shape) -> Iterator[Region]:
-    for slab in tiles.slabs(shape, sink.tile, SLAB):
-        missing = sink.read("status", slab) == Status.MISSING
-        for region in tiles.regions(slab, sink.tile):
-            pairs = zip(region, slab, strict=True)
-            if missing[tuple(slice(a.start - b.start, a.stop - b.start) for a, b in pairs)].any():
-                yield region
+def _missing(sink: Sink, slab: Region) -> Iterator[Region]:
+    missing = sink.read("status", slab) == Status.MISSING
+    for region in tiles.regions(slab, sink.tile):
+        pairs = zip(region, slab, strict=True)
+        if missing[tuple(slice(a.start - b.start, a.stop - b.start) for a, b in pairs)].any():
+            yield region
 
 
 def _fill(job: Job, sink: Sink, computed: Shape, mirror_axes: tuple[int, ...]) -> None:
@@ -95,9 +94,12 @@ def _fill(job: Job, sink: Sink, computed: Shape, mirror_axes: tuple[int, ...]) -
     space, settings = job.space, job.settings
     own: list[Region] = []
     images: list[Region] = []
-    for region in _missing(sink, space.shape):
-        inside = all(part.start < end for part, end in zip(region, computed, strict=True))
-        (own if inside else images).append(region)
+    for slab in tiles.slabs(space.shape, sink.tile, SLAB):
+        beyond: list[Region] = []
+        for region in _missing(sink, slab):
+            inside = all(part.start < end for part, end in zip(region, computed, strict=True))
+            (own if inside else beyond).append(region)
+        images += [tiles.around(beyond)] if beyond else []
 
     def inputs(region: Region) -> tuple[Arrays, Arrays, int]:
         given, extras = (space.cells(part, region) for part in (space.values, job.extras))
@@ -125,7 +127,7 @@ def _warn_of_trouble(job: Job, result: xr.Dataset) -> None:
     if stepping.tol is None:
         finer = f'a dt below {stepping.dt}, or method="dop853"'
     advice = {
-        Status.DRIFTED: f"drifted in energy by more than max_drift={physics.max_drift:g}: use {finer}",
+        Status.DRIFTED: f"drifted in energy beyond max_drift={physics.max_drift:g}: use {finer}",
         Status.DIVERGED: f"diverged: unless the motion really blows up, use {finer}",
         Status.STALLED: "stalled: raise max_steps if the equations are stiff or fast"
         + (

@@ -1,4 +1,4 @@
-"""Starts checked against a system. The cells are never all in memory: a region is made on demand."""
+"""Starts checked against a system. Cells are made a region at a time, never all at once."""
 
 import hashlib
 import math
@@ -51,15 +51,18 @@ class Space:
         for key in [*dataset.data_vars, *dataset.coords]:
             name, source = str(key), dataset.variables[key]
             variable = xr.Variable([in_result[str(dim)] for dim in source.dims], source.values)
+            if name not in meaning and source.attrs.get("any_case"):  # a column of a user's table
+                matches = [known for known in meaning if known.lower() == name.lower()]
+                name = matches[0] if len(matches) == 1 else name
             if name not in meaning:
                 self.labels[name] = variable
                 continue
             if variable.dtype.kind not in "iuf":
                 raise TypeError(f"{name} must hold numbers, not {variable.values.ravel()[0]!r}")
             if meaning[name] in seen:
-                raise ValueError(f"{meaning[name]} is given twice, once as {meaning[name]}_0")
+                raise ValueError(f"{meaning[name]} is given twice, once as {key}")
             if source.attrs.get("units") in ("deg", "deg/s", "degree", "degrees"):
-                variable = np.radians(variable)
+                variable = variable.copy(data=np.radians(variable.values))
             seen.add(meaning[name])
             self.values[meaning[name]] = variable.astype(float, copy=False)
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ import xarray as xr
 
 from chaoskit.checks import count, finite, positive, warn
 
-Starts = Mapping[Any, Any] | xr.Dataset | pd.DataFrame | pd.Series
+Starts: TypeAlias = Mapping[Any, Any] | xr.Dataset | pd.DataFrame | pd.Series
 
 RESOLVED = 4  # units in the last place: a smaller move is mostly rounding
 UNDECIDED = "nearby"  # the attribute of a cloud whose `vary` waits for the system
@@ -174,7 +174,7 @@ def check_moves(values: Mapping[str, Any], eps: float, n: int) -> None:
             )
     if len(values) == 1 and n > 2:
         warn(
-            f"only {next(iter(values))} is varied, so the {n} copies are just two different starts, "
+            f"just {next(iter(values))} varies, so the {n} copies are only two distinct starts, "
             "+eps and -eps: name more values in vary"
         )
 

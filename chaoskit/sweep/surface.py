@@ -58,7 +58,7 @@ def on_energy(
     (slope,) = gradient(total, [solve])
     (bend,) = gradient(slope, [solve])
     wanted = grid(energy_0=energy)["energy_0"].variable
-    sizes = {**wanted.sizes, **space.sizes}
+    sizes = dict.fromkeys(map(str, wanted.dims), wanted.size) | space.sizes
     values = {name: v.set_dims(sizes).values for name, v in space.values.items()}
     values[TIME.value] = np.array(finite("t0", t0))
     goal = wanted.set_dims(sizes).values

@@ -41,6 +41,14 @@ def slabs(shape: Shape, tile: Shape, cells: int) -> Iterator[Region]:
     return regions(whole(shape), tuple(n * step for n, step in zip(group, tile, strict=True)))
 
 
+def around(parts: Sequence[Region]) -> Region:
+    """The smallest region that holds them all."""
+    return tuple(
+        slice(min(s.start for s in axis), max(s.stop for s in axis))
+        for axis in zip(*parts, strict=True)
+    )
+
+
 def mirrored(region: Region, shape: Shape, axes: Sequence[int]) -> Region:
     return tuple(
         slice(length - part.stop, length - part.start) if axis in axes else part

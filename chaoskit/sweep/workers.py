@@ -78,7 +78,8 @@ def on_cluster(work: Work, tiles: Iterable[Region], client: Any) -> None:
     """Tiles go out and come back over the network, a bounded number at a time."""
     from distributed import Event, KilledWorker
 
-    waiting, flying, run = iter(tiles), {}, f"chaoskit-{uuid.uuid4().hex}"
+    waiting, run = iter(tiles), f"chaoskit-{uuid.uuid4().hex}"
+    flying: dict[str, tuple[Region, Any]] = {}
     landed: queue.SimpleQueue[Any] = queue.SimpleQueue()
     keys = (f"{run}-{index}" for index in itertools.count())
     last_seen = None

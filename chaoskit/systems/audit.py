@@ -37,8 +37,8 @@ def _audit_mirror(model: Model, values: dict[str, np.ndarray]) -> None:
     mirrored = {name: -value if name in model.mirror else value for name, value in values.items()}
 
     def agree(a: list[np.ndarray], b: list[np.ndarray]) -> bool:
-        a, b = (np.broadcast_arrays(*side, np.empty(TRIALS))[:-1] for side in (a, b))
-        return bool(np.allclose(a, b, rtol=1e-9, atol=1e-12, equal_nan=True))
+        pairs = zip(a, b, strict=True)
+        return all(np.allclose(*pair, rtol=1e-9, atol=1e-12, equal_nan=True) for pair in pairs)
 
     signs = [-1 if name in model.mirror else 1 for name in model.state]
     rates = [sign * rate for sign, rate in zip(signs, evaluate(model.rates, values), strict=True)]

@@ -10,7 +10,7 @@ from typing import Any
 
 from chaoskit.cache import digest
 from chaoskit.systems.calculus import along
-from chaoskit.systems.graph import ONE, TIME, ZERO, Node, flatten, named, unflatten
+from chaoskit.systems.graph import ONE, TIME, ZERO, Node, dot, flatten, named, unflatten
 
 STEP = named("@step")  # the stretch of time over which a bound on gap curvature must hold
 
@@ -22,8 +22,8 @@ RESERVED = frozenset(
     trusted exponent lyapunov lyapunov_error lyapunov_history verdict averaging_time member
     separation horizon growth_rate growth_offset state wrt sensitivity order megno fli sali gali
     megno_history fli_history sali_history gali_history crossing crossing_time crossing_count
-    factor censored_count failed_count rows_used first_order total_order first_order_low first_order_high
-    total_order_low total_order_high
+    factor censored_count failed_count rows_used first_order total_order first_order_low
+    first_order_high total_order_low total_order_high
     """.split()  # noqa: SIM905
 )
 
@@ -84,6 +84,11 @@ class Model:
         nodes = {name: named(name) for name in self.variables + self.parameters}
         nodes |= dict(zip(self.velocities, self.rates, strict=False))
         return nodes | ({self.time: TIME} if self.time else {})
+
+    @cached_property
+    def motion(self) -> Node:
+        """How lively the system is: its kinetic energy, or else its squared rates."""
+        return dot(self.rates, self.rates) if self.energy is None else self.kinetic
 
     def rate_of(self, nodes: list[Node]) -> list[Node]:
         """Total time derivatives along the motion."""

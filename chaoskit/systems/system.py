@@ -164,7 +164,7 @@ class System:
                 raise ValueError(f"{name} is an initial value: give it in the starts")
             if name not in self.model.parameters:
                 raise ValueError(unknown(f"parameter of {self.name}", name, self.model.parameters))
-            if isinstance(value, list | tuple) or getattr(value, "ndim", 0):
+            if isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0:
                 raise TypeError(f"{name} must be one number; sweep it with grid({name}=...)")
         given = {name: finite(name, value) for name, value in params.items()}
         model = self.model

@@ -1,0 +1,65 @@
+"""Reference values and small systems that several test files use."""
+
+import functools
+import json
+import math
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import sympy as sp
+
+import chaoskit as ck
+
+ROOT = Path(__file__).parents[1]
+PENDULUMS = json.loads((ROOT / "tests/reference/pendulums.json").read_text())
+JACKS = json.loads((ROOT / "tests/reference/jack_box.json").read_text())["cases"]
+WILD = {"theta1": math.radians(120), "theta2": math.radians(120)}
+MILD = {"theta1": math.radians(10), "theta2": math.radians(10)}
+SQUARE = (-math.pi, math.pi)
+
+
+def each(cases):
+    return pytest.mark.parametrize("case", cases, ids=lambda c: c.get("name", c.get("system")))
+
+
+def system_in(case):
+    return getattr(ck, case.get("system", "JackBox"))(**case["params"])
+
+
+def square(n):
+    return ck.grid(theta1=np.linspace(*SQUARE, n), theta2=np.linspace(*SQUARE, n))
+
+
+def final(result, names):
+    return np.array([result[name].values[..., -1] for name in names])
+
+
+def python(code, **keywords):
+    """What a new process prints."""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, **keywords)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@functools.cache
+def growth():
+    """x' = a x, whose exponent is a."""
+    x, a = sp.symbols("x a")
+    return ck.System.from_ode({x: a * x}, params={a: 0.1}, name="growth")
+
+
+@functools.cache
+def ball():
+    y, v, g, e = sp.symbols("y v g e")
+    return ck.System.from_lagrangian(
+        v**2 / 2 - g * y, {y: v}, params={g: 9.8, e: 0.5}, gaps={"floor": y}, restitution=e
+    )
+
+
+@functools.cache
+def oscillator():
+    x, p, k = sp.symbols("x p k")
+    return ck.System.from_hamiltonian((p**2 + k * x**2) / 2, {x: p}, params={k: 1}, name="spring")

@@ -1,0 +1,65 @@
+import os
+import signal
+
+import distributed
+import numpy as np
+import pytest
+
+import chaoskit as ck
+from chaoskit.sweep import sizing
+from chaoskit.sweep.job import Task
+from tests.common import ball, square
+
+
+@pytest.fixture(scope="module")
+def client():
+    where = {"host": "127.0.0.1", "dashboard_address": None}
+    with (
+        distributed.LocalCluster(2, threads_per_worker=1, **where) as cluster,
+        cluster.get_client() as client,
+    ):
+        yield client
+
+
+@pytest.fixture(autouse=True)
+def small_tiles(monkeypatch):
+    monkeypatch.setattr(sizing, "MOST_CELLS", 64)
+
+
+def test_a_users_system_travels_and_compiles_once(client):
+    starts = {"y": np.linspace(0.5, 2, 640), "e": 0.9}
+    assert ck.simulate(ball(), starts, 2, client=client).identical(ck.simulate(ball(), starts, 2))
+
+    def programs():
+        from chaoskit.sweep.flight import _compile
+
+        return _compile.cache_info().misses
+
+    assert max(client.run(programs).values()) == 1
+
+
+def test_a_killed_worker_changes_nothing(client, tmp_path):
+    victims = list(client.run(os.getpid).values())[:1]
+
+    def kill_one(share):
+        if share > 0.3 and victims:
+            os.kill(victims.pop(), signal.SIGKILL)
+
+    call = ck.DoublePendulum(), square(64), 50
+    spread = ck.flip_time(*call, client=client, out=tmp_path / "map.zarr", progress=kill_one)
+    assert not victims
+    assert spread.identical(ck.flip_time(*call))
+
+
+def test_a_chunk_that_keeps_killing_its_worker_is_an_error(client, monkeypatch):
+    home = os.getpid()
+
+    class Deadly(Task):
+        def __call__(self, *args):
+            if os.getpid() != home:
+                os._exit(1)
+            return super().__call__(*args)
+
+    monkeypatch.setattr("chaoskit.sweep.job.Task", Deadly)
+    with pytest.raises(RuntimeError, match="keeps killing its worker"):
+        ck.flip_time(ck.DoublePendulum(), {"theta1": 2.0}, 1, client=client)

@@ -1,0 +1,198 @@
+import errno
+import random
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+import zarr
+
+import chaoskit as ck
+from chaoskit.sweep import sizing, storage
+from chaoskit.sweep.flight import Flight
+from chaoskit.version import FORMAT
+from tests.common import ROOT, WILD, growth, square
+from tests.sweep.test_runner import CALLS
+
+SUFFIXES = pytest.mark.parametrize("suffix", [".nc", ".zarr"])
+POINT = ck.DoublePendulum
+
+
+@pytest.fixture
+def small_tiles(monkeypatch):
+    monkeypatch.setattr(sizing, "MOST_CELLS", 48)
+
+
+@pytest.fixture
+def flown(monkeypatch):
+    sizes, run = [], Flight.run
+    monkeypatch.setattr(Flight, "run", lambda self: sizes.append(self.chunk.size) or run(self))
+    return sizes
+
+
+def stop_at(limit):
+    def progress(share):
+        if share > limit:
+            raise KeyboardInterrupt
+
+    return progress
+
+
+@SUFFIXES
+@pytest.mark.parametrize("analysis", CALLS)
+def test_every_result_survives_storing_and_saving_again(tmp_path, analysis, suffix):
+    table = pd.DataFrame({"theta_jack": [0.1, 0.2], "label": ["007", "é"]})
+    for index, starts in enumerate([table, {"theta_jack": 0.1}]):
+        result = getattr(ck, analysis)(ck.JackBox(), starts, 2, **CALLS[analysis])
+        path = tmp_path / f"{index}{suffix}"
+        stored = getattr(ck, analysis)(ck.JackBox(), starts, 2, **CALLS[analysis], out=path)
+        xr.testing.assert_identical(stored, result)
+        for again in (path, tmp_path / "copy.nc", tmp_path / "copy.zarr"):
+            xr.testing.assert_identical(ck.load(ck.save(ck.load(path), again)), result)
+        assert dict(ck.load(path).dtypes) == dict(result.dtypes)
+        result.to_netcdf(tmp_path / "plain.nc", engine="h5netcdf")
+        ck.load(path).to_netcdf(tmp_path / "plain.nc", engine="h5netcdf")
+
+
+@SUFFIXES
+def test_large_variables_are_copied_in_pieces_and_open_lazily(tmp_path, suffix, monkeypatch):
+    monkeypatch.setattr(storage, "PIECE", 50)
+    result = ck.simulate(ck.JackBox(), ck.sample(5, theta_jack=(0, 1)), 2, max_impacts=9)
+    opened = ck.load(ck.save(result, tmp_path / f"large{suffix}"))
+    assert not opened.impulse.variable._in_memory
+    xr.testing.assert_identical(opened, result)
+    assert opened.contact.dtype == bool
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@SUFFIXES
+def test_every_released_format_opens_whole(version, suffix):
+    stored = ck.load(ROOT / f"tests/formats/v{version}{suffix}")
+    assert stored.attrs["chaoskit_format"] == FORMAT
+    assert stored.flip_time.sel(theta1_0=2.5, theta2_0=0) == pytest.approx(2.556419)
+    again = ck.flip_time(ck.system_of(stored), ck.starts_of(stored), stored.t_max, verify=True)
+    xr.testing.assert_allclose(stored.drop_vars("energy_drift"), again.drop_vars("energy_drift"))
+
+
+def test_what_is_not_a_result_is_named(tmp_path):
+    (tmp_path / "text.nc").write_text("hello")
+    xr.Dataset().to_netcdf(tmp_path / "foreign.nc", engine="h5netcdf")
+    ck.save(ck.simulate(growth(), {}, 1).assign_attrs(chaoskit_format=99), tmp_path / "future.nc")
+    for name, message in {
+        "text": "not a readable",
+        "foreign": "not a chaoskit",
+        "future": "upgrade",
+    }.items():
+        with pytest.raises(ValueError, match=message):
+            ck.load(tmp_path / f"{name}.nc")
+        with pytest.raises(ValueError, match="overwrite"):
+            ck.simulate(growth(), {}, 1, out=tmp_path / f"{name}.nc")
+    assert (tmp_path / "text.nc").read_text() == "hello"
+    with pytest.raises(FileNotFoundError):
+        ck.load(tmp_path / "absent.nc")
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path):
+    result = ck.simulate(growth(), {"x": 1}, 1)
+    path = ck.save(result, tmp_path / "kept.nc")
+    with pytest.raises(TypeError):
+        ck.save(result.assign_attrs(bad={}), path)
+    assert ck.load(path).identical(result)
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@SUFFIXES
+def test_an_interrupted_run_resumes_where_it_was(tmp_path, suffix, small_tiles, flown):
+    path, whole = tmp_path / f"map{suffix}", ck.flip_time(POINT(), square(24), 30)
+    needed = sum(flown)
+    with pytest.raises(KeyboardInterrupt):
+        ck.flip_time(POINT(), square(24), 30, out=path, progress=stop_at(0.6), n_jobs=1)
+    assert path.exists() == (suffix == ".zarr")
+    partial = ck.load(path if suffix == ".zarr" else f"{path}.partial.zarr").load()
+    missing = partial.status.values == ck.Status.MISSING
+    assert 0.4 < missing.mean() < 0.9
+    assert np.isnan(partial.flip_time.values[missing]).all()
+
+    flown.clear()
+    assert ck.flip_time(POINT(), square(24), 30, out=path).identical(whole)
+    assert 0 < sum(flown) < needed / 2
+    flown.clear()
+    assert ck.flip_time(POINT(), square(24), 30, out=path).identical(whole)
+    assert (flown, list(tmp_path.iterdir())) == ([], [path])
+
+
+def test_a_full_disk_loses_nothing(tmp_path, small_tiles, monkeypatch):
+    path, write, room = tmp_path / "map.zarr", zarr.Array.__setitem__, iter(range(14))
+
+    def write_while_there_is_room(*args):
+        if next(room, None) is None:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(*args)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(zarr.Array, "__setitem__", write_while_there_is_room)
+        with pytest.raises(OSError, match=r"No space left.*resume"):
+            ck.flip_time(POINT(), square(24), 30, out=path)
+    assert (ck.load(path).status >= 0).any()
+    assert ck.flip_time(POINT(), square(24), 30, out=path).identical(
+        ck.flip_time(POINT(), square(24), 30)
+    )
+
+
+KILLED = """
+import sys, chaoskit as ck, chaoskit.sweep.sizing as sizing, chaoskit.sweep.store
+from tests.common import square
+sizing.MOST_CELLS = 96
+ck.flip_time(ck.DoublePendulum(), square(96), 50, out=sys.argv[1], progress=lambda _: print(flush=True))
+"""
+
+
+@SUFFIXES
+def test_sigkill_at_random_moments(tmp_path, suffix):
+    path, moments = tmp_path / f"map{suffix}", random.Random(0)
+    whole = ck.flip_time(POINT(), square(96), 50)
+    for attempt in range(4):
+        with subprocess.Popen(
+            [sys.executable, "-c", KILLED, path], stdout=subprocess.PIPE, cwd=ROOT
+        ) as child:
+            child.stdout.readline()
+            if attempt == 0:
+                with pytest.raises(ValueError, match="another run is writing"):
+                    ck.flip_time(POINT(), square(96), 50, out=path)
+            time.sleep(moments.uniform(0.02, 0.25))
+            child.kill()
+    assert ck.flip_time(POINT(), square(96), 50, out=path).identical(whole)
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@SUFFIXES
+def test_another_call_is_refused_by_name(tmp_path, suffix):
+    path = tmp_path / f"run{suffix}"
+    call = {"system": POINT(), "starts": WILD | {"m2": [1, 2, 3]}, "t_max": 2, "out": path}
+    first = ck.lyapunov(**call).load()
+    changes = {
+        "t_max is 2.0 there and 3.0 here": {"t_max": 3},
+        "k is 1 there and 2 here": {"k": 2},
+        "method is dop853 there": {"dt": 0.01},
+        "m2 is 3 along m2": {"starts": WILD | {"m2": [1, 2.5, 3]}},
+        "l1 is not given there and 2.0 here": {"system": POINT(l1=2)},
+        "system is DoublePendulum there": {"system": ck.CompoundPendulum()},
+    }
+    for message, change in changes.items():
+        with pytest.raises(ValueError, match=message):
+            ck.lyapunov(**call | change)
+    assert ck.load(path).identical(first)
+    assert ck.lyapunov(**call | {"t_max": 3}, overwrite=True).t_max == 3
+    ck.save(first.isel(m2=[0]), path)
+    with pytest.raises(ValueError, match="selection"):
+        ck.lyapunov(**call)
+
+
+def test_changed_equations_are_another_call(tmp_path):
+    x = growth().symbols["x"]
+    ck.simulate(ck.System.from_ode({x: -x}), {"x": 1}, 1, out=tmp_path / "own.zarr")
+    with pytest.raises(ValueError, match="definition"):
+        ck.simulate(ck.System.from_ode({x: -2 * x}), {"x": 1}, 1, out=tmp_path / "own.zarr")

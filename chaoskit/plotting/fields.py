@@ -11,7 +11,8 @@ from chaoskit.plotting.cells import swatches
 from chaoskit.plotting.curves import plot_curves
 from chaoskit.plotting.labels import value_text
 from chaoskit.plotting.maps import Map, common_scale, read_map
-from chaoskit.plotting.reading import OWN_DIMS, code_of, is_table, spread, varying
+from chaoskit.plotting.reading import OWN_DIMS, code_of, is_table, spread, text_labels, varying
+from chaoskit.plotting.rulers import MOST_NAMES
 from chaoskit.plotting.selection import Request, facets
 from chaoskit.plotting.sheet import SQUARE, Sheet
 
@@ -42,7 +43,8 @@ def plot_field(request: Request, sheet: Sheet) -> None:
     if len(taken) == 1 and (taken[0] in tables or taken[0] in OWN_DIMS):
         spare = []
     if tables and not taken and (not axes or (len(axes) == 1 and result.sizes[axes[0]] <= 6)):
-        spare = varying(result, tables[0])[:2]
+        is_named = text_labels(result, tables[0]) and result.sizes[tables[0]] <= MOST_NAMES
+        spare = tables[:1] if is_named else varying(result, tables[0])[:2]
     if y and not x and not spare:
         spare = [name for name in varying(result, taken[0]) if name != y][:1]
         if not spare:

@@ -50,6 +50,8 @@ def name_of(array: xr.DataArray) -> str:
     """What to call a variable or coordinate of a result."""
     name = str(array.name)
     long_name = str(array.attrs.get("long_name", name))
+    if name.startswith("against_"):
+        return pretty(name.removeprefix("against_"))
     if long_name.startswith("initial "):
         return f"initial {pretty(long_name.removeprefix('initial '))}"
     short = array.attrs.get("short_name") or SHORT_NAMES.get(name.removesuffix("_history"))

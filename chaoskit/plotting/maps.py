@@ -17,7 +17,7 @@ from chaoskit.plotting.labels import unit_of
 from chaoskit.plotting.rulers import Ruler
 
 # Along one axis. A larger map is thinned: no screen or page shows more.
-MOST_PIXELS, MOST_QUADS, MOST_POINTS = 2048, 1024, 100_000
+MOST_PIXELS, MOST_QUADS, MOST_POINTS = 1400, 1024, 100_000
 
 
 @dataclass(frozen=True)

@@ -30,11 +30,12 @@ def start_dims(array: xr.DataArray) -> list[str]:
 
 
 def varying(result: xr.Dataset, dim: str) -> list[str]:
-    """The numeric values of the starts that change along `dim` alone, given values first."""
+    """The numeric values of the starts that change along `dim` alone, or those of picked members."""
     found = [
         str(name)
         for name, c in result.coords.items()
-        if c.dims == (dim,) and c.attrs.get("role") in ("initial value", "parameter")
+        if c.dims == (dim,)
+        and (c.attrs.get("role") in ("initial value", "parameter") or "against_" in str(name))
     ]
     return [name for name in found if np.unique(result[name].values).size > 1]
 

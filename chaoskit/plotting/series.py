@@ -13,7 +13,7 @@ from chaoskit.engine.codes import Status
 from chaoskit.plotting.colours import FAMILY, GUIDE, LINES
 from chaoskit.plotting.curves import value_axis
 from chaoskit.plotting.labels import label_axis, measurement, value_text
-from chaoskit.plotting.reading import OWN_DIMS, json_attribute
+from chaoskit.plotting.reading import OWN_DIMS, json_attribute, varying
 from chaoskit.plotting.rulers import Ruler
 from chaoskit.plotting.selection import Request, entry_names, facets, rows, thinned
 from chaoskit.plotting.sheet import WIDE, Sheet, say
@@ -35,7 +35,7 @@ class Runs:
         self.colours: list[Any] = list(LINES[:groups])
         self.names: list[str] = []
         self.gradient: tuple[Ruler, Normalize] | None = None
-        if self.dim == "member":
+        if self.dim == "member" and not varying(result, "member"):
             self.colours, self.group = [LINES[0]], 0 * self.group
         elif self.dim is not None and groups <= len(LINES):
             self.names = entry_names(result, self.dim, range(groups))

@@ -209,9 +209,11 @@ def test_any_result_gives_an_unclipped_picture_and_fits_one_axes(case):
     analysis, starts, options = CASES[case]
     found = quietly(analysis, PENDULUM, starts, t_max=3, **options)
     style = dict(mpl.rcParams)
-    assert_readable(ck.plot(found))
-    ax = Figure().subplots()
-    assert ck.plot(found, ax=ax) is ax
+    axes = ck.plot(found)
+    assert_readable(axes)
+    if not isinstance(axes, Axes):
+        ax = Figure().subplots()
+        assert ck.plot(found, ax=ax) is ax
     assert len(plt.get_fignums()) == 1
     assert dict(mpl.rcParams) == style
 

@@ -19,14 +19,14 @@ from chaoskit.sweep.progress import Progress
 from chaoskit.sweep.storage import load
 
 MOST_FRAMES, MOST_PIXELS = 200_000, 4320
-PALETTE_SAMPLES = 8
+FPS, PALETTE_SAMPLES = 30, 8
 
 
 def animate(
     result: xr.Dataset | PathLike,
     path: PathLike | None = None,
     *,
-    fps: float = 30,
+    fps: float = FPS,
     trail: float = 1.5,
     theme: str = "light",
     speed: float = 1.0,
@@ -88,7 +88,7 @@ def animate(
     if progress is not None and not callable(progress):
         progress = switch("progress", progress)
     target = None if path is None else Path(path).expanduser()
-    suffix = _format(target, fps)
+    suffix = check_target(target, fps)
 
     scene = read_scene(result)
     begin, duration = scene.times[0], scene.times[-1] - scene.times[0]
@@ -129,7 +129,7 @@ def animate(
     return target
 
 
-def _format(target: Path | None, fps: float) -> str:
+def check_target(target: Path | None, fps: float = FPS) -> str:
     """The suffix of what will be written, once it is certain that it can be."""
     if target is None:
         suffix = ".mp4" if find_ffmpeg() else ".gif"

@@ -4,15 +4,16 @@ import base64
 import itertools
 import re
 import shutil
+import struct
 import subprocess
 import tempfile
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from chaoskit.files import atomically, writable
 
@@ -101,6 +102,17 @@ class Numbered:
         return self.folder / f"{self.before}{index:0{self.digits}d}{self.after}"
 
 
+def _png(frame: np.ndarray) -> bytes:
+    """RGBA bytes as a PNG. Pillow tries filters on each row, which triples the time for no gain."""
+    height, width, _ = frame.shape
+    rows = np.pad(frame.reshape(height, -1), ((0, 0), (1, 0)))  # a leading 0 means no filter
+    header = b"IHDR" + struct.pack(">2I5B", width, height, 8, 6, 0, 0, 0)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in (header, b"IDAT" + zlib.compress(rows.data, 1), b"IEND")
+    )
+
+
 def write_pngs(names: Numbered, frames: Iterator[np.ndarray]) -> None:
     """Write every frame before any appears, and leave the folder's other files alone."""
     names.folder.mkdir(exist_ok=True)
@@ -108,7 +120,7 @@ def write_pngs(names: Numbered, frames: Iterator[np.ndarray]) -> None:
     with ExitStack() as drafts:
         for frame in frames:
             draft = drafts.enter_context(atomically(names[written]))
-            Image.fromarray(frame).convert("RGB").save(draft, "PNG", compress_level=1)
+            draft.write_bytes(_png(frame))
             written += 1
     # The end of a longer clip that had these names would play on as part of this one.
     while names[written].is_file():

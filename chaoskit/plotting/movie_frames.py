@@ -1,6 +1,8 @@
 """The pixels of a scene at any time: what stands still is drawn once, the rest blitted over it."""
 
+import functools
 import math
+from typing import Any
 
 import matplotlib.style
 import numpy as np
@@ -11,7 +13,13 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
+from matplotlib.textpath import TextPath
+from matplotlib.transforms import Affine2D
 
+from chaoskit.plotting.labels import label, label_axis, unit_of
 from chaoskit.plotting.scene import Scene
 from chaoskit.plotting.scene_stage import Stage, Theme
 
@@ -19,9 +27,10 @@ HEIGHT = 5.6  # in: `size` sets the resolution alone, so that every size has the
 MOST_CURVES, CURVE_POINTS = 100, 1000
 
 
-def _label(array: xr.DataArray) -> str:
-    units = array.attrs.get("units", "1")
-    return f"{array.attrs.get('long_name', array.name)}" + f" ({units})" * (units != "1")
+@functools.cache
+def _glyph(character: str, from_right: int) -> Path:
+    """The clock is put together from outlines (pt), as setting it anew takes a third of a frame."""
+    return TextPath((-7.2 * from_right, 0), character, 12, FontProperties("DejaVu Sans Mono"))
 
 
 class Frames:
@@ -61,19 +70,19 @@ class Frames:
         ax = self.figure.add_axes((left * self.square, bottom, side * self.square, side))
         stage = Stage(ax, scene, self.theme, trail, speed)
         if not bare:
-            ax.set(xlabel=_label(scene.plane[0]), ylabel=_label(scene.plane[1]))
+            label_axis(ax.xaxis, scene.plane[0])
+            label_axis(ax.yaxis, scene.plane[1])
             return stage
         ax.set_axis_off()
         span = float(np.ptp(ax.get_xlim()))
         decade = 10 ** math.floor(math.log10(span / 4))
         length = max(step * decade for step in (1, 2, 5) if step * decade <= span / 4)
-        units = scene.plane[0].attrs.get("units", "1")
-        style = {"color": self.theme.faint, "transform": ax.transAxes}
+        style: dict[str, Any] = {"color": self.theme.faint, "transform": ax.transAxes}
         ax.plot([0.005, 0.005 + length / span], [0.015] * 2, lw=1.2, marker="|", **style)
         ax.text(
             0.005 + length / span / 2,
             0.03,
-            f"{length:g}" + f" {units}" * (units != "1"),
+            f"{length:g} {unit_of(scene.plane[0])}".strip(),
             ha="center",
             size=10,
             **style,
@@ -84,7 +93,9 @@ class Frames:
         title, n = str(result.attrs["system"]), self.scene.bodies
         text, right = self.figure.text, 0.965 * self.square
         text(0.035 * self.square, 0.95, title + f" × {n}" * (n > 1), size=12, parse_math=False)
-        self.clock = text(right, 0.95, "", size=12, ha="right", family="monospace", animated=True)
+        corner = self.figure.transFigure.transform((right, 0.95))
+        place = Affine2D().scale(self.figure.dpi / 72).translate(*corner)
+        self.clock = PathPatch(_glyph("t", 1), transform=place, fc=self.theme.ink, lw=0, snap=False)
         notes = [f"{speed:g} × true speed"] * (speed != 1)
         notes += ["the view follows the body"] * (self.scene.camera is not None)
         text(right, 0.015, ", ".join(notes), size=10, ha="right", color=self.theme.faint)
@@ -94,7 +105,7 @@ class Frames:
         shades = ScalarMappable(
             Normalize(swept.values.min(), swept.values.max()), self.theme.gradient
         )
-        self.figure.colorbar(shades, cax=ax, label=_label(swept))
+        self.figure.colorbar(shades, cax=ax, label=label(swept))
 
     def _add_separation(self, result: xr.Dataset) -> Axes:
         """The curves are drawn faint, and then in full: a frame takes its past from the second."""
@@ -113,7 +124,7 @@ class Frames:
         known = apart[np.isfinite(apart)]
         limits = (known.min() / 3, known.max() * 3) if known.size else (1e-16, 1)
         ax.set(xlim=scene.times[[0, -1]], ylim=limits)
-        ax.set(xlabel=_label(result["time"]), ylabel=_label(result["separation"]))
+        ax.set(xlabel=label(result["time"]), ylabel=label(result["separation"]))
         ax.grid(axis="y", color=self.theme.faint, alpha=0.2, lw=0.6)
         ax.set_axisbelow(True)
         self.cursor = ax.axvline(scene.times[0], color=self.theme.faint, lw=1, animated=True)
@@ -122,7 +133,10 @@ class Frames:
     def __call__(self, time: float) -> np.ndarray:
         self.canvas.restore_region(self.background)
         pixels = np.asarray(self.canvas.buffer_rgba())
-        self.clock.set_text(f"t = {time:.2f} s")
+        reading = enumerate(reversed(f"t = {time:.2f} s"), 1)
+        self.clock.set_path(
+            Path.make_compound_path(*(_glyph(c, k) for k, c in reading if c != " "))
+        )
         artists = [*self.stage.show(time), self.clock]
         if self.curves is not None:
             now = self.curves.transData.transform((time, 1))[0]

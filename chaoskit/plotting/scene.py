@@ -106,6 +106,7 @@ def read_scene(result: xr.Dataset) -> Scene:
         raise ValueError("no start in this result has a motion to show: see its status")
     swept = _swept(result, sizes) if separation is None else None
     if swept is not None:
+        kept = kept[np.argsort(swept.values[kept])]
         swept = swept[kept]
     elif len(kept) > 2:
         kept = kept[_across_the_fan(places[:, kept])]
@@ -160,7 +161,7 @@ def _drawing(
     if not pairs:
         names = described["coordinates"] + described["velocities"] + described["momenta"]
         pairs = [(names[0], names[1]) if len(names) > 1 else ("time", names[0])]
-        gaps = result["gap"].values if "gap" in result.dims else []
+        gaps: Any = result["gap"].values if "gap" in result.dims else []
         drawing |= {"points": ["state"], "contacts": dict.fromkeys(gaps, "state")}
     if not any(drawing[part] for part in PARTS):
         drawing["bobs"] = drawing["trails"] = drawing["points"]
@@ -190,7 +191,8 @@ def _across_the_fan(places: np.ndarray) -> np.ndarray:
     Neighbours are moved in random directions, but chaos stretches them all along one line.
     """
     spread = np.abs(places - places[:, :1]).max(axis=(0, 1))
-    opening = places[..., np.argmax(spread >= 0.01 * spread.max())]
+    visible = min(0.05 * np.abs(places[:, 0] - places[:, 0].mean()).max(), spread.max())
+    opening = places[..., np.argmax(spread >= visible)]
     offsets = np.concatenate([opening.real, opening.imag]).T
     along = np.linalg.svd(offsets - offsets.mean(axis=0), full_matrices=False)[0][:, 0]
     return np.argsort(along, kind="stable")

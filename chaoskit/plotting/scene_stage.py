@@ -1,5 +1,6 @@
 """A scene as Matplotlib artists, which can be moved to any time."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,10 +11,13 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import Colormap, ListedColormap, Normalize, to_rgba, to_rgba_array
 
+from chaoskit.plotting.reading import spread
 from chaoskit.plotting.scene import Scene
 
 FLASH = 0.22  # s on the screen
-MOST_TRAILS, MOST_FLASHES = 24, 40
+CROWD = 12  # with more bodies, only this many get trails, and only their last bobs are drawn
+BANDS = 64  # neighbours in a larger crowd share a colour and a path, which is faster to draw
+MOST_FLASHES = 40
 FULL_WIDTH = 380  # pt: sizes below are for axes this wide
 BOB, ROD, WALL = 19.0, 12.0, 5.0
 
@@ -55,14 +59,14 @@ class Stage:
     ) -> None:
         self.ax, self.scene, self.theme = ax, scene, theme
         self.trail, self.flash_time = trail, FLASH * speed
-        self.artists: list[Artist] = []
+        self.artists: list[Any] = []
         self.colours = self._body_colours()
         self._set_limits()
         self.width = ax.get_position().width * ax.figure.bbox.width * 72 / ax.figure.dpi
         n = scene.bodies
         self.unit = self.width / FULL_WIDTH
         self.weight = self.unit * max(n**-0.3, 0.2)  # a crowd is drawn finer
-        self.opacity = 1.0 if n == 1 else max(n**-0.1, 0.6)
+        self.opacity = 1.0 if n <= len(theme.accents) else max(n**-0.1, 0.6)
         self.bob = BOB * self.weight * (1 if scene.lines and not scene.rods else 0.55)
         self.walls = [path[:-1] for path in scene.rods if path[0] == path[-1] and len(path) > 3]
         self.bars = [path for path in scene.rods if path[:-1] not in self.walls]
@@ -88,11 +92,11 @@ class Stage:
         self.ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
         self.ax.set_box_aspect(1)
 
-    def _paint(self, alone: list[Any], opacity: float = 1.0) -> np.ndarray:
+    def _paint(self, alone: list[Any], step: int = 1) -> np.ndarray:
         """Colours over part and body. One body has the colours `alone`, several each their own."""
         if self.scene.bodies == 1:
-            return to_rgba_array(alone, opacity)
-        return to_rgba_array(np.tile(self.colours, (len(alone), 1)), opacity * self.opacity)
+            return to_rgba_array(alone)
+        return to_rgba_array(np.tile(self.colours[::step], (len(alone), 1)), self.opacity)
 
     def _accents(self, parts: list[Any]) -> list[str]:
         return [self.theme.accents[k % 3] for k in range(len(parts))]
@@ -103,7 +107,9 @@ class Stage:
         return collection
 
     def _strokes(self, colours: Any, width: Any, cap: Any = "round") -> LineCollection:
-        style = {"capstyle": cap, "joinstyle": "round"}
+        style: dict[str, Any] = {"capstyle": cap, "joinstyle": "round"}
+        if np.max(width) < self.unit:  # round ends would cost time and not show
+            style = {"capstyle": "butt", "joinstyle": "bevel"}
         return self._add(LineCollection([], colors=colours, linewidths=width, **style))
 
     def _dots(self, diameter: float, colours: Any, **style: Any) -> Any:
@@ -114,7 +120,7 @@ class Stage:
 
     def _add_trails(self) -> None:
         scene, n = self.scene, self.scene.bodies
-        trailed = np.unique(np.linspace(0, n - 1, MOST_TRAILS).round().astype(int))
+        trailed = spread(n, CROWD)
         self.tracks = scene.places[scene.trails][:, trailed]
         colours = self._paint(self._accents(scene.trails)).reshape(-1, n, 4)[:, trailed]
         # A lone point says little without the whole figure that it has traced so far.
@@ -122,13 +128,13 @@ class Stage:
         self.history = self._strokes(colours.reshape(-1, 4) * [1, 1, 1, 0.3], 0.6 * self.unit)
 
         pieces = max(6, 48 // len(trailed))
-        each = int(np.clip(120 * self.trail / pieces, 2, 100))
+        each = int(np.clip((120 if n <= CROWD else 60) * self.trail / pieces, 2, 100))
         self.ages = self.trail * (
             1 - (np.arange(pieces)[:, None] + np.linspace(0, 1, each + 1)) / pieces
         )
         freshness = np.arange(1, pieces + 1) / pieces
         faded = np.repeat(colours[:, :, None], pieces, axis=2)
-        faded[..., 3] *= freshness**1.5 * (0.9 if n <= MOST_TRAILS else 0.5)
+        faded[..., 3] *= freshness**1.5 * (0.9 if n <= CROWD else 0.5)
         widths = max(2.6 * self.weight, 0.9 * self.unit) * (0.35 + 0.65 * freshness)
         self.trails = self._strokes(faded.reshape(-1, 4), widths, "butt")
 
@@ -142,9 +148,10 @@ class Stage:
                 facecolors=to_rgba(theme.faint, 0.08) if alone else "none",
             )
         )  # fmt: skip
-        self.rods = self._strokes(self._paint(self._accents(self.bars)), ROD * weight)
+        self.band = math.ceil(scene.bodies / BANDS)
+        self.rods = self._strokes(self._paint(self._accents(self.bars), self.band), ROD * weight)
         thin = max(2.2 * weight, 0.8 * self.unit)
-        self.lines = self._strokes(self._paint([theme.ink] * len(scene.lines)), thin)
+        self.lines = self._strokes(self._paint([theme.ink] * len(scene.lines), self.band), thin)
 
         ends = sorted({point for path in scene.lines + self.bars for point in path})
         still = (scene.places[ends] == scene.places[ends, :1, :1]).all(axis=(1, 2))
@@ -158,8 +165,10 @@ class Stage:
         self.marked = [point for point in scene.trails if point not in scene.bobs] * few
         self.marks = self._dots(6.5 * weight, theme.ink, edgecolors=theme.paper, linewidths=weight)
         colours = dict(zip(scene.trails, self._accents(scene.trails), strict=True))
+        self.weighted = scene.bobs[-1:] if scene.bodies > CROWD else scene.bobs
+        fills = self._paint([colours.get(point, theme.accents[1]) for point in self.weighted])
         self.bobs = self._dots(
-            self.bob, self._paint([colours.get(point, theme.accents[1]) for point in scene.bobs]),
+            self.bob, fills,
             edgecolors=theme.paper if few else "none", linewidths=1.2 * weight * few,
         )  # fmt: skip
 
@@ -175,15 +184,25 @@ class Stage:
             self.trails.set_segments(xy(pieces.reshape(-1, pieces.shape[-1])))
         self.boxes.set_verts([box for path in self.walls for box in xy(self._outside(now[path]).T)])
         for strokes, paths in ((self.rods, self.bars), (self.lines, scene.lines)):
-            strokes.set_segments([one for path in paths for one in xy(now[path].T)])
+            strokes.set_segments([one for path in paths for one in xy(self._banded(now[path].T))])
         for dots, points in (
             (self.pins, self.pinned),
             (self.marks, self.marked),
-            (self.bobs, scene.bobs),
+            (self.bobs, self.weighted),
         ):
             dots.set_offsets(xy(now[points].ravel()))
         self._flash(time, now)
-        return self.artists
+        return [
+            artist
+            for artist in self.artists
+            if len(artist.get_paths()) and len(artist.get_offsets())
+        ]
+
+    def _banded(self, paths: np.ndarray) -> np.ndarray:
+        """The bodies' paths joined into one for each band of colour. NaN lifts the pen."""
+        padding = (0, -len(paths) % self.band), (0, 1)
+        padded = np.pad(paths, padding, constant_values=np.nan)
+        return padded.reshape(len(padded) // self.band, -1)
 
     def _outside(self, corners: np.ndarray) -> np.ndarray:
         """A box grown by the thickness of wall and bob, so that they just touch at an impact."""

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from chaoskit.plotting.cells import GOOD, MARKS, read_cells, share_text
-from chaoskit.plotting.colours import GUIDE, LINES, NARROW, Style, line_colours
+from chaoskit.plotting.colours import GUIDE, LINES, Style, line_colours
 from chaoskit.plotting.labels import label_axis, measurement, unit_of, value_text
 from chaoskit.plotting.reading import OWN_DIMS, flags, is_table
 from chaoskit.plotting.rulers import Ruler
@@ -56,7 +56,7 @@ def plot_curves(request: Request, sheet: Sheet, x: str | None) -> None:
 def value_axis(ax: Axes, array: xr.DataArray, values: np.ndarray, style: Style) -> None:
     """Scale and label the y axis for some values, once they are drawn."""
     positive = values[values > 0]
-    is_wide = positive.size and (style.log or positive.max() > NARROW * positive.min())
+    is_wide = positive.size and (style.log or positive.max() > 10 * positive.min())
     if style.is_log(array.name) and is_wide:
         ax.set_yscale("log", nonpositive="mask")
     label_axis(ax.yaxis, array)

@@ -30,7 +30,7 @@ def start_dims(array: xr.DataArray) -> list[str]:
 
 
 def varying(result: xr.Dataset, dim: str) -> list[str]:
-    """The numeric values of the starts that change along `dim` alone, or those of picked members."""
+    """The given values, of the starts or of picked members, that change along `dim` alone."""
     found = [
         str(name)
         for name, c in result.coords.items()

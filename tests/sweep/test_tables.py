@@ -1,0 +1,127 @@
+"""Tables as people save them give the clean table's starts, or say where they are ambiguous."""
+
+import math
+
+import pytest
+import xarray as xr
+
+import chaoskit as ck
+
+CLEAN = "label,theta1 (deg),m2\n007,120,1.5\nMüller,-45.5,2\n"
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+VALUES = {
+    "label": ["007", "Müller"],
+    "theta1": [math.radians(120), math.radians(-45.5)],
+    "m2": [1.5, 2.0],
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_content(content):
+        file = tmp_path / "starts.csv"
+        file.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return ck.read_starts(file)
+
+    return read_content
+
+
+def columns(starts):
+    return {name: variable.values.tolist() for name, variable in starts.variables.items()}
+
+
+SAME = {
+    "clean": CLEAN,
+    "decimal commas": EUROPEAN,
+    "tabs": EUROPEAN.replace(";", "\t"),
+    "spaces": "label  theta1[deg]  m2\n007 120 1.5\nMüller\t-45.5   2\n",
+    "BOM and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "Windows": EUROPEAN.replace("deg", "°").encode("cp1252"),
+    "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "UTF-16 without BOM": CLEAN.encode("utf-16-be"),
+    "sep line": "sep=;\n" + EUROPEAN,
+    "titles": "Starts, by Ann, for the talk, in May\nSeed,3\n,,\n" + CLEAN,
+    "blank rows": CLEAN.replace("\n", "\n\n,,\n  \n"),
+    "comments": "# a, b, c\n" + CLEAN + "# 008,1,2\n",
+    "header in a comment": "# " + CLEAN,
+    "quotes": '"label","theta1 (deg)","m2"\n"007","120","1,5"\n"Müller", "-45,5","2"\n',
+    "empty columns": CLEAN.replace("\n", ",,\n"),
+    "pandas index": ",label,theta1 [deg],m2\n0,007,120,1.5\n1,Müller,-45.5,2\n",
+    "unicode minus": CLEAN.replace("-", "−"),
+    "units in cells": "label,theta1,m2\n007,120deg,1500 g\nMüller,-45.5°,2kg\n",
+    "units in both": CLEAN.replace("120", "120°"),
+    "row of units": "label,theta1,m2\n-,deg,kg\n007,120,1.5\nMüller,-45.5,2\n",
+    "unit as a suffix": CLEAN.replace(" (deg)", "_deg").replace("m2", "m2 / kg"),
+    "wide brackets": CLEAN.replace("(deg)", "（deg）"),
+    "guarded labels": CLEAN.replace("007", "'007").replace("Müller", '="Müller"'),
+    "header again": CLEAN.replace("Müller", "label,theta1 (deg),m2\nMüller"),
+}
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_each_form_gives_the_clean_starts(read, form):
+    assert columns(read(SAME[form])) == VALUES
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("x\n1,5\n2,25\n", {"x": [1.5, 2.25]}),
+        ("x;y\n1,234;0,5\n", {"x": [1.234], "y": [0.5]}),
+        ("x;y\n1.234,5;1 234\n", {"x": [1234.5], "y": [1234]}),
+        ("x,y\npi/2,-2π\n", {"x": [math.pi / 2], "y": [-2 * math.pi]}),
+        ("w [deg/s],l (cm),v (m s-1)\n180,7,2\n", {"w": [math.pi], "l": [0.07], "v": [2]}),
+        ("Title\nm,g\n1,9.81\n", {"m": [1], "g": [9.81]}),
+        ("Run ID,specimen,x\n1,007,1\n", {"run_id": ["1"], "specimen": ["007"], "x": [1]}),
+        (",x\n4,1\n9,2\n", {"index": ["4", "9"], "x": [1, 2]}),
+        ('name,x\n"#1",1\n"a,\nb",2\n', {"name": ["#1", "a,\nb"], "x": [1, 2]}),
+    ],
+)
+def test_values(read, content, expected):
+    assert columns(read(content)) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x;y\n1,234;2\n", "row 2, column 'x': '1,234' may be 1.234 or 1234"),
+        ("x;y\n1.234;0,5\n", "row 2, column 'x': '1.234' may be"),
+        ("x,y\n1,2\n\n3\n", "row 4, column 'y': the row ends"),
+        ("x,y\n1,5,2\n", "row 2, column 3: '2' has no header"),
+        ("x,y\n1,\n2,3\n", "row 2, column 'y': the cell is empty"),
+        ("x,y\n1,\n2,\n", "row 2, column 'y': the cell is empty"),
+        ("x,y\n1,2\n3,n/a\n", "row 3, column 'y': 'n/a' is not a number"),
+        ("x,y\n1,2\n#N/A,3\n", "row 3, column 'x': '#N/A' is not a number"),
+        ("x,thetal\n1,12O\n", "row 2, column 'thetal'"),
+        ("x,y\n1,(0.5)\n", "row 2, column 'y': '.0.5.' may be negative"),
+        ("x,y\n1,1-2\n", "row 2, column 'y': '1-2' is not one number"),
+        ("x (ft)\n1\n", "column 'x .ft.': the unit 'ft' is not known"),
+        ("x (rad)\n120deg\n", "row 2, .* not in the unit"),
+        ("x (deg)\npi/2\n", "row 2, .* is in radians"),
+        ("x,x (m)\n1,2\n", "'x' is there twice"),
+        ("x,,y\n1,2,3\n", "column 2 has values but no name"),
+        ("name,x\n#1,2\nb,3\n", "row 2, column 'name': '#1' may be a label or begin a comment"),
+        ("name,x\na,2\nTotal,2\n", "row 3, column 1: 'Total'"),
+        ('x,name\n1,"a\n2,b\n', "row 2 opens a quotation"),
+        ("1,2\n3,4\n", "no row of column names"),
+        ("", "no row of column names"),
+        (b"PK\x03\x04", "save the sheet as CSV"),
+    ],
+)
+def test_what_is_ambiguous_is_refused(read, content, message):
+    with pytest.raises(ValueError, match=f"starts.csv: .*{message}"):
+        read(content)
+
+
+def test_an_analysis_takes_any_letter_case_and_carries_the_label(read):
+    starts = read("LABEL,Theta1_0 (DEG),M2\n007,120,1.5\nMüller,-45.5,2\n")
+    found, clean = (ck.flip_time(ck.DoublePendulum(), s, 1) for s in (starts, read(CLEAN)))
+    xr.testing.assert_identical(found, clean)
+    assert found.label.values.tolist() == VALUES["label"]
+
+
+@pytest.mark.parametrize("cell", ["2", "120deg", "007"])
+def test_a_misspelt_column_is_neither_zero_nor_a_label(read, cell):
+    with pytest.raises(ValueError, match="did you mean 'theta2'"):
+        ck.flip_time(ck.DoublePendulum(), read(f"theta1,thetta2\n1,{cell}\n"), 1)

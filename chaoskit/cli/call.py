@@ -121,6 +121,8 @@ def _default_options(
         found |= analysis.on_map if len(shape) > 1 else {}
     if "against" in said:
         found.pop("n", None)
+    elif "n" in found and len(said.get("vary", system.model.coordinates)) == 1:
+        found["n"] = 2  # a line has only two directions
     duration = found.pop("duration", analysis.duration)
     if showcase and analysis.function == "flip_time":
         duration = showcase.t_max

@@ -110,7 +110,8 @@ def animate(
     analysis = replace(analysis_named("simulate"), duration=FILM_SECONDS)
     if "fan" in fan:
         analysis = replace(analysis_named("compare"), duration=FAN_SECONDS, on_map={})
-        options |= {"n": fan.pop("fan"), "eps": FAN_EPS, "keep_states": True} | fan
+        size = fan.pop("fan")
+        options |= {"n": size, "eps": FAN_EPS, "keep_states": True} | fan
     elif fan:
         raise ValueError("--eps and --vary shape a fan: give its size too, as in --fan 200")
     sections = {"starts": starts, "options": options, "animation": style}

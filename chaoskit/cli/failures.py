@@ -1,5 +1,6 @@
 """How a command ends when it cannot go on: one line, and an exit code that says whose fault."""
 
+import functools
 import os
 import sys
 import warnings
@@ -23,9 +24,10 @@ class Commands(click.Group):
 
     def main(self, *args: Any, **kwargs: Any) -> NoReturn:
         kwargs["standalone_mode"] = False  # so that errors come here
+        say_once = functools.cache(_say)  # the search for a free file name repeats a call's checks
         with warnings.catch_warnings():
-            warnings.simplefilter("default", ChaoskitWarning)
-            warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+            warnings.simplefilter("always", ChaoskitWarning)
+            warnings.showwarning = lambda message, *_, **__: say_once("warning", str(message))
             try:
                 sys.exit(super().main(*args, **kwargs))
             except click.exceptions.NoArgsIsHelpError as error:

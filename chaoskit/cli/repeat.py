@@ -16,6 +16,8 @@ import chaoskit as ck
 from chaoskit.checks import warn
 from chaoskit.cli import values
 from chaoskit.cli.analyses import analysis_named
+from chaoskit.cli.options import STARTS, read_table
+from chaoskit.cli.starts import at_energy, listed_starts
 from chaoskit.cli.study import split_source
 from chaoskit.cli.systems import LINKS, command_name
 from chaoskit.files import atomically
@@ -153,10 +155,12 @@ def _on_energy(result: xr.Dataset) -> Document | None:
         rest = starts.drop_vars([solve, "energy_0"])
         if "energy_0" in rest.dims or solve in starts.dims:
             continue
-        again = ck.on_energy(system, rest, energy.values, solve, sign, t0=result.attrs["t0"])
+        level = _axis(energy.values, _swept) if energy.ndim else float(energy)
+        written = {"energy": level, "solve": solve, "sign": sign} | _listed(rest, order)
+        given = read_table(STARTS, written)
+        again = at_energy(system, listed_starts(system, given), given, result.attrs["t0"])
         if Space(system, again).dims == result["status"].dims and facts(again) == facts(starts):
-            level = _axis(energy.values, _swept) if energy.ndim else float(energy)
-            return {"energy": level, "solve": solve, "sign": sign} | _listed(rest, order)
+            return written
     return None
 
 

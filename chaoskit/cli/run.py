@@ -26,12 +26,18 @@ CONNECT_SECONDS = 10
 def carry_out(study: Study, default: Path) -> None:
     """Run a study. The files that it does not name are named after `default`, a .nc path."""
     path, picture, film = (study.output.get(key) for key in ("result", "plot", "animation"))
-    wants_picture = bool(picture or study.plot or not study.output)
+    wants_picture = bool(picture or not study.output)
     wants_result = bool(path or not film)
     if wants_result:
         check_saveable(path or outputs.free_name(default))
     if wants_picture:
         outputs.check_picture(picture or outputs.free_name((path or default).with_suffix(".png")))
+    for style, drawn, key in (
+        (study.plot, wants_picture, "plot"),
+        (study.animation, film, "animation"),
+    ):
+        if style and not drawn:
+            raise ValueError(f"{', '.join(style)} would have no effect: name a file for the {key}")
     if study.plot.get("trusted") and not study.options.get("verify"):
         raise ValueError("only a flip map with --verify has a trusted mask to show")
     if film:
@@ -126,10 +132,13 @@ def _dimension(study: Study, path: Path | None) -> xr.Dataset:
     own = {key: study.options[key] for key in study.analysis.own.split() if key in study.options}
     if "below" in own and "outcome" not in own:
         raise ValueError("below needs an outcome, as in --outcome flip_time --below 10")
+    earlier = None
     if path and path.suffix != CSV and path.exists() and not study.options.get("overwrite"):
-        with ck.load(path) as earlier:
-            if earlier.attrs["analysis"] != study.analysis.function:
-                raise OtherResult(f"{path} holds another result: choose a path, or --overwrite")
+        with ck.load(path) as stored:
+            earlier = stored.attrs.get(MAP_STUDY, "")
+    taken = OtherResult(f"{path} is from a different call: choose another path, or --overwrite")
+    if earlier == "":
+        raise taken
     if study.map:
         chart = ck.load(study.map)
     else:
@@ -141,6 +150,8 @@ def _dimension(study: Study, path: Path | None) -> xr.Dataset:
     # The function sees only an array, so the way to the map is recorded here.
     made |= {"analysis": "dimension", "options": made.get("options", {}) | own}
     made["options"].pop("verify", None)
+    if earlier not in (None, json.dumps(made)):
+        raise taken
     return found.assign_attrs({MAP_STUDY: json.dumps(made)})
 
 

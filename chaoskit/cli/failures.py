@@ -1,6 +1,7 @@
 """How a command ends when it cannot go on: one line, and an exit code that says whose fault."""
 
 import functools
+import io
 import os
 import sys
 import warnings
@@ -24,6 +25,8 @@ class Commands(click.Group):
 
     def main(self, *args: Any, **kwargs: Any) -> NoReturn:
         kwargs["standalone_mode"] = False  # so that errors come here
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot take θ
+            sys.stdout.reconfigure(errors="backslashreplace")
         say_once = functools.cache(_say)  # the search for a free file name repeats a call's checks
         with warnings.catch_warnings():
             warnings.simplefilter("always", ChaoskitWarning)

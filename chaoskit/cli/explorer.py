@@ -1,6 +1,10 @@
 """A window in which to wander over a map of starts."""
 
+import signal
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Unpack
 
 import matplotlib.pyplot as plt
@@ -63,10 +67,28 @@ def explore(
         figure = _open_figure()
         window = Window(figure, view)
         try:
-            plt.show(block=True)
+            with _closing_on_interrupt(window):
+                plt.show(block=True)
         finally:
             plt.close(figure)
             window.close()
+
+
+@contextmanager
+def _closing_on_interrupt(window: Window) -> Iterator[None]:
+    """Put Ctrl-C off until a frame is done: Tk swallows what a callback raises, and plays dead."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    interrupts: list[int] = []
+    before = signal.signal(signal.SIGINT, lambda number, _: interrupts.append(number))
+    window.timer.add_callback(lambda: plt.close(window.figure) if interrupts else None)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+    if interrupts:
+        raise KeyboardInterrupt
 
 
 def _open_figure() -> Figure:

@@ -30,6 +30,7 @@ class MapPanel:
     def __init__(self, figure: Figure, view: View) -> None:
         self.ax = figure.add_axes((0.075, 0.33, 0.36, 0.6), box_aspect=1)
         self.limits = view.limits
+        self.ax.set_title("computing (the first time, compiling too)", size=11)
         self.result: xr.Dataset | None = None
         self.drawn: list[Any] = []
         ring: dict[str, Any] = {"mfc": "none", "mec": "#00e0ff", "mew": 2.2, "ms": 11}
@@ -64,6 +65,7 @@ class MapPanel:
         bar = ax.inset_axes((1.03, 0, 0.04, 1))
         scale.bar([ax], bar)
         self.drawn = [cells.draw(ax, scale), bar]
+        self.drawn[0].set_mouseover(False)  # the toolbar would show a cell's colour as its value
         if marks := swatches(counts):
             place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.105)}
             self.drawn.append(ax.legend(handles=marks, ncols=3, frameon=False, fontsize=9, **place))
@@ -126,6 +128,13 @@ class MotionPanel:
         ax.text(0.02, 0.945, f"twin, {TWIN_GAP:.6f} away", color=THEME.accents[0], **corner)
         self.time = ax.text(0.98, 0.99, "", ha="right", family="monospace", animated=True, **corner)
         self.played, self.last_frame, self.paused = 0.0, self.clock(), False
+
+    @property
+    def playing(self) -> bool:
+        return self.stage is not None and not self.paused
+
+    def toggle_pause(self) -> None:
+        self.paused, self.last_frame = not self.paused, self.clock()
 
     def frame(self) -> list[Artist]:
         """The moving artists, as they are now. The motion starts again at its end."""

@@ -77,14 +77,14 @@ class Window:
         self.sliders = {}
         for index, (name, values) in enumerate(stops.items()):
             column, row = divmod(index, rows)
-            box = (0.28 + 0.26 * column, 0.19 - pitch * (row + 1), 0.105, 0.8 * pitch)
+            box = (0.275 + 0.265 * column, 0.19 - pitch * (row + 1), 0.1, 0.8 * pitch)
             slider = self.sliders[name] = Slider(
                 self.figure.add_axes(box), pretty(name), values[0], values[-1], valstep=values,
                 valinit=view.system.params[name], color=THEME.accents[0], initcolor="none",
                 valfmt="%.3g " + unit(view, name).replace("%", "%%"),
             )  # fmt: skip
-            slider.label.set_fontsize(9)
-            slider.valtext.set_fontsize(9)
+            slider.label.set(fontsize=9, x=-0.06)
+            slider.valtext.set(fontsize=9, x=1.06)
             slider.on_changed(partial(self._on_slide, name))
 
     def look(self, **changes: Any) -> None:
@@ -142,7 +142,7 @@ class Window:
             self.motion.receive(item)
         if maps or facts or self.background is None:
             self.canvas.draw_idle()
-        else:
+        elif self.motion.playing or self.status.get_text() != self._status():
             self.canvas.restore_region(self.background)
             self._draw_moving()
             self.canvas.blit(self.figure.bbox)
@@ -152,10 +152,13 @@ class Window:
         self.mapper.close()
         self.prober.close()
 
-    def _draw_moving(self) -> None:
+    def _status(self) -> str:
         jobs = [f"map {self.mapper.share:.0%}"] * self.mapper.busy + ["start"] * self.prober.busy
         working = f"computing: {', '.join(jobs)}" if jobs else ""
-        self.status.set_text(plain(self.message or working))
+        return plain(self.message or working)
+
+    def _draw_moving(self) -> None:
+        self.status.set_text(self._status())
         for artist in [*self.motion.frame(), self.status]:
             self.figure.draw_artist(artist)
 
@@ -199,6 +202,6 @@ class Window:
             self.map.limits = self.home.limits
             self.canvas.draw_idle()
         elif event.key == " ":
-            self.motion.paused = not self.motion.paused
+            self.motion.toggle_pause()
         elif event.key in ("q", "f", "o", "p", "ctrl+w", "cmd+w"):
             key_press_handler(event)

@@ -2,6 +2,7 @@ import json
 import math
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -113,7 +114,7 @@ def test_the_first_start_plays_in_real_time_with_its_facts(opened):
     twin, start = motion.stage.scene.places[-1]
     assert abs(twin[0] - start[0]) == pytest.approx(1e-6, rel=1e-3)
 
-    motion.played, motion.last_frame, motion.clock = 0, 0, iter([2.5, 4, 5, 10]).__next__
+    motion.played, motion.last_frame, motion.clock = 0, 0, iter([2.5, 2.5, 3, 4, 5, 10]).__next__
     shown = []
     for paused in (False, True, False, False):
         if paused != motion.paused:
@@ -205,7 +206,7 @@ def test_without_a_display_it_names_the_command_that_writes_a_file(backend):
 
 # The real `explore`, which also writes down after each tick what it shows and where.
 WATCHED = """
-import json, os, numpy as np, chaoskit as ck
+import json, os, signal, numpy as np, chaoskit as ck
 from chaoskit.cli.explorer_window import Window
 
 def tick(self, tick=Window.tick):
@@ -230,6 +231,7 @@ def tick(self, tick=Window.tick):
     os.replace("draft", "state.json")
 
 Window.tick = tick
+signal.signal(signal.SIGINT, signal.default_int_handler)
 angles = np.linspace(-np.pi, np.pi, 32)
 ck.explore(starts=ck.grid(theta1=angles, theta2=angles), t_max=5)
 """
@@ -280,11 +282,12 @@ def test_the_real_window_under_xvfb(tmp_path):
             user("click", 4, "click", 4)
             shows(lambda now: now["span"] == pytest.approx(home["span"] / 1.5**2))
             user("mousemove", *home["slider"], "click", 1)
-            shows(lambda now: now["params"]["m2"] == 2)
+            slid = shows(lambda now: now["params"] != home["params"])
+            assert slid["params"]["m2"] == pytest.approx(2, abs=0.06)  # a stop is two pixels wide
             user("mousemove", *home["switch"], "click", 1)
             shows(lambda now: now["analysis"] == "lyapunov")
             user("key", "r")
-            random = shows(lambda now: now["params"]["m2"] != 2)
+            random = shows(lambda now: now["params"] != slid["params"])
             assert random["point"] != clicked["point"]
 
             user("key", "s")
@@ -292,6 +295,13 @@ def test_the_real_window_under_xvfb(tmp_path):
             user("key", "q")
             assert explorer.communicate(timeout=PATIENCE)[1] == ""
             assert explorer.returncode == 0
+
+        (tmp_path / "state.json").unlink()
+        with running(command, env=env, cwd=tmp_path, stderr=subprocess.PIPE) as explorer:
+            shows(lambda now: now["played"] > 0)
+            explorer.send_signal(signal.SIGINT)
+            said = explorer.communicate(timeout=PATIENCE)[1]
+            assert said.endswith("KeyboardInterrupt\n") and "Tkinter callback" not in said
 
     with ck.load(tmp_path / "chaoskit-view-1.nc") as saved:
         assert ck.system_of(saved).params == random["params"]

@@ -280,11 +280,12 @@ def test_the_real_window_under_xvfb(tmp_path):
             shows(lambda now: now["played"] > clicked["played"])
 
             user("click", 4, "click", 4)
-            shows(lambda now: now["span"] == pytest.approx(home["span"] / 1.5**2))
-            user("mousemove", *home["slider"], "click", 1)
+            zoomed = shows(lambda now: now["span"] == pytest.approx(home["span"] / 1.5**2))
+            # Places are read afresh, as Tk may resize the window a moment after it opens.
+            user("mousemove", *zoomed["slider"], "click", 1)
             slid = shows(lambda now: now["params"] != home["params"])
             assert slid["params"]["m2"] == pytest.approx(2, abs=0.06)  # a stop is two pixels wide
-            user("mousemove", *home["switch"], "click", 1)
+            user("mousemove", *slid["switch"], "click", 1)
             shows(lambda now: now["analysis"] == "lyapunov")
             user("key", "r")
             random = shows(lambda now: now["params"] != slid["params"])

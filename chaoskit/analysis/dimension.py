@@ -35,7 +35,7 @@ def boundary_dimension(outcomes: Any, *, fit_range: Sequence[int] | None = None)
         Such as ``flips.flip_time < 10``. A result stands for its `flip_arm` or `verdict`. Cells
         that are NaN, or failed in a result, take no part.
     fit_range : (least, greatest)
-        The scales to fit, in cells. By default from 2 (1 in a small map) to a sixteenth of it.
+        The scales to fit, in cells. By default from 2 to a 32nd of the map; wider in a small one.
 
     Examples
     --------
@@ -47,7 +47,8 @@ def boundary_dimension(outcomes: Any, *, fit_range: Sequence[int] | None = None)
     """
     labels = _labels(outcomes)
     scales = 2 ** np.arange(int(np.log2(max(1, min(labels.shape) // LEAST_BOXES))) + 1)
-    greatest = max(4, min(labels.shape) // 16)
+    side = min(labels.shape)
+    greatest = max(4, min(16, side // 16), side // 32)  # the map's edge cuts larger boxes short
     least = 2 if greatest >= 16 else 1  # single cells show the grid as much as the boundary
     if fit_range is not None:
         least, greatest = (count("fit_range", end) for end in fit_range)
@@ -119,7 +120,7 @@ def _uncertain_fraction(labels: np.ndarray, scale: int) -> float:
     known, reach = ~np.isnan(labels), 2 * scale + 1
     low = minimum_filter(np.where(known, labels, np.inf), reach, mode="nearest")
     high = maximum_filter(np.where(known, labels, -np.inf), reach, mode="nearest")
-    return np.count_nonzero((low < high) & known) / max(1, np.count_nonzero(known))
+    return float((low < high)[known].mean()) if known.any() else 0.0
 
 
 def _box_count(labels: np.ndarray, scale: int) -> float:

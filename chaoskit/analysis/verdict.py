@@ -9,6 +9,8 @@ from chaoskit.engine.codes import ACTIVITY, GROWTH, MOTION_AREA
 
 
 class Verdict(enum.IntEnum):
+    """What a run shows of the motion."""
+
     REGULAR = 0
     CHAOTIC = 1
     NOT_CONVERGED = 2

@@ -14,7 +14,6 @@ from chaoskit.cli.study import Study
 from chaoskit.cli.systems import make_system
 from chaoskit.sweep.space import Space
 from chaoskit.systems.builtin import Showcase
-from chaoskit.systems.jack_box import JackBox
 from chaoskit.systems.system import System
 
 SPREAD = 1.25  # sobol's default masses and lengths lie within this factor of the system's own
@@ -87,8 +86,7 @@ def _plane(system: System, named: Collection[str]) -> dict[str, tuple[float, flo
 def _showcase_start(
     system: System, showcase: Showcase | None, named: Collection[str]
 ) -> dict[str, float]:
-    # The box is driven, so it is worth seeing from all zeros.
-    if showcase is None or isinstance(system, JackBox) or set(named) & set(system.variables):
+    if showcase is None or set(named) & set(system.variables):
         return {}
     return {name: value for name, value in showcase.start.items() if name in system.variables}
 

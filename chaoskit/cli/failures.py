@@ -37,7 +37,7 @@ class Commands(click.Group):
                 click.echo(error.format_message())
                 sys.exit(0)
             except (Interrupted, click.Abort) as error:
-                _say("interrupted", str(error) or "run the same command again to resume")
+                _say("interrupted", str(error) or "stopped before the end")
                 sys.exit(INTERRUPTED)
             except Exception as error:
                 if os.environ.get("CHAOSKIT_TRACEBACK"):

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -81,11 +81,8 @@ def _analyse(
             name = next(names)
             if name.is_dir() or (name.with_suffix(".png").exists() and not name.exists()):
                 continue
-            try:
+            with suppress(OtherResult):
                 return compute(out=name, overwrite=False), name
-            except ValueError as error:
-                if not isinstance(error, OtherResult) and "another run" not in str(error):
-                    raise
 
 
 @contextmanager

@@ -62,6 +62,12 @@ class Program:
         return along(list(self.rates.values())[: len(self.tangent)], self.tangent)
 
     @cached_property
+    def read(self) -> set[Node]:
+        """The inputs that the rates depend on. A stage needs no other row."""
+        nodes = in_order([*self.rates.values(), *self.tangent_rates])
+        return {node for node in nodes if node.op == "input"}
+
+    @cached_property
     def measures(self) -> dict[str, Node]:
         """What the engine is told of the end of each step."""
         model = self.model
@@ -69,13 +75,15 @@ class Program:
         size = total(abs(named(name)) for name in model.state)
         angles = [n.args[0] for n in in_order(model.rates) if n.op in ("sin", "cos")]
         turns = total(abs(angle) for angle in dict.fromkeys(angles))
-        return {
+        measures = {
             "balance": ZERO if model.energy is None else model.energy - work + loss,
             "energy_scale": model.energy_scale,
             "size": size,
-            "motion": model.motion if self.tangents else ZERO,
             "wildness": size / LARGEST_VALUE + turns / LARGEST_ANGLE,
-        } | (contacts.gap_measures(model) if model.gaps else {})
+        }
+        if self.tangents or model.gaps:  # the rows of the gaps come after it
+            measures["motion"] = model.motion if self.tangents else ZERO
+        return measures | (contacts.gap_measures(model) if model.gaps else {})
 
     @cached_property
     def impulse_terms(self) -> tuple[list[Node], list[int]]:

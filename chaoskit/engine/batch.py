@@ -13,7 +13,7 @@ from numba import types
 
 from chaoskit import cache
 from chaoskit.engine import crossings, impacts, impulses, lanes, sampling, steppers, tangents
-from chaoskit.engine.codes import BLOCKS, GROWTH, MEASURES, Status
+from chaoskit.engine.codes import BLOCKS, ENDED, GROWTH, MEASURES, Status
 from chaoskit.engine.frame import FIELDS, FrameType, pack
 from chaoskit.engine.methods import METHODS
 from chaoskit.engine.simd import RowType
@@ -44,6 +44,7 @@ class Equations:
     dimension: int
     measures: int
     fed: np.ndarray
+    timed: bool
     error_weight: np.ndarray
     error_cap: np.ndarray
 
@@ -240,10 +241,11 @@ class Batch:
         sizes |= dict.fromkeys(("y", "trial", "y_next"), n)
         sizes |= dict.fromkeys(("now", "ahead"), len(MEASURES))
         sizes |= {"slopes": n * f["dense_stages"], "curve": equations.base * (f["degree"] + 1)}
+        sizes |= {"estimates": 2 * n}
         sizes |= {"constants": len(constants), "memory": len(self.memory)}
         parts = np.split(self._rows(sum(sizes.values())), np.cumsum(list(sizes.values()))[:-1])
         f |= dict(zip(sizes, parts, strict=True)) | self.fields | dict(equations.functions)
-        for name in ("rows", "base", "tangents", "dimension", "measures", "fed"):
+        for name in ("rows", "base", "tangents", "dimension", "measures", "fed", "timed"):
             f[name] = getattr(equations, name)
         for name in ("before_commit", "after_commit"):
             addresses = [compiled(observer, width).address for observer in getattr(self, name)]
@@ -252,11 +254,12 @@ class Batch:
             fed_count=len(equations.fed),
             constant_count=len(constants),
             memory_count=len(self.memory),
+            ending=np.zeros(width, np.int64),
             owner=np.zeros(width, np.int64),
             scratch=np.zeros(max(impulses.SCRATCH_SIZE, BLOCKS + 1)),
             curve_ready=np.zeros(1, np.int64),
             starts=self.starts,
-            queue=np.zeros(2, np.int64),
+            queue=np.zeros(4, np.int64),
             initial=initial,
             final=final,
             status=np.full(self.starts, Status.MISSING, np.int64),
@@ -273,10 +276,10 @@ class Batch:
         while True:
             began = time.perf_counter()
             advance(record.ctypes.data, rounds)
-            if f["queue"][1] == self.starts:
+            if f["queue"][ENDED] == self.starts:
                 return
             rounds = max(1, int(rounds * min(8, SLICE / (time.perf_counter() - began + 1e-9))))
             live = f["live"][0] > 0
             t0, t_end = f["initial"][f["owner"][live], :2].T
             under_way = np.sum((f["t"][0, live] - t0) / np.maximum(t_end - t0, 1e-300))
-            report(float(f["queue"][1] + under_way) / self.starts)
+            report(float(f["queue"][ENDED] + under_way) / self.starts)

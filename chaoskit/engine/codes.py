@@ -14,6 +14,10 @@ class Status(enum.IntEnum):
     INVALID = 4
 
 
+# For compiled code.
+RUNNING, OK, _, DIVERGED, STALLED, _ = map(int, Status)
+
+
 class Caveat(enum.IntFlag):
     """What happened at a start's impacts that limits the meaning of its result."""
 
@@ -24,13 +28,17 @@ class Caveat(enum.IntFlag):
 
 # The rows that the system's `arrive` function reports. The last four come only with gaps.
 MEASURES = (
-    "balance", "energy_scale", "size", "wildness", "motion",
+    "balance", "energy_scale", "wildness", "size", "motion",
     "safe_step", "least_gap", "hit", "gap_noise",
 )  # fmt: skip
-BALANCE, ENERGY_SCALE, SIZE, WILDNESS, MOTION, SAFE_STEP, LEAST_GAP, HIT, GAP_NOISE = range(9)
+BALANCE, ENERGY_SCALE, WILDNESS, SIZE, MOTION, SAFE_STEP, LEAST_GAP, HIT, GAP_NOISE = range(9)
 
 # The running totals of a tangent run. The log growth of each orthogonal vector follows them,
 # and then, for indicators, the log length that each vector would have without orthogonalising.
 ACTIVITY, MOTION_AREA, GROWTH_AREA, MEGNO_NOW, MEGNO_AREA, PEAK_GROWTH, GROWTH = range(7)
+
+# In the frame's `queue`: the starts loaded and ended, the rounds of steps so far, and the round
+# after which the lanes are next examined.
+LOADED, ENDED, ROUND, AUDIT = range(4)
 
 BLOCKS = 32  # a run is cut into this many to estimate an exponent's standard error

@@ -4,14 +4,13 @@ import math
 
 import numpy as np
 
-from chaoskit.engine.codes import Status
+from chaoskit.engine.codes import OK, RUNNING
 from chaoskit.engine.curves import NO_EXIT, first_exit, may_leave, value_at
-from chaoskit.engine.frame import Frame, call
+from chaoskit.engine.frame import Frame, call, end_lane, group
 from chaoskit.engine.simd import bits, has, helper
 
 LOW, HIGH, RESTING_ON = range(3)  # a watcher's rows of memory
 ON_THE_LEVEL, DEPARTED = 2e-15, 1e-12
-FINISHED = 1 + int(Status.OK)
 
 
 def first_levels(value: np.ndarray, origin: np.ndarray | float, spacing: float) -> list[np.ndarray]:
@@ -32,8 +31,11 @@ def first_levels(value: np.ndarray, origin: np.ndarray | float, spacing: float) 
 def watch(f: Frame) -> None:
     suspects = 0
     for watcher in range(f.watchers):
-        levels = f.memory[f.watcher_memory + 3 * watcher :]
-        suspects |= bits(may_leave(f, f.watcher_row[watcher], levels[LOW], levels[HIGH]))
+        for i in range(f.groups):
+            some = group(f, i)
+            levels = some.memory[f.watcher_memory + 3 * watcher :]
+            near = may_leave(some, f.watcher_row[watcher], levels[LOW], levels[HIGH])
+            suspects |= bits(near) << (i * some.lanes)
     if suspects:
         call(f.interpolate, (f,))
         for lane in range(f.lanes):
@@ -49,7 +51,7 @@ def follow(f: Frame, lane: int) -> None:
         if not levels[LOW, lane] <= f.y[f.watcher_row[watcher], lane] <= levels[HIGH, lane]:
             cross(f, lane, watcher, 0.0)  # an impact made it jump the level, which is no crossing
     theta = 0.0
-    while f.ending[lane] == 0:
+    while f.ending[lane] == RUNNING:
         first, which = NO_EXIT, 0
         for watcher in range(f.watchers):
             levels = f.memory[f.watcher_memory + 3 * watcher :]
@@ -96,4 +98,4 @@ def record(f: Frame, lane: int, watcher: int, theta: float) -> None:
             f.crossings[at + 2 + row] = value_at(f, row, lane, theta)
     f.crossing_count[start] += 1
     if f.stop_at_crossing:
-        f.ending[lane] = FINISHED
+        end_lane(f, lane, OK)

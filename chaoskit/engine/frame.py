@@ -4,12 +4,14 @@ Compiled functions take the record's address and nothing else. Numba compiles th
 faster than a tuple of arrays, and the batch can be left and resumed between any two steps.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Annotated, Any, get_type_hints
 
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
     infer_getattr,
@@ -19,7 +21,10 @@ from numba.extending import (
     register_model,
 )
 
-from chaoskit.engine.simd import INT64, LaneType, RowsType, RowType
+from chaoskit.engine.codes import AUDIT
+from chaoskit.engine.simd import INT64, LaneType, RowsType, RowType, helper
+
+GROUP = 8  # lanes
 
 Row = Annotated[Any, RowType]
 Rows = Annotated[Any, RowsType]
@@ -33,7 +38,8 @@ Function = Int  # an address, or 0
 class Frame:
     """The fields of the record. Numbers never change during a run; what arrays hold does."""
 
-    lanes: int  # known when compiling
+    lanes: int  # these two are known when compiling
+    groups: int
 
     # The system. Tangent vectors follow the `base` rows, `dimension` rows each.
     stage: Function
@@ -46,6 +52,7 @@ class Frame:
     constant_count: Int
     fed: Ints  # the rows that `stage` reads
     fed_count: Int
+    timed: Int  # whether `stage` reads the time
 
     # The method, as sums of weight × slope: see `tableau.Tableau.packed`.
     step: Function
@@ -87,10 +94,10 @@ class Frame:
     worst_balance: Row
     energy_scale: Row
     least_gap: Row
-    attempts: Row
-    next_audit: Row
+    loaded_at: Row  # the round in which the start was loaded
+    next_audit: Row  # a round
     audited_at: Row
-    ending: Row  # 0 while running, else 1 + the status with which an observer ended the lane
+    ending: Ints  # RUNNING, or the status that `end_lane` gave
 
     # The step being tried.
     h: Row
@@ -102,6 +109,7 @@ class Frame:
     t_next: Row
     trial: Rows
     y_next: Rows
+    estimates: Rows  # two sums for each row
     ahead: Rows  # the measures
     curve: Rows  # the interpolant's Bernstein points: `degree` + 1 rows for each base row
     curve_ready: Ints
@@ -109,7 +117,7 @@ class Frame:
 
     # The starts, each with its run of values in every array.
     starts: Int
-    queue: Ints  # how many have been loaded, and how many have ended
+    queue: Ints  # see `codes.LOADED`
     initial: Floats  # t0, t_end, the energy scale, the rows, the constants, the memory
     final: Floats  # t, attempts, energy drift, least gap, the rows, the memory
     status: Ints
@@ -154,7 +162,6 @@ class Frame:
     orthogonal: Int
     totals: Int  # how many, from memory row 1 on
     earlier: Rows  # the totals before the step
-    t_before: Row
     t_origin: Float
     triangle: Rows  # R of this step's QR
     review: Ints  # for each checkpoint, where its block edges are in `edges`, or -1
@@ -162,16 +169,13 @@ class Frame:
     target_error: Float
 
 
-FIELDS = {
-    name: (slot, hint.__metadata__[0])
-    for slot, (name, hint) in enumerate(get_type_hints(Frame, include_extras=True).items())
-    if name != "lanes"
-}
+_HINTS = {n: h for n, h in get_type_hints(Frame, include_extras=True).items() if h is not int}
+FIELDS = {name: (slot, hint.__metadata__[0]) for slot, (name, hint) in enumerate(_HINTS.items())}
 
 
 def pack(values: dict[str, Any]) -> np.ndarray:
     """The record for `values`, whose arrays must outlive it. What is not given is 0."""
-    record = np.zeros(len(FIELDS) + 1, np.int64)
+    record = np.zeros(len(FIELDS), np.int64)
     for name, value in values.items():
         slot, kind = FIELDS[name]
         if kind is types.float64:
@@ -189,17 +193,27 @@ def pack(values: dict[str, Any]) -> np.ndarray:
 class FrameType(LaneType): ...
 
 
+class GroupType(FrameType):
+    """The frame as a few of its lanes see it."""
+
+
 @register_model(FrameType)
-class _Model(models.PrimitiveModel):
+class _FrameModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: FrameType) -> None:
         super().__init__(manager, kind, INT64.as_pointer())
 
 
+@register_model(GroupType)
+class _GroupModel(models.StructModel):
+    def __init__(self, manager: Any, kind: GroupType) -> None:
+        super().__init__(manager, kind, [("record", FrameType(kind.stride)), ("lane", types.int64)])
+
+
 def _field_type(frame: FrameType, name: str) -> Any:
-    if name == "lanes":
+    if name in ("lanes", "groups"):
         return types.int64
     kind = FIELDS[name][1]
-    return kind(frame.lanes) if isinstance(kind, type) else kind
+    return kind(frame.lanes, frame.stride) if isinstance(kind, type) else kind
 
 
 @infer_getattr
@@ -210,15 +224,37 @@ class _Fields(AttributeTemplate):
         return _field_type(frame, name)
 
 
+@infer_getattr
+class _GroupFields(_Fields):
+    key = GroupType
+
+
 @lower_getattr_generic(FrameType)
 def _read(context: Any, builder: Any, frame: FrameType, record: Any, name: str) -> Any:
-    if name == "lanes":
-        return INT64(frame.lanes)
-    kind = context.get_value_type(_field_type(frame, name))
+    if name in ("lanes", "groups"):
+        return INT64(frame.lanes if name == "lanes" else math.ceil(frame.lanes / GROUP))
+    lane, kind = INT64(0), _field_type(frame, name)
+    if isinstance(frame, GroupType):
+        record, lane = cgutils.unpack_tuple(builder, record, 2)
     place = builder.gep(record, [INT64(FIELDS[name][0])])
-    value = builder.load(builder.bitcast(place, kind.as_pointer()))
+    value = builder.load(builder.bitcast(place, context.get_value_type(kind).as_pointer()))
     value.set_metadata("invariant.load", builder.module.add_metadata([]))
-    return value
+    return builder.gep(value, [lane]) if isinstance(kind, LaneType) else value
+
+
+@intrinsic
+def _group(typing: Any, frame: Any, index: Any) -> Any:
+    kind = GroupType(min(GROUP, frame.lanes), frame.lanes)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Sequence[Any]) -> Any:
+        return cgutils.make_anonymous_struct(builder, [args[0], builder.mul(args[1], INT64(GROUP))])
+
+    return kind(frame, types.int64), generate
+
+
+# group(frame, i): a value across all lanes fills half of the registers, so longer calculations
+# go through the `frame.groups` one at a time.
+group: Any = _group
 
 
 @intrinsic
@@ -233,3 +269,9 @@ def _call(typing: Any, address: Any, args: Any) -> Any:
 
 
 call: Any = _call  # call(address, (arguments...)): a compiled function that returns nothing
+
+
+@helper
+def end_lane(f: Frame, lane: int, status: int) -> None:
+    """Have a lane's start end with this step."""
+    f.ending[lane], f.queue[AUDIT] = status, 0

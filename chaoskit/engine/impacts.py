@@ -2,12 +2,12 @@
 
 import math
 
-from chaoskit.engine.codes import GAP_NOISE, HIT, Caveat, Status
+from chaoskit.engine.codes import GAP_NOISE, HIT, RUNNING, STALLED, Caveat
 from chaoskit.engine.curves import NO_EXIT, first_exit, may_leave, value_at
-from chaoskit.engine.frame import Frame, call
+from chaoskit.engine.frame import Frame, call, end_lane, group
 from chaoskit.engine.impulses import BEST, COUPLING, MOST_CONTACTS, RATE, TOTAL, solve_impulses
 from chaoskit.engine.lanes import commit
-from chaoskit.engine.simd import bits, has, helper, smaller
+from chaoskit.engine.simd import Mask, bits, has, helper, smaller
 from chaoskit.engine.steppers import arrive
 
 # The order of `term_row`: the shared terms, then for each gap its own, G and K⁻¹G.
@@ -15,7 +15,6 @@ RESTITUTION, REST_SPEED, BAND, RATE_NOISE, SHARED_TERMS = range(5)
 GAP, GAP_RATE, WALL_RATE, NORMAL = range(4)
 
 SIMULTANEOUS, RESTED = int(Caveat.SIMULTANEOUS_IMPACT), int(Caveat.REST_SPEED_ACTED)
-STUCK = 1 + int(Status.STALLED)
 MOST_ROUNDS = 1000  # of the impact law within one impact
 
 
@@ -52,22 +51,27 @@ def time_to_wall(f: Frame, row: int, lane: int) -> float:
     return (passed - back) * f.h[lane]
 
 
+@helper
+def has_hit(f: Frame) -> Mask:
+    return (f.live > 0.0) & (f.now[HIT] > 0.0)
+
+
 def collide(f: Frame) -> None:
-    hit = (f.live > 0.0) & (f.now[HIT] > 0.0) & (f.ending <= 0.0)
-    chosen = bits(hit)
+    chosen = bits(has_hit(f))
     if chosen == 0:
         return
     call(f.contacts, (f.y, f.t, f.constants, f.trial, f.terms, 0))
     for row in range(f.rows):
         f.y_next[row] = f.y[row]
     for lane in range(f.lanes):
-        if has(chosen, lane):
+        if has(chosen, lane) and f.ending[lane] == RUNNING:
             bounce(f, lane)
     if f.tangents:
         call(f.saltation, (f.y, f.t, f.constants, f.y_next, f.choice, f.tangents))
     f.t_next[:] = f.t
     arrive(f)
-    commit(f, hit)
+    for i in range(f.groups):
+        commit(group(f, i), has_hit(group(f, i)))
 
 
 @helper
@@ -85,7 +89,7 @@ def bounce(f: Frame, lane: int) -> None:
             f.touching[count] = gap
             count += 1
     if count > MOST_CONTACTS:
-        f.ending[lane] = STUCK
+        end_lane(f, lane, STALLED)
         return
     if count > 1:
         f.caveats[start] |= SIMULTANEOUS
@@ -98,7 +102,7 @@ def bounce(f: Frame, lane: int) -> None:
             s[COUPLING + i * count + j] = coupling
 
     if not exchange_impulses(f, lane, count):
-        f.ending[lane] = STUCK
+        end_lane(f, lane, STALLED)
         return
     for i in range(count):
         for k in range(n):

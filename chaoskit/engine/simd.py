@@ -33,9 +33,11 @@ helper = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=
 
 
 class LaneType(types.Type):
-    def __init__(self, lanes: int) -> None:
-        self.lanes = lanes
-        super().__init__(name=f"{type(self).__name__}{lanes}")
+    """Some `lanes` of a block whose rows are `stride` lanes long."""
+
+    def __init__(self, lanes: int, stride: int = 0) -> None:
+        self.lanes, self.stride = lanes, stride or lanes
+        super().__init__(name=f"{type(self).__name__}{lanes}of{self.stride}")
 
 
 class Numeric(LaneType):
@@ -247,7 +249,7 @@ def _address(context: Any, builder: Any, signature: Any, args: Sequence[Any]) ->
         parts = [context.cast(builder, *pair, types.int64) for pair in pairs]
     else:
         parts = [context.cast(builder, index, kind, types.int64)]
-    strides = (holder.lanes, 1) if isinstance(holder, RowsType) else (1,)
+    strides = (holder.stride, 1) if isinstance(holder, RowsType) else (1,)
     for part, stride in zip(parts, strides, strict=False):
         pointer = builder.gep(pointer, [builder.mul(part, INT64(stride))])
     return pointer

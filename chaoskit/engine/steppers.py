@@ -2,12 +2,14 @@
 
 import math
 
-from chaoskit.engine.codes import SIZE
-from chaoskit.engine.frame import Frame, call
+from chaoskit.engine.codes import DIVERGED, SIZE, STALLED, WILDNESS
+from chaoskit.engine.frame import Frame, call, end_lane, group
 from chaoskit.engine.simd import (
+    Mask,
     Vec,
     bits,
     fma,
+    has,
     helper,
     larger,
     rough_exp2,
@@ -22,6 +24,7 @@ FOLLOW_RISING, FOLLOW_FALLING = 1.0, 0.6  # how much of the error's trend to exp
 LEAST_FACTOR, GREATEST_FACTOR = math.log2(0.2), math.log2(8)
 SMALLEST_SIZE = 1e-6  # the absolute tolerance shrinks with a small state, down to this size
 MOST_ITERATIONS = 100
+BLOWN_UP = 1e9  # a state this large when the step size vanishes has run into a singularity
 
 
 @helper
@@ -37,10 +40,18 @@ def weighted_slopes(f: Frame, index: int, row: int) -> Vec:
 
 @helper
 def take_slope(f: Frame, stage: int, into: Vec) -> None:
-    for i in range(f.fed_count):
-        row = f.fed[i]
-        f.trial[row] = fma(f.h, weighted_slopes(f, stage, row), f.y[row])
-    f.t_stage[:] = fma(f.nodes[stage], f.h, f.t)
+    first = f.first_term[stage]
+    if f.first_term[stage + 1] == first + 1:  # one term, as in every stage of RK4
+        reach, slopes = f.term_weight[first] * f.h, f.slopes[f.term_slope[first] :]
+        for i in range(f.fed_count):
+            row = f.fed[i]
+            f.trial[row] = fma(reach, slopes[row], f.y[row])
+    else:
+        for i in range(f.fed_count):
+            row = f.fed[i]
+            f.trial[row] = fma(f.h, weighted_slopes(f, stage, row), f.y[row])
+    if f.timed:
+        f.t_stage[:] = fma(f.nodes[stage], f.h, f.t)
     call(f.stage, (f.trial, f.t_stage, f.constants, into, f.ahead, f.tangents))
 
 
@@ -63,7 +74,16 @@ def explicit_step(f: Frame) -> None:
         take_slope(f, stage, f.slopes[stage * f.rows :])
     complete_step(f)
     if f.adaptive:
-        control_step(f)
+        first = f.dense_stages + f.degree - 1
+        for row in range(f.rows):
+            if f.error_weight[row] != 0:
+                f.estimates[2 * row] = weighted_slopes(f, first, row)
+                f.estimates[2 * row + 1] = weighted_slopes(f, first + 1, row)
+        for i in range(f.groups):
+            some = group(f, i)
+            vanished = bits(control_step(some))
+            if vanished:
+                give_up(f, vanished << (i * some.lanes))
 
 
 @helper
@@ -74,13 +94,12 @@ def log_error(f: Frame) -> Vec:
     too long. E₃ E₅^⅔ has the same order and is smoother, which saves a fifth of the steps at equal
     error. Hairer's stays on as a guard, for equations that are stiff or have kinks.
     """
-    estimates = f.dense_stages + f.degree - 1
     absolute = smaller(larger(larger(f.now[SIZE], f.ahead[SIZE]), SMALLEST_SIZE), 1.0)
     fifth = third = 0.0 * f.ahead[SIZE]  # NaN if the step left the finite numbers
     for row in range(f.rows):
         if f.error_weight[row] == 0:
             continue
-        high, low = weighted_slopes(f, estimates, row), weighted_slopes(f, estimates + 1, row)
+        high, low = f.estimates[2 * row], f.estimates[2 * row + 1]
         if row < f.base:
             size = smaller(larger(abs(f.y[row]), abs(f.y_next[row])), f.error_cap[row])
             weight = f.error_weight[row] / (absolute + size)
@@ -96,8 +115,11 @@ def log_error(f: Frame) -> Vec:
 
 
 @helper
-def control_step(f: Frame) -> None:
-    """Accept or reject the step, and propose the next one by Gustafsson's predictive rule."""
+def control_step(f: Frame) -> Mask:
+    """Accept or reject the step, and propose the next one by Gustafsson's predictive rule.
+
+    Gives the lanes whose step has shrunk to nothing.
+    """
     level, stride = log_error(f) * (1 / 8), rough_log2(f.h)
     good = level <= 0.0
     trend = (level - stride) - f.last_error
@@ -111,6 +133,15 @@ def control_step(f: Frame) -> None:
         where(cut_short, larger(f.proposal, proposal), proposal), f.longest_step
     )
     f.accepted[:] = where(good, f.accepted, 0.0)
+    return (f.proposal <= fma(2e-16, abs(f.t), 1e-200)) & (f.live > 0.0)
+
+
+@helper
+def give_up(f: Frame, lanes: int) -> None:
+    for lane in range(f.lanes):
+        if has(lanes, lane):
+            tame = f.ahead[WILDNESS, lane] < 1 and f.now[SIZE, lane] < BLOWN_UP
+            end_lane(f, lane, STALLED if tame else DIVERGED)
 
 
 def implicit_step(f: Frame) -> None:

@@ -5,6 +5,7 @@ import math
 from chaoskit.engine.blocks import growth_error
 from chaoskit.engine.codes import (
     ACTIVITY,
+    AUDIT,
     BLOCKS,
     GROWTH,
     GROWTH_AREA,
@@ -12,15 +13,16 @@ from chaoskit.engine.codes import (
     MEGNO_NOW,
     MOTION,
     MOTION_AREA,
+    OK,
     PEAK_GROWTH,
-    Status,
+    RUNNING,
+    WILDNESS,
 )
-from chaoskit.engine.frame import Frame, Rows
+from chaoskit.engine.frame import Frame, Rows, end_lane, group
 from chaoskit.engine.sampling import NEXT_TIME, mark_taken
 from chaoskit.engine.simd import Vec, bits, fma, has, helper, larger, log, sqrt, where
 
 FIRST_TOTAL = 1  # the row of memory
-FINISHED, OVERFLOWED = 1 + int(Status.OK), 1 + int(Status.DIVERGED)
 TINY = 1e-280
 
 compiled_growth_error = helper(growth_error)
@@ -35,6 +37,12 @@ def dot(a: Rows, b: Rows, size: int) -> Vec:
 
 
 def renormalise(f: Frame) -> None:
+    for i in range(f.groups):
+        orthonormalise(group(f, i))
+
+
+@helper
+def orthonormalise(f: Frame) -> None:
     """Modified Gram–Schmidt after every step. That costs a few per cent, and no growth is too fast.
 
     The rates are linear in the vectors, so the same operations keep their slopes right.
@@ -54,13 +62,15 @@ def renormalise(f: Frame) -> None:
         length = sqrt(dot(vector, vector, n) + TINY)
         f.triangle[j * f.tangents + j] = length
         totals[GROWTH + j] += log(length)
-        f.ending[:] = where(length < math.inf, f.ending, OVERFLOWED)
+        f.now[WILDNESS] = fma(0.0, length, f.now[WILDNESS])
         shrink = 1.0 / length
         for k in range(n):
             vector[k] *= shrink
             slope[k] *= shrink
 
-    elapsed, slope = f.t - f.t_before, f.slopes[f.base :]
+    if bits((f.live > 0.0) & ~(f.now[WILDNESS] < 1.0)):  # a tangent overflowed within one step
+        f.queue[AUDIT] = 0
+    elapsed, slope = f.h * f.accepted, f.slopes[f.base :]
     totals[ACTIVITY] += elapsed * sqrt(dot(slope, slope, n))
     totals[MOTION_AREA] += elapsed * f.now[MOTION]
 
@@ -84,7 +94,7 @@ def indicate(f: Frame) -> None:
             column[i] /= length
 
     # Y = (2/t) ∫ s d(ln δ) = 2 (ln δ - the mean of ln δ). MEGNO is the mean of Y.
-    half_step, age = 0.5 * (f.t - f.t_before), f.t - f.t_origin
+    half_step, age = 0.5 * (f.h * f.accepted), f.t - f.t_origin
     totals[GROWTH_AREA] += half_step * (totals[GROWTH] + f.earlier[GROWTH])
     totals[MEGNO_NOW] = where(age > 0.0, 2.0 * (totals[GROWTH] - totals[GROWTH_AREA] / age), 0.0)
     totals[MEGNO_AREA] += half_step * (totals[MEGNO_NOW] + f.earlier[MEGNO_NOW])
@@ -97,8 +107,10 @@ def checkpoint(f: Frame) -> None:
     if due == 0:
         return
     for lane in range(f.lanes):
-        while has(due, lane) and f.ending[lane] == 0 and f.memory[NEXT_TIME, lane] <= f.t[lane]:
-            start, step = f.owner[lane], f.t[lane] - f.t_before[lane]
+        while (
+            has(due, lane) and f.ending[lane] == RUNNING and f.memory[NEXT_TIME, lane] <= f.t[lane]
+        ):
+            start, step = f.owner[lane], f.h[lane] * f.accepted[lane]
             back = (f.t[lane] - f.memory[NEXT_TIME, lane]) / step if step > 0 else 1.0
             index = f.taken[start]
             for i in range(f.totals):
@@ -107,7 +119,7 @@ def checkpoint(f: Frame) -> None:
                 f.samples[at] = total - back * (total - f.earlier[i, lane])
             mark_taken(f, lane)
             if f.review[index] >= 0 and is_precise(f, start, f.review[index]):
-                f.ending[lane] = FINISHED
+                end_lane(f, lane, OK)
 
 
 @helper

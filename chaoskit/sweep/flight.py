@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,14 +14,11 @@ from chaoskit.codegen.block import compile_source
 from chaoskit.codegen.program import LOSS, WORK, Program
 from chaoskit.engine.batch import Batch, Ends, Equations, Stepping
 from chaoskit.engine.codes import MEASURES
-from chaoskit.systems.graph import TIME, Node, evaluate, in_order, named
+from chaoskit.systems.graph import TIME, Node, evaluate, named
 from chaoskit.systems.model import Model
 from chaoskit.systems.values import conditions, speeds, with_defaults
 
-NARROW, WIDE = (
-    4,
-    int(os.environ.get("WIDE", 32)),
-)  # lanes. Both give the same bits; a lone start should not pay for many.
+NARROW, WIDE = 4, 32  # lanes. Both give the same bits; a lone start should not pay for many.
 
 
 @dataclass(frozen=True)
@@ -99,7 +95,7 @@ class Flight:
         Unless `resolve_watched`, watching leaves the steps, and so the trajectory, as they are.
         """
         model = chunk.model
-        width = NARROW if chunk.size <= 2 * NARROW else WIDE
+        width = NARROW if chunk.size <= WIDE // 2 else WIDE
         program = Program(model, tuple(watched), bool(len(tangents)), tuple(moved))
         program, functions, self.constants = _compile(program, width)
         self.chunk, self.program, self.tangents = chunk, program, tangents
@@ -114,9 +110,8 @@ class Flight:
         angles = {named(name) for name in model.angles}
         caps = [1.0 if node in angles else math.inf for node in program.row]
 
-        read = set(in_order([*program.rates.values(), *program.tangent_rates]))
-        is_fed = [node.op == "input" and node in read for node in program.row]
-        is_fed += [node in read for node in program.tangent.values()] * len(tangents)
+        is_fed = [node in program.read for node in program.row]
+        is_fed += [node in program.read for node in program.tangent.values()] * len(tangents)
         equations = Equations(
             lanes=width,
             functions=functions,
@@ -125,6 +120,7 @@ class Flight:
             dimension=len(program.tangent),
             measures=len(program.measures),
             fed=np.flatnonzero(is_fed).astype(np.int64),
+            timed=TIME in program.read,
             error_weight=np.array(weights) / math.sqrt(len(state)),
             error_cap=np.array(caps),
         )

@@ -64,9 +64,10 @@ def choose_tile(job: Job, shape: Shape, workers: int, at_risk: bool) -> Shape:
         rounds = min(max(1, cells * job.runs // (workers * EFFICIENT)), TILES_PER_WORKER)
     limit = min(MOST_CELLS // job.runs, MOST_BYTES // (2 * job.bytes_per_start + job.workspace))
     if at_risk and cells * job.runs > NARROW:
-        brief = SECONDS_AT_RISK / _seconds_per_start(job)
-        lanes = WIDE if brief * job.runs >= WIDE else NARROW
-        limit = min(limit, brief * job.runs // lanes * lanes // job.runs or lanes // job.runs)
+        brief = job.runs * SECONDS_AT_RISK / _seconds_per_start(job)
+        # Whole blocks of lanes. One wide block is worth up to twice the time: it is twice as fast.
+        trajectories = WIDE * max(1, brief // WIDE) if brief >= WIDE / 2 else NARROW
+        limit = min(limit, trajectories // job.runs)
     even = max(math.ceil(cells / (workers * rounds)), NARROW // job.runs)
     return tile_shape(shape, max(1, int(min(even, limit))))
 

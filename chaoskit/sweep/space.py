@@ -61,7 +61,10 @@ class Space:
                 raise TypeError(f"{name} must hold numbers, not {variable.values.ravel()[0]!r}")
             if meaning[name] in seen:
                 raise ValueError(f"{meaning[name]} is given twice, once as {key}")
-            if source.attrs.get("units") in ("deg", "deg/s", "degree", "degrees"):
+            stated, unit = source.attrs.get("units"), model.unit(meaning[name])
+            if source.attrs.get("any_case") and stated and unit not in (stated, "1", "1/s"):
+                raise ValueError(f"the unit of the column {key} is not one of {name}, in {unit}")
+            if stated in ("deg", "deg/s", "degree", "degrees"):
                 variable = variable.copy(data=np.radians(variable.values))
             seen.add(meaning[name])
             self.values[meaning[name]] = variable.astype(float, copy=False)

@@ -58,7 +58,7 @@ def load(path: PathLike) -> xr.Dataset:
     if source.is_dir():
         options = {"engine": "zarr", "consolidated": False}
     try:
-        result = xr.open_dataset(source, decode_timedelta=False, cache=False, **options)
+        result = xr.open_dataset(source, decode_timedelta=False, **options)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise ValueError(
             f"{source} is not a readable NetCDF file or Zarr store ({error})"

@@ -7,7 +7,7 @@ import xarray as xr
 
 from chaoskit.checks import finite, unknown
 from chaoskit.sweep.space import LABEL, Space
-from chaoskit.sweep.starts import Starts, as_dataset, grid
+from chaoskit.sweep.starts import Starts, as_dataset, decide_cloud, grid
 from chaoskit.systems.calculus import gradient
 from chaoskit.systems.graph import TIME, evaluate
 from chaoskit.systems.system import System
@@ -77,7 +77,7 @@ def on_energy(
                 np.abs(reached - goal) <= 1e-12 * (np.abs(goal) + np.abs(at_zero)), root, np.nan
             )
 
-    dataset = as_dataset(starts)
+    dataset = decide_cloud(as_dataset(starts), model.coordinates)
     dims = {space.coordinate_name(str(dim)): dim for dim in dataset.dims}
     solved = xr.Variable(
         [dims.get(str(dim), dim) for dim in sizes], np.broadcast_to(root, goal.shape)

@@ -17,7 +17,7 @@ IDENTITY = ("analysis", "system", "method", "dt", "tol", "t0", "t_max", "max_dri
 
 
 class OtherResult(ValueError):
-    """The path holds something that this call did not make."""
+    """The path holds, or is being given, something that this call did not make."""
 
 
 class Target:
@@ -43,7 +43,7 @@ class Target:
         try:
             self.lock.acquire(timeout=0)
         except filelock.Timeout:
-            raise ValueError(
+            raise OtherResult(
                 f"another run is writing {self.path}: wait for it, or choose another path"
             ) from None
         try:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import hashlib
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -218,22 +218,32 @@ def substitute(outputs: Sequence[Node], values: Mapping[str, Node]) -> list[Node
     return [new[node] for node in outputs]
 
 
+@lru_cache(maxsize=256)
+def _steps(outputs: tuple[Node, ...]) -> tuple[list[Any], list[int]]:
+    """For each node its operation, and the values that no later one needs; the outputs' places."""
+    listing, place = flatten(outputs)
+    results = [place[node] for node in outputs]
+    last_use = {arg: index for index, (_, args, _) in enumerate(listing) for arg in args}
+    steps = [
+        (op, args, value, [a for a in args if last_use[a] == index and a not in results])
+        for index, (op, args, value) in enumerate(listing)
+    ]
+    return steps, results
+
+
 def evaluate(outputs: Sequence[Node], values: Mapping[str, Any]) -> list[Any]:
     """The outputs' values by NumPy, for inputs that are numbers or arrays which broadcast."""
-    nodes = in_order(outputs)
-    last_use = {arg: node for node in nodes for arg in node.args}
-    wanted = set(outputs)
-    known: dict[Node, Any] = {}
+    steps, results = _steps(tuple(outputs))
+    known: list[Any] = []
     with np.errstate(all="ignore"):
-        for node in nodes:
-            if not node.args:
-                known[node] = values[node.value] if node.op == "input" else node.value
-                continue
-            known[node] = OPERATIONS[node.op](*(known[arg] for arg in node.args))
-            for arg in node.args:
-                if last_use[arg] is node and arg not in wanted:
-                    known.pop(arg, None)
-    return [known[node] for node in outputs]
+        for op, args, value, spent in steps:
+            if args:
+                known.append(OPERATIONS[op](*[known[arg] for arg in args]))
+            else:
+                known.append(values[value] if op == "input" else value)
+            for arg in spent:
+                known[arg] = None
+    return [known[index] for index in results]
 
 
 def flatten(outputs: Sequence[Node]) -> tuple[list[Any], dict[Node, int]]:

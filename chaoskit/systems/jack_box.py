@@ -22,7 +22,7 @@ class JackBox(BuiltIn):
     """
 
     showcase = Showcase(
-        start={"theta_jack": 0.1},
+        start={},  # the torque sets it going
         plane={"theta_box": (-math.pi / 4, math.pi / 4), "theta_jack": (-math.pi / 4, math.pi / 4)},
         t_max=10.0,
         section="theta_jack - theta_box",

@@ -1,5 +1,6 @@
 """From the values that a user gives to the full, checked initial state."""
 
+import functools
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -58,6 +59,7 @@ def contact_band(model: Model) -> Node:
     return TOUCHING * model.gap_scale + 8 * round_off(model, position)
 
 
+@functools.lru_cache(maxsize=64)
 def conditions(model: Model) -> dict[str, Node]:
     """Everything that must hold at a start, by what to say if it does not."""
     band = contact_band(model)

@@ -33,7 +33,7 @@ def test_constructed_fractals(make, dimension):
     assert found.box_dimension == pytest.approx(dimension, abs=0.04)
     assert found.uncertainty_exponent == pytest.approx(2 - dimension, abs=0.04)
     assert 0 < found.box_dimension_error < 0.04
-    assert found.scale[found.fitted].values.tolist() == [2, 4, 8, 16, 32, 64, 128]
+    assert found.scale[found.fitted].values.tolist() == [2, 4, 8, 16, 32, 64]
 
 
 def test_a_flip_map_roughens_with_time():

@@ -43,8 +43,9 @@ def test_no_jack_escapes(options):
     turn, speed = (-np.pi, np.pi), (-5, 5)
     starts = ck.sample(
         96, seed=1, x_jack=(-0.4, 0.4), y_jack=(-0.4, 0.4), theta_box=turn, theta_jack=turn,
-        vx_jack=speed, vy_jack=speed, omega_box=speed, omega_jack=speed, side=(3, 6), arm=(0.1, 0.9),
-        jack_mass=(0.1, 20), torque=(-20, 20), torque_amplitude=(0, 20), restitution=(0, 1),
+        vx_jack=speed, vy_jack=speed, omega_box=speed, omega_jack=speed, side=(3, 6),
+        arm=(0.1, 0.9), jack_mass=(0.1, 20), torque=(-20, 20),
+        torque_amplitude=(0, 20), restitution=(0, 1),
     )  # fmt: skip
     motion = ck.simulate(ck.JackBox(), starts, 3, max_impacts=0, **options)
     assert (motion.status == 0).mean() > 0.95

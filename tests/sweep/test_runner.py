@@ -66,7 +66,8 @@ def tell(share):
     if share > 0:
         print(flush=True)
 try:
-    ck.lyapunov(ck.DoublePendulum(), {"theta1": [2.0] * int(sys.argv[1])}, 1e9, progress=tell, n_jobs=2)
+    starts = {"theta1": [2.0] * int(sys.argv[1])}
+    ck.lyapunov(ck.DoublePendulum(), starts, 1e9, progress=tell, n_jobs=2)
 except KeyboardInterrupt:
     sys.exit(130)
 """

@@ -146,7 +146,9 @@ KILLED = """
 import sys, chaoskit as ck, chaoskit.sweep.sizing as sizing, chaoskit.sweep.store
 from tests.common import square
 sizing.MOST_CELLS = 96
-ck.flip_time(ck.DoublePendulum(), square(96), 50, out=sys.argv[1], progress=lambda _: print(flush=True))
+def tell(share):
+    print(flush=True)
+ck.flip_time(ck.DoublePendulum(), square(96), 50, out=sys.argv[1], progress=tell)
 """
 
 

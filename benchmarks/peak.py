@@ -1,0 +1,104 @@
+"""Where a step's time goes, and what share of the core's multiply-add peak it reaches.
+
+python -m benchmarks.peak
+"""
+
+import ast
+import ctypes
+from typing import Any
+
+import numba
+import numpy as np
+
+import chaoskit as ck
+from benchmarks.measure import print_head, print_row, race, random_starts
+from chaoskit.cache import NUMBA_FLAGS
+from chaoskit.codegen.block import Block, compile_source
+from chaoskit.codegen.program import Program
+from chaoskit.engine.batch import Stepping
+from chaoskit.engine.codes import MEASURES
+from chaoskit.engine.frame import call
+from chaoskit.engine.methods import METHODS
+from chaoskit.engine.simd import RowsType, fma
+from chaoskit.sweep.flight import WIDE, Chunk, Flight
+
+REPEATS = 20_000
+# On the multiplier's pipes: 3 to reduce the angle, 7 for the two polynomials, 5 for the quotient.
+PER_ANGLE = 15
+CONTROLLER = {"dop853": 4 * 5 + 16, "rk4": 0}  # for each row's norm, then for the proposal
+
+
+def peak_nanoseconds() -> float:
+    """The time of one lane's multiply-add, with eight independent vectors of four in flight."""
+
+    @numba.cfunc(numba.void(RowsType(32)), **NUMBA_FLAGS)
+    def chain(rows: Any) -> None:
+        value = rows[0]
+        for _ in range(100 * REPEATS):
+            value = fma(value, 0.999, 0.001)
+        rows[0] = value
+
+    data, function = np.ones(32), ctypes.CFUNCTYPE(None, ctypes.c_void_p)(chain.address)
+    return race(lambda: function(data.ctypes.data), rounds=30)[0] / (100 * REPEATS * 32) * 1e9
+
+
+def multiplications(block: Block) -> int:
+    """The operations of a block function that need the multiplier."""
+    call_of_body: Any = ast.parse(block.source(WIDE)).body[2]
+    passes = ast.literal_eval(call_of_body.value.args[3])
+    operations = [operation[1] for _, once, _ in passes for operation in once]
+    return PER_ANGLE * (len(passes) - 1) + sum(op in ("mul", "fma", "inv") for op in operations)
+
+
+@numba.njit
+def _repeat(address: int, data: int) -> None:
+    row = 8 * WIDE
+    for _ in range(REPEATS):
+        call(address, (data, data + 8 * row, data + 16 * row, data + 32 * row, data + 40 * row, 0))
+
+
+def block_nanoseconds(block: Block) -> float:
+    data = np.random.default_rng(0).random(64 * WIDE)
+    address, aligned = (
+        compile_source(block.source(WIDE)).address,
+        (data.ctypes.data + 63) // 64 * 64,
+    )
+    return race(lambda: _repeat(address, aligned), rounds=30)[0] / (REPEATS * WIDE) * 1e9
+
+
+def step_nanoseconds(stepping: Stepping) -> float:
+    given = dict(zip(["theta1", "theta2"], random_starts(1024), strict=False))
+    chunk = Chunk(ck.DoublePendulum().model, given, 1024, 0.0, 20.0, stepping, lambda share: None)
+    flight = Flight(chunk)
+    return race(flight.run, rounds=30)[0] / flight.ends.attempts.sum() * 1e9
+
+
+if __name__ == "__main__":
+    blocks, _ = Program(ck.DoublePendulum().model).blocks(MEASURES)
+    peak = peak_nanoseconds()
+    print(f"The core's peak is one multiply-add of a lane in {peak:.4f} ns.")
+    print_head(["method", "part", "multiply-adds", "ns a step", "share of peak"])
+    for stepping in (Stepping("dop853", None, 1e-10), Stepping("rk4", 0.01, None)):
+        tableau = METHODS[stepping.method]()
+        sums = [
+            *tableau.weights[1 : tableau.stages + 1],
+            *(() if tableau.errors is None else tableau.errors),
+        ]
+        terms = [np.count_nonzero(weights) for weights in sums]
+        # A sum of several terms takes one more operation, to scale it by the step.
+        rest = (
+            4 * (sum(terms) + sum(n > 1 for n in terms[: tableau.stages]))
+            + CONTROLLER[stepping.method]
+        )
+        equations = [
+            (tableau.stages - 1) * measure(blocks["stage"]) + measure(blocks["arrive"])
+            for measure in (multiplications, block_nanoseconds)
+        ]
+        whole = step_nanoseconds(stepping)
+        parts = {
+            "equations": equations,
+            "sums, control, lanes": [rest, whole - equations[1]],
+            "whole step": [equations[0] + rest, whole],
+        }
+        for part, (count, time) in parts.items():
+            print_row(stepping.method, part, count, f"{time:.1f}", f"{count * peak / time:.0%}")

@@ -1,0 +1,47 @@
+import ast
+
+import pytest
+
+import chaoskit as ck
+from tests.common import ROOT
+
+# What each layer may import besides itself and the top-level helpers.
+BELOW = {
+    "systems": set(),
+    "engine": set(),
+    "codegen": {"systems"},
+    "sweep": {"systems", "codegen", "engine"},
+    "analysis": {"systems", "codegen", "engine", "sweep"},
+    "plotting": {"engine.codes", "sweep.storage", "sweep.progress"},
+    "cli": {"systems", "engine.codes", "sweep", "analysis", "plotting"},
+}
+LIBRARIES = {"sympy": {"systems"}, "matplotlib": {"plotting", "cli"}, "zarr": {"sweep"}}
+LIBRARIES["xarray"] = {"sweep", "analysis", "plotting", "cli"}
+
+
+def imports(file):
+    for node in ast.walk(ast.parse(file.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", BELOW)
+def test_imports_run_one_way(layer):
+    allowed = tuple(f"chaoskit.{name}." for name in BELOW[layer] | {layer})
+    for file in (ROOT / "chaoskit" / layer).glob("*.py"):
+        for name in imports(file):
+            package, part, *_ = [*name.split("."), None]
+            assert layer in LIBRARIES.get(package, {layer}), (file.name, name)
+            if package == "chaoskit" and part in BELOW:
+                assert f"{name}.".startswith(allowed), (file.name, name)
+
+
+def test_every_public_name_is_there_and_documented():
+    reference = (ROOT / "docs/api.md").read_text()
+    for name in ck.__all__:
+        assert getattr(ck, name).__doc__
+        assert f"`{name}" in reference
+    with pytest.raises(AttributeError):
+        ck.no_such_name  # noqa: B018

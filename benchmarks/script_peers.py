@@ -19,15 +19,15 @@ def scipy_propagate(starts: np.ndarray, t_max: float, tol: float) -> np.ndarray:
     return np.array([run.y[:, -1] for run in runs]).T
 
 
-_rates = numba.njit(rates, inline="always", fastmath=True)
+_rates = numba.njit(rates, inline="always")
 
 
-@numba.njit(fastmath=True, inline="always")
+@numba.njit(inline="always")
 def _moved(y: Any, h: float, k: Any) -> Any:
     return y[0] + h * k[0], y[1] + h * k[1], y[2] + h * k[2], y[3] + h * k[3]
 
 
-@numba.njit(fastmath=True)
+@numba.njit
 def numba_rk4(starts: np.ndarray, t_max: float, dt: float) -> np.ndarray:
     """One trajectory at a time with `math.sin`, and no array inside the loop."""
     ends = np.empty_like(starts)

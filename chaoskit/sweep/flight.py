@@ -33,6 +33,9 @@ class Chunk:
     stepping: Stepping
     report: Callable[[float], None]  # takes the share done; raises when the run is to stop
     extras: Mapping[str, np.ndarray] = field(default_factory=dict)  # an analysis's own, by start
+    # The size of the tile that these starts came from. It picks the width, so that a sweep does
+    # not compile a second one for a tile in which few starts need to run.
+    tile_size: int = 0
 
     @functools.cached_property
     def values(self) -> dict[str, Any]:
@@ -95,7 +98,7 @@ class Flight:
         Unless `resolve_watched`, watching leaves the steps, and so the trajectory, as they are.
         """
         model = chunk.model
-        width = NARROW if chunk.size <= WIDE // 2 else WIDE
+        width = NARROW if max(chunk.size, chunk.tile_size) <= WIDE // 2 else WIDE
         program = Program(model, tuple(watched), bool(len(tangents)), tuple(moved))
         program, functions, self.constants = _compile(program, width)
         self.chunk, self.program, self.tangents = chunk, program, tangents

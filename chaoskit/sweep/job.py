@@ -66,7 +66,15 @@ class Task:
         """Every output for some starts. One that failed is blank, so it cannot pass for good."""
         physics = self.physics
         chunk = Chunk(
-            self.model, given, size, physics.t0, physics.t_max, physics.stepping, report, extras
+            self.model,
+            given,
+            size,
+            physics.t0,
+            physics.t_max,
+            physics.stepping,
+            report,
+            extras,
+            size,
         )
         valid = chunk.valid()
         with np.errstate(all="ignore"):

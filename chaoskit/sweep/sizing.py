@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+import xarray as xr
 
 from chaoskit.checks import size_text
 from chaoskit.sweep.flight import NARROW, WIDE
@@ -19,8 +20,9 @@ MOST_CELLS = 32_768
 MOST_BYTES = 64e6  # of one tile while it is computed
 EFFICIENT = 512  # trajectories: with fewer, lanes idle for long while the last ones finish
 TILES_PER_WORKER = 16
-SECONDS_AT_RISK = 3.0  # the most that a tile should take, if all its starts were slow ones
-PILOT_SECONDS = 0.15
+SECONDS_AT_RISK = 3.0  # what a slow tile should take
+TRIAL_SECONDS = 0.12
+CAUTION = 6
 BEST_COMPRESSION = 20
 
 
@@ -73,40 +75,47 @@ def choose_tile(job: Job, shape: Shape, workers: int, at_risk: bool) -> Shape:
 
 
 def _seconds_per_start(job: Job) -> float:
-    """Time one block of lanes, briefly. Its slowest start sets the pace, so this errs high."""
-    space, random = job.space, np.random.default_rng(0)
-    size = min(
-        math.ceil(WIDE / job.runs), max(1, int(MOST_BYTES // (job.bytes_per_start + job.workspace)))
-    )
-    corners = zip(*(random.integers(length, size=size) for length in space.shape), strict=True)
-    cells = [tuple(slice(i, i + 1) for i in corner) for corner in corners] or [()] * size
-    given, extras = (
-        {
-            name: np.concatenate([space.cells({name: v}, cell)[name] for cell in cells])
-            for name, v in part.items()
-        }
-        for part in (space.values, job.extras)
-    )
+    """A cautious estimate, from brief trials of random starts."""
+    random = np.random.default_rng(0)
+    _trial(job, random, patience=0.0)  # compiles
+    began, estimates = time.perf_counter(), [_trial(job, random, TRIAL_SECONDS)]
+    while time.perf_counter() - began < TRIAL_SECONDS / 4:  # cheap so far: look for slow ones
+        estimates.append(_trial(job, random, TRIAL_SECONDS))
+    return float(np.mean(estimates))
 
-    def estimate(patience: float) -> float:
-        began = time.perf_counter()
-        marks = [(0.0, 0.0)]
 
-        def report(share: float) -> None:
-            elapsed = time.perf_counter() - began
-            if share > marks[-1][1]:
-                marks.append((elapsed, share))
-            if elapsed > patience:
-                raise Stopped
+def _trial(job: Job, random: np.random.Generator, patience: float) -> float:
+    """Time one block of lanes, or foresee its time once `patience` is over."""
+    space = job.space
+    fitting = max(1, int(MOST_BYTES // (job.bytes_per_start + job.workspace)))
+    size = min(math.ceil(WIDE / job.runs), fitting, max(NARROW, space.size))
+    picks = {
+        dim: xr.Variable("pick", random.integers(n, size=size)) for dim, n in space.sizes.items()
+    }
 
-        try:
-            job.task(given, extras, size, report)
-        except Stopped:
-            if len(marks) == 1:
-                return math.inf
-            (before, done_before), (now, done) = marks[-2:]
-            return now + (1 - done) * (now - before) / (done - done_before)
-        return time.perf_counter() - began
+    def picked(variable: xr.Variable) -> np.ndarray:
+        chosen = variable.isel(picks, missing_dims="ignore")
+        return np.ascontiguousarray(chosen.set_dims({"pick": size, **chosen.sizes}).values)
 
-    estimate(0.0)  # compiles
-    return estimate(PILOT_SECONDS) / size
+    given, extras = ({k: picked(v) for k, v in part.items()} for part in (space.values, job.extras))
+    began, marks = time.perf_counter(), [(0.0, 0.0)]
+
+    def report(share: float) -> None:
+        elapsed = time.perf_counter() - began
+        if share > marks[-1][1]:
+            marks.append((elapsed, share))
+        if elapsed > patience:
+            raise Stopped
+
+    try:
+        job.task(given, extras, size, report)
+        end = time.perf_counter() - began
+    except Stopped:
+        if len(marks) == 1:
+            return math.inf
+        (before, done_before), (now, done) = marks[-2:]
+        end = now + (1 - done) * (now - before) / (done - done_before)
+    # The slowest start sets the block's time. If it ran almost alone, few starts are like it, and
+    # tiles small enough for a whole tile of them would leave most lanes idle.
+    times, shares = np.array([*marks, (end, 1.0)]).T
+    return min(end, CAUTION * float(np.trapezoid(1 - shares, times))) / size

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 import xarray as xr
 
-from chaoskit.analysis.separation import fit_growth, horizon, separation
+from chaoskit.analysis.separation import fit_growth, horizon, separation, watch_times
 from chaoskit.analysis.shared import described, moved_names, observables, time_axis
 from chaoskit.checks import count, finite, positive, switch, unknown
 from chaoskit.engine.codes import Status
@@ -22,8 +22,6 @@ from chaoskit.systems.graph import named
 from chaoskit.systems.model import Model
 from chaoskit.systems.system import System
 from chaoskit.systems.values import speeds
-
-LEAST_SAMPLES = 1001  # from which the horizon and the growth rate are found, whatever `times` is
 
 
 def compare(
@@ -95,7 +93,7 @@ def compare(
         arguments["against"] = {k: {"dims": v.dims, "values": v.values} for k, v in picked.items()}
 
     shown, weights = physics.times(times), _weights(model, metric)
-    dense = physics.times(max(LEAST_SAMPLES, len(physics.times(None))))
+    dense = watch_times(physics.t0, physics.t_max)
     question = Neighbours(
         n, moves, weights, positive("threshold", threshold), shown, dense,
         switch("keep_states", keep_states),

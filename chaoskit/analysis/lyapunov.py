@@ -116,7 +116,7 @@ def lyapunov(
     question = Exponents(k, edges, shown, target_error, estimator)
     job = Job("lyapunov", system, space, settings, question, outputs, arguments, coords)
     job.workspace = 16 * ((edges.size + len(shown)) * (GROWTH + k) + 2 * size * (k + 1))
-    job.concerns = tangent_concerns(system.model)
+    job.concerns = tangent_concerns(system.model) if estimator == "tangent" else {}
     return run(job)
 
 
@@ -151,7 +151,7 @@ class Exponents:
         errors = growth_error(np.moveaxis(at_edges[GROWTH:], -1, 0), activity) / duration
 
         verdict = judge(at_edges)
-        if chunk.model.gaps:
+        if chunk.model.gaps and self.estimator == "tangent":
             verdict[undefined_tangents(answer["caveats"])] = Verdict.NOT_CONVERGED
         growth = totals[GROWTH:][:, :, np.searchsorted(times, self.shown)] - totals[GROWTH:, :, :1]
         order = np.argsort(-exponents, axis=0, kind="stable").T, np.arange(chunk.size)[:, None]

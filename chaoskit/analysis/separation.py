@@ -7,6 +7,21 @@ import numpy as np
 
 CLEAR_GROWTH = 100  # a separation that grew this much may have saturated
 SATURATED = 0.25  # of the largest separation
+CLEAR_DECAY = 20  # one that shrank this much may have reached the integrator's noise
+FINEST, RELATIVE_SPACING = 0.01, 1e-3  # s, and of the time gone
+LEAST_SAMPLES, MOST_SAMPLES = 1001, 10_001
+
+
+def watch_times(t0: float, t_max: float) -> np.ndarray:
+    """When separations are measured: every 0.01 s, or in a long run every 0.1% of the time gone."""
+    span = t_max - t0
+    size = int(np.clip(round(span / FINEST) + 1, LEAST_SAMPLES, MOST_SAMPLES))
+    even, widest = np.linspace(t0, t_max, size), span / (size - 1)
+    if widest <= 1.001 * FINEST:
+        return even
+    first, last = FINEST / RELATIVE_SPACING, widest / RELATIVE_SPACING
+    rising = np.exp(np.arange(math.log(first), math.log(last), RELATIVE_SPACING))
+    return np.union1d(even, t0 + np.r_[np.arange(0, first, FINEST), rising])
 
 
 def separation(
@@ -46,12 +61,16 @@ def fit_growth(
     first = np.take_along_axis(apart, resolved.argmax(axis=-1)[..., None], -1)
     peak = apart.max(axis=-1, keepdims=True)
     ceiling = np.minimum(threshold, np.where(peak > CLEAR_GROWTH * first, SATURATED * peak, np.inf))
-    used = resolved & ~np.logical_or.accumulate(apart >= ceiling, axis=-1)
+    yet_to_come = np.maximum.accumulate(apart[..., ::-1], axis=-1)[..., ::-1]
+    late = yet_to_come[..., np.searchsorted(times, 0.1 * times[0] + 0.9 * times[-1]), None]
+    settled = (CLEAR_DECAY * late < first) & (SATURATED * yet_to_come <= late)
+    used = resolved & ~settled & ~np.logical_or.accumulate(apart >= ceiling, axis=-1)
+    weights = np.ascontiguousarray(used * np.gradient(times))
 
     def mean(values: np.ndarray) -> np.ndarray:
         # NumPy's order of summation depends on the layout, and the bits must not.
-        chosen = np.ascontiguousarray(np.where(used, values, 0))
-        return chosen.sum(axis=-1, keepdims=True) / used.sum(axis=-1, keepdims=True)
+        chosen = np.ascontiguousarray(np.where(used, values * weights, 0))
+        return chosen.sum(axis=-1, keepdims=True) / weights.sum(axis=-1, keepdims=True)
 
     logs, centre = np.log(apart), mean(times)
     slope = mean((times - centre) * logs) / mean((times - centre) ** 2)

@@ -7,11 +7,12 @@ import numpy as np
 import xarray as xr
 
 from chaoskit.checks import switch, unknown
-from chaoskit.engine.codes import Caveat
+from chaoskit.engine.codes import Caveat, Status
 from chaoskit.sweep.job import Output
 from chaoskit.sweep.settings import Physics
 from chaoskit.sweep.space import Space
 from chaoskit.sweep.starts import names_in
+from chaoskit.systems.audit import has_jump
 from chaoskit.systems.graph import Node
 from chaoskit.systems.model import Model
 from chaoskit.systems.values import speeds
@@ -80,8 +81,16 @@ def undefined_tangents(caveats: Any) -> Any:
 
 
 def tangent_concerns(model: Model) -> dict[str, Callable[[xr.Dataset], Any]]:
-    message = (
-        "met a simultaneous impact or came to rest on a wall, where the motion has no "
-        "derivative, so their values mean little (see caveats)"
-    )
-    return {message: lambda part: undefined_tangents(part["caveats"].values)} if model.gaps else {}
+    """What to warn of in a result that rests on tangent equations."""
+    concerns: dict[str, Callable[[xr.Dataset], Any]] = {}
+    if model.gaps:
+        concerns[
+            "met a simultaneous impact or came to rest on a wall, where the motion has no "
+            "derivative, so their values mean little (see caveats)"
+        ] = lambda part: undefined_tangents(part["caveats"].values)
+    if has_jump(model):
+        concerns[
+            "follow equations that jump, and are wrong if they crossed the jump, which tangents "
+            'do not see: smooth it with tanh, or use estimator="two-trajectory" or compare'
+        ] = lambda part: part["status"].values <= Status.DRIFTED
+    return concerns

@@ -93,7 +93,7 @@ def sobol(
     if of not in measures:
         raise ValueError(unknown("measure", of, measures))
     analysis, own = measures[of]
-    own = own | dict(measure_options or {})
+    own = dict(measure_options or {}) | own
 
     arguments = {
         "ranges": spans | fixed, "of": of, "n": n, "seed": seed,

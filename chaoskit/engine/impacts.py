@@ -15,6 +15,9 @@ RESTITUTION, REST_SPEED, BAND, RATE_NOISE, SHARED_TERMS = range(5)
 GAP, GAP_RATE, WALL_RATE, NORMAL = range(4)
 
 SIMULTANEOUS, RESTED = int(Caveat.SIMULTANEOUS_IMPACT), int(Caveat.REST_SPEED_ACTED)
+# A body that was placed at rest on a wall has no speed to bounce with, and could not advance. Below
+# PLACED times the rest speed it leaves at NUDGE times it, and the books show the gain.
+PLACED, NUDGE = 0.01, 0.1
 MOST_ROUNDS = 1000  # of the impact law within one impact
 
 
@@ -44,7 +47,8 @@ def time_to_wall(f: Frame, row: int, lane: int) -> float:
     if passed == NO_EXIT:
         return math.inf
     # Aim at zero itself where the gap has been open, or many bounces would creep through.
-    aim = 0.0 if value_at(f, row, lane, passed / 2) > 0 else wall - noise / 2
+    midway = value_at(f, row, lane, passed / 2)
+    aim = 0.0 if midway > 0 else wall if midway > wall else wall - noise / 2
     back = passed * 2.0**-50
     while back < passed / 2 and value_at(f, row, lane, passed - back) < aim:
         back *= 2
@@ -117,14 +121,17 @@ def exchange_impulses(f: Frame, lane: int, count: int) -> bool:
     """Sum the impulses into TOTAL until no pair closes. False if that never happens."""
     s = f.scratch
     restitution = f.terms[f.term_row[RESTITUTION], lane]
-    for _ in range(MOST_ROUNDS):
+    rest_speed, noise = f.terms[f.term_row[REST_SPEED], lane], f.terms[f.term_row[RATE_NOISE], lane]
+    for attempt in range(MOST_ROUNDS):
         closing = 0.0
         for i in range(count):
             closing = max(closing, -s[RATE + i])
-        if closing <= f.terms[f.term_row[RATE_NOISE], lane] / 2:
+        if closing <= noise / 2:
             return True
         # A body at rest would need infinitely many impacts; it makes tiny bounces instead.
-        e = min(1.0, max(restitution, f.terms[f.term_row[REST_SPEED], lane] / closing))
+        e = min(1.0, max(restitution, rest_speed / closing))
+        if attempt == 0 and 1000 * noise < closing < PLACED * rest_speed:
+            e = NUDGE * rest_speed / closing
         if e > restitution:
             f.caveats[f.owner[lane]] |= RESTED
         taken = solve_impulses(f, count)

@@ -131,7 +131,9 @@ def _classify(result: xr.Dataset, variable: str, style: Style) -> tuple[np.ndarr
 def share_text(kind: int, counts: Counter[int]) -> str:
     """A kind of cell with its share, or with its number where the share would round to nothing."""
     number, total = counts[kind], counts.total()
-    amount = f"{number / total:.0%}" if total >= 200 and number / total >= 0.01 else f"{number:,}"
+    amount = f"{number / total:.0%}"
+    if total < 200 or number / total < 0.01:
+        amount = f"{number:,} start{'s' * (number != 1)}"
     return f"{MARKS[kind].label} ({amount})"
 
 

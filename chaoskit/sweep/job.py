@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,8 @@ from chaoskit.version import FORMAT, __version__
 
 Arrays = dict[str, np.ndarray]
 
+MADE_BY = "built_in_system"  # each variable has this attribute, so that it too leads to its system
+
 
 @dataclass(frozen=True)
 class Output:
@@ -29,7 +31,7 @@ class Output:
     units: str = "1"
     sizes: Mapping[str, int] = field(default_factory=dict)
     dtype: Any = np.float64
-    flags: Mapping[str, Any] = field(default_factory=dict)
+    more_attrs: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def blank(self) -> Any:
@@ -38,7 +40,7 @@ class Output:
 
     @property
     def attrs(self) -> dict[str, Any]:
-        return {"long_name": self.long_name, "units": self.units, **self.flags}
+        return {"long_name": self.long_name, "units": self.units, **self.more_attrs}
 
     def blanks(self, *shape: int) -> np.ndarray:
         return np.full((*shape, *self.sizes.values()), self.blank, self.dtype)
@@ -48,7 +50,7 @@ def coded(long_name: str, codes: Any, kind: str = "flag_values") -> Output:
     """An integer output with the CF attributes of an enum."""
     meanings = " ".join(code.name.lower() for code in codes)
     flags = {kind: np.array(list(codes), np.int8), "flag_meanings": meanings}
-    return Output(long_name, dtype=np.int8, flags=flags)
+    return Output(long_name, dtype=np.int8, more_attrs=flags)
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,6 @@ class Job:
     arguments: Mapping[str, Any]  # the analysis's own, as JSON, enough to repeat the call
     coords: Mapping[str, xr.Variable] = field(default_factory=dict)  # of its own dimensions
     extras: Mapping[str, xr.Variable] = field(default_factory=dict)  # inputs beside the starts
-    notes: Mapping[str, Any] = field(default_factory=dict)  # attributes for plots
     workspace: int = 0  # bytes for each start while it is computed, beyond its outputs
     runs: int = 1  # trajectories for each start
     mirror_symmetric: bool = False  # a mirrored start has the same outputs
@@ -122,6 +123,10 @@ class Job:
         if model.gaps:
             self.outputs["caveats"] = coded("caveats of the impacts", Caveat, "flag_masks")
         self.outputs["status"] = coded("status", Status)  # last: it is also stored last
+        if isinstance(self.system, BuiltIn):
+            maker = {MADE_BY: " ".join([model.name, *map(str, self.system.shape)])}
+            for name, output in self.outputs.items():
+                self.outputs[name] = replace(output, more_attrs={**output.more_attrs, **maker})
 
     @property
     def task(self) -> Task:
@@ -139,7 +144,7 @@ class Job:
             self.analysis, self.system, self.settings.physics, self.arguments, coords
         )
         attrs["start_sizes"] = json.dumps(self.space.sizes)
-        return xr.Dataset(coords=coords | dict(self.coords), attrs=attrs | dict(self.notes))
+        return xr.Dataset(coords=coords | dict(self.coords), attrs=attrs)
 
 
 def provenance(

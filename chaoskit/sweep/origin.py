@@ -5,7 +5,8 @@ from typing import Any
 
 import xarray as xr
 
-from chaoskit.sweep.space import INITIAL, PARAMETER
+from chaoskit.sweep.job import MADE_BY
+from chaoskit.sweep.space import INITIAL, LABELS, PARAMETER
 from chaoskit.systems.catalogue import BUILT_IN
 from chaoskit.systems.system import System
 
@@ -27,6 +28,9 @@ def starts_of(result: xr.Dataset | xr.DataArray) -> xr.Dataset:
     given = {str(name): c.variable for name, c in result.coords.items() if "role" in c.attrs}
     if not given and "analysis" not in result.attrs:
         raise ValueError("this is not a chaoskit result: it has no coordinates of starts")
+    for name in json.loads(result.attrs.get("starts", "{}")):
+        if name not in result.coords and name not in LABELS:
+            raise ValueError(f"this selection has lost {name}: select without drop=True")
     names = {name: name[:-2] for name, v in given.items() if v.attrs["role"] == INITIAL}
     return xr.Dataset(
         coords={
@@ -38,25 +42,25 @@ def starts_of(result: xr.Dataset | xr.DataArray) -> xr.Dataset:
     )
 
 
-def system_of(result: xr.Dataset) -> System:
+def system_of(result: xr.Dataset | xr.DataArray) -> System:
     """The built-in system that made a result, with each parameter that has one value in it."""
-    described = description(result)
-    name = result.attrs["system"]
-    if not described["built_in"]:
+    if not isinstance(result, xr.Dataset | xr.DataArray):
+        raise TypeError(f"system_of takes a result, not {type(result).__name__}")
+    arrays = result.data_vars.values() if isinstance(result, xr.Dataset) else [result]
+    name, *shape = next((a.attrs[MADE_BY] for a in arrays if MADE_BY in a.attrs), "?").split()
+    if name not in BUILT_IN:
         raise ValueError(
-            f"{name!r} is not a built-in system, and a result holds no code: "
+            "this is not a built-in system's result, and a result holds no code: "
             "make the system again from your own definition"
         )
     params = {
-        str(key): float(coordinate)
+        str(key): coordinate.item()
         for key, coordinate in result.coords.items()
-        if coordinate.attrs.get("role") == PARAMETER and not coordinate.ndim
+        if coordinate.attrs.get("role") == PARAMETER and coordinate.size == 1
     }
-    return BUILT_IN[name](*described["shape"], **params)
+    return BUILT_IN[name](*map(int, shape), **params)
 
 
 def description(result: xr.Dataset) -> dict[str, Any]:
     """What a result says of its system."""
-    if "system_description" not in getattr(result, "attrs", {}):
-        raise ValueError("give a whole result (a Dataset with its attributes), not one variable")
     return json.loads(result.attrs["system_description"])

@@ -130,11 +130,7 @@ def _warn_of_trouble(job: Job, result: xr.Dataset) -> None:
         Status.DRIFTED: f"drifted in energy beyond max_drift={physics.max_drift:g}: use {finer}",
         Status.DIVERGED: f"diverged: unless the motion really blows up, use {finer}",
         Status.STALLED: "stalled: raise max_steps if the equations are stiff or fast"
-        + (
-            "; a body must not start at rest on a wall, nor rest_speed be 0"
-            if space.model.gaps
-            else ""
-        ),
+        + ("; a body needs a rest_speed above 0 to rest on a wall" if space.model.gaps else ""),
         Status.INVALID: "are invalid: a value is not finite, or breaks a condition of the system",
     }
     counts: Counter[str] = Counter()

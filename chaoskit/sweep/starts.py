@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from chaoskit.checks import count, finite, positive, warn
+from chaoskit.systems.catalogue import BUILT_IN
 
 Starts: TypeAlias = Mapping[Any, Any] | xr.Dataset | pd.DataFrame | pd.Series
 
@@ -106,7 +107,7 @@ def nearby(
     """A start, then `n` copies that are each moved a distance `eps` in a random direction.
 
     The n + 1 rows lie along `start`. `vary` names the values that move. Without it they are the
-    coordinates of the system that the cloud is run on; until then it shows every value moved.
+    coordinates of the system that the cloud is run on; until then it can only guess them by name.
 
     Examples
     --------
@@ -130,7 +131,15 @@ def nearby(
     }
     if vary is not None:
         return _cloud(names_in("vary", vary), **call)
-    return _cloud(list(values), final=False, **call).assign_attrs({UNDECIDED: json.dumps(call)})
+    return _provisional(call).assign_attrs({UNDECIDED: json.dumps(call)})
+
+
+def _provisional(call: Mapping[str, Any]) -> xr.Dataset:
+    """The cloud as far as it can be told without the system."""
+    models = [kind().model for kind in BUILT_IN.values()]
+    others = {name for m in models for name in m.velocities + m.momenta + m.parameters}
+    likely = [name for name in call["values"] if name not in others]
+    return _cloud(likely, final=False, **call)
 
 
 def _cloud(
@@ -141,18 +150,28 @@ def _cloud(
         check_moves({name: centre[name] for name in vary}, eps, n)
     moves = np.vstack([np.zeros(len(vary)), eps * directions(n, len(vary), seed)])
     columns = {name: ("start", centre[name] + moves[:, i]) for i, name in enumerate(vary)}
-    return xr.Dataset(columns, coords={k: v for k, v in values.items() if k not in vary})
+    fixed = {name: value for name, value in values.items() if name not in vary}
+    return xr.Dataset(columns, coords={"start": np.arange(n + 1), **fixed})
 
 
 def decide_cloud(starts: xr.Dataset, coordinates: list[str]) -> xr.Dataset:
-    """Move the coordinates of a cloud from `nearby`, unless the user has edited it since."""
-    if UNDECIDED not in starts.attrs:
+    """Move the system's coordinates in a cloud from `nearby`, or in some rows of one.
+
+    What the user has added or set since then stays.
+    """
+    if UNDECIDED not in starts.attrs or "start" not in starts.coords:
         return starts
     call = json.loads(starts.attrs[UNDECIDED])
-    if not starts.equals(_cloud(list(call["values"]), final=False, **call)):
-        return starts
     named_first = sorted(coordinates, key=[*call["values"], *coordinates].index)
-    return _cloud(named_first, **call)
+    shown, meant = _provisional(call), _cloud(named_first, **call)
+    if set(shown.data_vars) == set(coordinates) or not starts["start"].isin(shown["start"]).all():
+        return starts
+    shown, meant = (cloud.sel(start=starts["start"].variable) for cloud in (shown, meant))
+    given = starts.variables
+    if not all(name in given and given[name].equals(shown.variables[name]) for name in shown):
+        return starts
+    new = {k: v for k, v in meant.variables.items() if k in shown.data_vars or k not in given}
+    return starts.drop_vars(list(shown)).drop_attrs(deep=False).assign(new)
 
 
 def directions(n: int, size: int, seed: int) -> np.ndarray:

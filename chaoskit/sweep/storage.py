@@ -1,9 +1,11 @@
 """Saving results as NetCDF, Zarr or CSV, and opening them again. Opening runs no code."""
 
 import errno
-from collections.abc import Iterator
+import io
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import xarray as xr
@@ -71,6 +73,8 @@ def load(path: PathLike) -> xr.Dataset:
         raise ValueError(f"{source} has format {version}, newer than {FORMAT}: upgrade chaoskit")
 
     # Undo what the containers change, so that either can be saved as the other.
+    if source.is_dir():
+        result = _renamed(result, unquote)
     for name, variable in list(result.variables.items()):
         variable.encoding = {}
         for key in {"flag_values", "flag_masks"} & set(variable.attrs):
@@ -103,14 +107,44 @@ def _split(result: xr.Dataset) -> tuple[xr.Dataset, dict[Any, xr.Variable]]:
     return result.drop_vars(large).reset_index(stacked).drop_encoding(), large
 
 
+class _ForgivingFile(io.FileIO):
+    """HDF5 crashes the process after a failed write, so the failure waits until it has closed."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = whole = memoryview(data).cast("B")
+        try:
+            while rest and not self.failure:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.failure = error
+        return len(whole)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.failure = error
+            return 0
+
+
 def _write_netcdf(result: xr.Dataset, path: Path) -> None:
+    small, large = _split(result)
+    with _ForgivingFile(path, "w+") as file:
+        try:
+            small.to_netcdf(file, engine="h5netcdf")  # type: ignore[call-overload]
+            if large and not file.failure:
+                _append_netcdf(large, file)
+        finally:
+            if file.failure:
+                raise OSError(file.failure.errno, file.failure.strerror, str(path.parent))
+
+
+def _append_netcdf(large: dict[Any, xr.Variable], target: io.FileIO) -> None:
     import h5netcdf
 
-    small, large = _split(result)
-    small.to_netcdf(path, engine="h5netcdf")
-    if not large:
-        return
-    with h5netcdf.File(path, "a") as file:
+    with h5netcdf.File(target, "r+") as file:
         for name, variable in large.items():
             for dim, size in variable.sizes.items():
                 if dim not in file.dimensions:
@@ -124,10 +158,21 @@ def _write_netcdf(result: xr.Dataset, path: Path) -> None:
                 stored[region] = values.astype(stored.dtype, copy=False)
 
 
+def zarr_name(name: str) -> str:
+    """Zarr reads a backslash, which LaTeX names have, as a folder."""
+    return name.replace("%", "%25").replace("\\", "%5C")
+
+
+def _renamed(result: xr.Dataset, rule: Callable[[str], str]) -> xr.Dataset:
+    names = map(str, {*result.variables, *result.dims})
+    changes = {name: rule(name) for name in names if rule(name) != name}
+    return result.rename(changes) if changes else result
+
+
 def write_zarr(result: xr.Dataset, path: Path) -> None:
     import zarr
 
-    small, large = _split(result)
+    small, large = _split(_renamed(result, zarr_name))
     # Zarr's standard has text of variable length only.
     text = {
         name: v.astype(object) for name, v in small.coords.variables.items() if v.dtype.kind == "U"

@@ -11,7 +11,7 @@ import zarr
 
 from chaoskit.files import atomically
 from chaoskit.sweep.job import Arrays, Job
-from chaoskit.sweep.storage import write_zarr
+from chaoskit.sweep.storage import write_zarr, zarr_name
 from chaoskit.sweep.tiles import Region, Shape
 
 
@@ -32,7 +32,7 @@ class Store:
             leftover.unlink()
         group = zarr.open_group(path, mode="r+")
         self.path, self.lock, self.closed = path, threading.Lock(), False
-        self.arrays: dict[str, Any] = {name: group[name] for name in job.outputs}
+        self.arrays: dict[str, Any] = {name: group[zarr_name(name)] for name in job.outputs}
         self.tile: Shape = self.arrays["status"].chunks
 
     def write(self, region: Region, arrays: Arrays) -> None:
@@ -66,11 +66,11 @@ def _create(path: Path, job: Job, frame: xr.Dataset, tile: Shape) -> None:
     for name, output in job.outputs.items():
         own = tuple(output.sizes.values())
         group.create_array(
-            name,
+            zarr_name(name),
             shape=job.space.shape + own,
             chunks=tile + tuple(max(1, size) for size in own),
             dtype=output.dtype,
             fill_value=output.blank,
-            dimension_names=[*job.space.dims, *output.sizes],
+            dimension_names=[zarr_name(dim) for dim in (*job.space.dims, *output.sizes)],
             attributes={key: np.asarray(value).tolist() for key, value in output.attrs.items()},
         )

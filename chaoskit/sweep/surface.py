@@ -1,5 +1,7 @@
 """Starts on a surface of constant energy."""
 
+from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,11 +11,11 @@ from chaoskit.checks import finite, unknown
 from chaoskit.sweep.space import LABEL, Space
 from chaoskit.sweep.starts import Starts, as_dataset, decide_cloud, grid
 from chaoskit.systems.calculus import gradient
-from chaoskit.systems.graph import TIME, evaluate
+from chaoskit.systems.graph import TIME, ZERO, evaluate
 from chaoskit.systems.system import System
 from chaoskit.systems.values import in_terms_of
 
-NEWTON_STEPS = 50  # for an energy that is not quadratic in the unknown
+SIZES = np.geomspace(1e12, 1e-12, 600)  # where to look, if the energy is not quadratic
 
 
 def on_energy(
@@ -63,19 +65,14 @@ def on_energy(
     values[TIME.value] = np.array(finite("t0", t0))
     goal = wanted.set_dims(sizes).values
 
-    with np.errstate(all="ignore"):
+    if bend == ZERO or solve in bend.names:
+        root = _outermost_root(lambda u: evaluate([total], values | {solve: u})[0] - goal, sign)
+    else:
         at_zero, b, a = evaluate([total, slope, bend], values | {solve: 0.0})
-        room = b * b + 2 * a * (goal - at_zero)
-        round_off = 1e-15 * np.abs(a) * np.maximum(np.abs(goal), np.abs(at_zero))
-        root = (sign * np.sqrt(np.where(np.abs(room) < round_off, 0, room)) - b) / a
-        if solve in bend.names:
-            root = np.where(np.isfinite(root), root, sign)
-            for _ in range(NEWTON_STEPS):
-                reached, rate = evaluate([total, slope], values | {solve: root})
-                root = np.where(reached == goal, root, root - (reached - goal) / rate)
-            root = np.where(
-                np.abs(reached - goal) <= 1e-12 * (np.abs(goal) + np.abs(at_zero)), root, np.nan
-            )
+        with np.errstate(all="ignore"):
+            room = b * b + 2 * a * (goal - at_zero)
+            round_off = 1e-15 * np.abs(a) * np.maximum(np.abs(goal), np.abs(at_zero))
+            root = sign * np.sqrt(np.where(np.abs(room) < round_off, 0, room)) / np.abs(a) - b / a
 
     dataset = decide_cloud(as_dataset(starts), model.coordinates)
     dims = {space.coordinate_name(str(dim)): dim for dim in dataset.dims}
@@ -84,3 +81,16 @@ def on_energy(
     )
     label = xr.Variable(wanted.dims, wanted.values, {"role": LABEL})
     return dataset.drop_attrs(deep=False).assign_coords(energy_0=label).assign({solve: solved})
+
+
+def _outermost_root(excess: Callable[[Any], Any], sign: int) -> np.ndarray:
+    """Walk in from far on the side of `sign` to the first change of sign, and bisect it."""
+    outer = inner = np.full(np.shape(excess(0.0)), np.nan)
+    for far, near in pairwise(sign * np.r_[SIZES, 0, -SIZES[::-1]]):
+        found = np.isnan(outer) & (np.sign(excess(far)) * np.sign(excess(near)) <= 0)
+        outer, inner = np.where(found, far, outer), np.where(found, near, inner)
+    for _ in range(60):
+        middle = (outer + inner) / 2
+        outside = np.sign(excess(middle)) == np.sign(excess(outer))
+        outer, inner = np.where(outside, middle, outer), np.where(outside, inner, middle)
+    return inner

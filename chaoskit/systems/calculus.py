@@ -21,7 +21,12 @@ PARTIALS: dict[str, Callable[..., list[Node]]] = {
     "mul": lambda f, a, b: [b, a],
     "neg": lambda f, x: [-ONE],
     "inv": lambda f, x: [-f * f],
-    "sqrt": lambda f, x: [0.5 / f],
+    # At zero, where these are infinite, the cusp is taken as flat: u² √u must not give 0 × ∞.
+    "sqrt": lambda f, x: [where(f, 0.5 / f, 0)],
+    "pow": lambda f, a, b: [
+        where(abs(a) + apply("at_most", 1, b), b * a ** (b - 1), 0),
+        where(f, f * apply("log", a), 0),
+    ],
     "abs": lambda f, x: [sign(x)],
     "floor": lambda f, x: [ZERO],
     "less": lambda f, a, b: [ZERO, ZERO],
@@ -30,7 +35,6 @@ PARTIALS: dict[str, Callable[..., list[Node]]] = {
     "cos": lambda f, x: [-apply("sin", x)],
     "exp": lambda f, x: [f],
     "log": lambda f, x: [1 / x],
-    "pow": lambda f, a, b: [b * a ** (b - 1), where(abs(f), f * apply("log", a), 0)],
     "asin": lambda f, x: [(1 - x * x) ** -0.5],
     "acos": lambda f, x: [-((1 - x * x) ** -0.5)],
     "atan": lambda f, x: [1 / (1 + x * x)],

@@ -35,13 +35,15 @@ class Common:
 
     @property
     def assumed(self) -> list[Any]:
-        """What the parameters' symbols assume. SymPy turns m > 0 into True for a positive m."""
-        symbols = [key for key in self.params if isinstance(key, sp.Symbol)]
-        return [
-            sp.Symbol(s.name) > 0 if s.is_positive else sp.Symbol(s.name) >= 0
-            for s in symbols
-            if s.is_nonnegative
-        ]
+        """The signs that the parameters' symbols assume, and that SymPy may have simplified by."""
+        strict = any(condition in (True, sp.true) for condition in listed(self.require))
+        conditions = []
+        for symbol in self.params:
+            if isinstance(symbol, sp.Symbol) and (symbol.is_nonnegative or symbol.is_nonpositive):
+                size = sp.Symbol(symbol.name) * (1 if symbol.is_nonnegative else -1)
+                # For a positive m, the condition m > 0 reaches us as a bare True.
+                conditions.append(size > 0 if strict and symbol.is_nonzero else size >= 0)
+        return conditions
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Common":

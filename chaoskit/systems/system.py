@@ -139,6 +139,11 @@ class System:
         return self.model.variables
 
     @property
+    def coordinates(self) -> list[str]:
+        """The variables that are neither velocities nor momenta."""
+        return list(self.model.coordinates)
+
+    @property
     def params(self) -> dict[str, float]:
         """The value of every parameter, derived defaults included."""
         values = with_defaults(self.model, self.given)

@@ -86,3 +86,15 @@ def test_an_invalid_member_spoils_only_its_start():
 def test_bad_arguments(options, message):
     with pytest.raises(ValueError, match=message):
         ck.compare(POINT(), WILD, 1, **options)
+
+
+@pytest.mark.parametrize("t_max", [30, 1000])
+def test_a_decay_is_fitted_above_the_integrators_noise(t_max):
+    assert ck.compare(growth(), {"x": 1, "a": -1}, t_max).growth_rate == pytest.approx(-1, rel=0.02)
+    settling = ck.compare(ck.DrivenPendulum(amplitude=0.1), {"theta": 0.3}, 5 * t_max)
+    assert settling.growth_rate == pytest.approx(-0.025, rel=0.1)
+
+
+def test_the_horizon_does_not_depend_on_the_length_of_the_run():
+    short, long = (ck.compare(POINT(), WILD, t_max, n=4, times=2).horizon for t_max in (30, 3000))
+    assert long.values == pytest.approx(short.values, abs=0.02)

@@ -91,3 +91,7 @@ def test_on_energy_solves_a_hamiltonian_that_is_not_quadratic():
     fast = ck.System.from_hamiltonian(sp.sqrt(1 + p**2) + x**2, {x: p})
     solved = ck.on_energy(fast, {"x": [0.0, 1.0, 2.0]}, 3.0, p).p.values
     assert solved == pytest.approx([8**0.5, 3**0.5, np.nan], nan_ok=True)
+    wells = ck.System.from_hamiltonian(p**4 / 4 - p**2 + x**2, {x: p})
+    for sign in (1, -1):
+        solved = ck.on_energy(wells, {}, [-0.5, 1, 3], p, sign).p.values
+        assert solved == pytest.approx(sign * np.sqrt(2 + 2 * np.sqrt([0.5, 2, 4])))

@@ -153,3 +153,16 @@ def test_saltation_equals_finite_differences(make, start):
 def test_an_impact_shrinks_phase_space_by_the_square_of_the_restitution():
     found = ck.sensitivity(ball(), {"y": 1, "v": 1}, 0.8).sensitivity.sel(state=["y", "v"])
     assert np.linalg.det(found) == pytest.approx(0.25)
+
+
+@METHODS
+def test_a_body_placed_on_a_wall_slides_along_it(options):
+    slope = ck.System.from_lagrangian(
+        (v**2 + w**2) / 2 - 9.8 * y, {x: v, y: w}, gaps={"hill": y + x / 2}, restitution=0.5
+    )
+    motion = ck.simulate(slope, {}, 2, **options)
+    assert motion.x[-1] == pytest.approx(9.8 * 0.4 * 2**2 / 2, abs=1e-6)
+    assert motion.least_gap > -1e-12
+    assert motion.impact_loss[-1] == pytest.approx(-(1e-3**2) / 2 / 1.25, rel=0.01)
+    standing = ck.simulate(ck.JackBox(torque=0), {"y_jack": 0.5**1.5 - 2}, 1, **options)
+    assert abs(standing.y_jack - standing.y_jack_0).max() < 1e-6

@@ -130,7 +130,7 @@ def test_a_large_map_on_disk_is_never_all_in_memory(flips, tmp_path):
         ax = ck.plot(stored)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-    assert legend(ax) == ["failed (1)"]
+    assert legend(ax) == ["failed (1 start)"]
     assert peak < 200e6
 
 

@@ -119,3 +119,21 @@ def test_a_bad_parameter_in_a_sweep_is_one_bad_cell():
 def test_a_wrong_call_names_its_cause(starts, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         ck.simulate(POINT(), starts, **{"t_max": 1, **options})
+
+
+def test_some_rows_of_a_cloud_are_the_same_starts_as_in_the_whole():
+    for system, start in [(POINT(), {"theta1": 1.0, "m2": 2.0}), (growth(), {"x": 1.0, "a": 0.5})]:
+        cloud, parameter = ck.nearby(start, 1e-3, 2), list(start)[1]
+        whole = ck.simulate(system, cloud, 1)
+        assert whole[parameter] == start[parameter]
+        assert ck.simulate(system, cloud.isel(start=[2]), 1).equals(whole.isel(start=[2]))
+        assert ck.simulate(system, cloud.isel(start=1), 1).equals(whole.isel(start=1))
+    assert ck.simulate(POINT(), ck.nearby({"theta1": 1.0}, 1e-3, 2).assign(l1=2), 1).l1 == 2
+
+
+def test_any_selection_leads_back_or_says_what_it_lost():
+    result = ck.flip_time(ck.ChainPendulum(2), {"theta1": [2.0, 3.0], "m2": [1.0, 2.0]}, 1)
+    for selection in (result.flip_time.sel(m2=2), result.isel(m2=[1])):
+        assert ck.system_of(selection).params == ck.ChainPendulum(2, m2=2).params
+    with pytest.raises(ValueError, match="lost theta1_0"):
+        ck.starts_of(result.sel(theta1_0=3, drop=True))

@@ -7,6 +7,7 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
+import sympy as sp
 import xarray as xr
 import zarr
 
@@ -14,7 +15,7 @@ import chaoskit as ck
 from chaoskit.sweep import sizing, storage
 from chaoskit.sweep.flight import Flight
 from chaoskit.version import FORMAT
-from tests.common import ROOT, WILD, growth, square
+from tests.common import ROOT, WILD, growth, python, square
 from tests.sweep.test_runner import CALLS
 
 SUFFIXES = pytest.mark.parametrize("suffix", [".nc", ".zarr"])
@@ -198,3 +199,28 @@ def test_changed_equations_are_another_call(tmp_path):
     ck.simulate(ck.System.from_ode({x: -x}), {"x": 1}, 1, out=tmp_path / "own.zarr")
     with pytest.raises(ValueError, match="definition"):
         ck.simulate(ck.System.from_ode({x: -2 * x}), {"x": 1}, 1, out=tmp_path / "own.zarr")
+
+
+@SUFFIXES
+def test_latex_names_are_stored_whole(tmp_path, suffix):
+    theta, omega = sp.symbols(r"\theta \omega")
+    system = ck.System.from_lagrangian(omega**2 / 2 + sp.cos(theta), {theta: omega})
+    stored = ck.simulate(system, {theta: [1.0, 2.0]}, 1, out=tmp_path / f"tex{suffix}")
+    xr.testing.assert_identical(stored, ck.simulate(system, {theta: [1.0, 2.0]}, 1))
+
+
+NO_ROOM = """
+import resource, chaoskit as ck
+result = ck.simulate(ck.Lorenz(), {"x": 1}, 100)
+resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+try:
+    ck.save(result, "result.nc")
+except OSError as error:
+    print(error.errno)
+"""
+
+
+def test_running_out_of_room_in_netcdf_is_an_error_and_no_crash(tmp_path):
+    ck.simulate(ck.Lorenz(), {"x": 1}, 1)  # fills the cache
+    assert int(python(NO_ROOM, cwd=tmp_path)) == errno.EFBIG
+    assert not list(tmp_path.iterdir())

@@ -1,4 +1,5 @@
 import pickle
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -160,3 +161,39 @@ def test_typed_numbers():
 def test_text_is_never_run(text):
     with pytest.raises(ValueError, match=r"not allowed|unknown|cannot read"):
         parse.number(text)
+
+
+def test_a_power_has_a_derivative_at_zero():
+    dent = sp.Max(0, -y)
+    hertz = lagrangian(v**2 / 2 - 9.8 * y - 1000 * dent ** sp.Rational(5, 2), {y: v})
+    truth = solve_ivp(
+        lambda _, s: [s[1], 2500 * max(0, -s[0]) ** 1.5 - 9.8],
+        (0, 2),
+        [1, 0],
+        rtol=1e-12,
+        atol=1e-12,
+    )
+    assert ck.simulate(hertz, {"y": 1}, 2).y[-1] == pytest.approx(truth.y[0, -1], abs=1e-6)
+    drag = ck.System.from_ode({v: 1 - v * sp.sqrt(v**2 + w**2), w: 0})
+    slope = ck.sensitivity(drag, {}, 1, wrt="v").sensitivity.sel(state="v")
+    assert slope == pytest.approx(1 / np.cosh(1) ** 2, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("potential", "jumps"),
+    [
+        (abs(x), True),
+        (sp.Piecewise((x**2, x < 3), (9, True)), True),
+        (sp.Max(0, x) ** 2, False),
+        (abs(x) ** 2.5, False),
+    ],
+)
+def test_tangents_warn_of_a_jump_in_the_force_but_not_of_a_kink(potential, jumps):
+    system = ck.System.from_hamiltonian(p**2 / 2 + potential, {x: p})
+    with pytest.warns(ck.ChaoskitWarning, match="jump") if jumps else nullcontext():
+        assert ck.sensitivity(system, {"p": 1}, 0.1).status == 0
+
+
+def test_a_mirror_must_hold_beyond_the_defaults():
+    with pytest.raises(ValueError, match="mirror is wrong"):
+        ck.System.from_ode({x: k - sp.sin(x)}, params={k: 0}, mirror=[x])

@@ -17,6 +17,7 @@ from chaoskit.files import atomically
 # Keeps NaN and infinity honest: no fast-math flag is set, and fused operations are explicit.
 NUMBA_FLAGS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 
+on_compile: list[Callable[[], None]] = []  # each is told when the cache has no entry
 _compiling = threading.RLock()
 
 
@@ -64,6 +65,9 @@ def compile_function(function: Callable[..., Any], signature: Any) -> Any:
     place = folder() / digest(name, signature, processor, chosen, numba.__version__, sys.version)
 
     with _compiling:
+        if not os.path.isdir(place):
+            for tell in on_compile.copy():
+                tell()
         users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(place)
         try:
             with suppress(OSError):

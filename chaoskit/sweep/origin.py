@@ -31,6 +31,11 @@ def starts_of(result: xr.Dataset | xr.DataArray) -> xr.Dataset:
     for name in json.loads(result.attrs.get("starts", "{}")):
         if name not in result.coords and name not in LABELS:
             raise ValueError(f"this selection has lost {name}: select without drop=True")
+    # The order of the axes is that of the data; a file does not keep that of the coordinates.
+    data = result.get("status", result) if isinstance(result, xr.Dataset) else result
+    given = {str(dim): given[str(dim)] for dim in data.dims if dim in given} | dict(
+        sorted(given.items())
+    )
     names = {name: name[:-2] for name, v in given.items() if v.attrs["role"] == INITIAL}
     return xr.Dataset(
         coords={

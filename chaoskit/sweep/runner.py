@@ -12,7 +12,7 @@ from chaoskit.checks import warn
 from chaoskit.engine.codes import Status
 from chaoskit.sweep import sizing, tiles
 from chaoskit.sweep.job import Arrays, Job
-from chaoskit.sweep.progress import Progress
+from chaoskit.sweep.progress import Progress, explaining_compilation
 from chaoskit.sweep.tiles import Region, Shape
 from chaoskit.sweep.workers import Work, cluster_threads, on_cluster, on_threads
 
@@ -44,9 +44,16 @@ class InMemory:
 
 def run(job: Job) -> xr.Dataset:
     """Compute a job, in memory or into its `out`, and warn once of the starts that failed."""
-    space, settings = job.space, job.settings
-    space.check(settings.physics.t0)
+    job.space.check(job.settings.physics.t0)
     sizing.check_room(job)
+    with explaining_compilation(job.settings.progress):
+        result = _compute(job)
+    _warn_of_trouble(job, result)
+    return result
+
+
+def _compute(job: Job) -> xr.Dataset:
+    space, settings = job.space, job.settings
     frame = job.frame()
     axes = space.mirror_axes() if job.mirror_symmetric else ()
     computed = tuple(
@@ -62,7 +69,7 @@ def run(job: Job) -> xr.Dataset:
     if settings.out is None:
         memory = InMemory(job, choose_tile())
         _fill(job, memory, computed, axes)
-        result = frame.assign(
+        return frame.assign(
             {
                 name: ((*space.dims, *output.sizes), memory.arrays[name], output.attrs)
                 for name, output in job.outputs.items()
@@ -76,9 +83,7 @@ def run(job: Job) -> xr.Dataset:
             if not target.finished:
                 with Store(target.store, job, frame, choose_tile) as store:
                     _fill(job, store, computed, axes)
-            result = target.conclude()
-    _warn_of_trouble(job, result)
-    return result
+            return target.conclude()
 
 
 def _missing(sink: Sink, slab: Region) -> Iterator[Region]:
@@ -109,7 +114,9 @@ def _fill(job: Job, sink: Sink, computed: Shape, mirror_axes: tuple[int, ...]) -
         shape = tuple(part.stop - part.start for part in region)
         sink.write(region, {name: a.reshape(shape + a.shape[1:]) for name, a in arrays.items()})
 
-    with Progress(job.analysis, sum(map(tiles.size_of, own)), settings.progress) as progress:
+    left = sum(map(tiles.size_of, own))
+    total = max(left, math.prod(computed))
+    with Progress(job.analysis, total, settings.progress, total - left) as progress:
         work = Work(job.task, inputs, deliver, progress)
         if settings.client is not None:
             on_cluster(work, own, settings.client)

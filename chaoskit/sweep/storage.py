@@ -138,7 +138,8 @@ def _write_netcdf(result: xr.Dataset, path: Path) -> None:
                 _append_netcdf(large, file)
         finally:
             if file.failure:
-                raise OSError(file.failure.errno, file.failure.strerror, str(path.parent))
+                folder, why = path.absolute().parent, file.failure.strerror
+                raise OSError(file.failure.errno, f"cannot write NetCDF in {folder}: {why}")
 
 
 def _append_netcdf(large: dict[Any, xr.Variable], target: io.FileIO) -> None:

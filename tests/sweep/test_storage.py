@@ -73,6 +73,7 @@ def test_large_variables_are_copied_in_pieces_and_open_lazily(tmp_path, suffix, 
 def test_every_released_format_opens_whole(version, suffix):
     stored = ck.load(ROOT / f"tests/formats/v{version}{suffix}")
     assert stored.attrs["chaoskit_format"] == FORMAT
+    assert list(ck.starts_of(stored).sizes) == ["theta1", "theta2"]
     assert stored.flip_time.sel(theta1_0=2.5, theta2_0=0) == pytest.approx(2.556419)
     again = ck.flip_time(ck.system_of(stored), ck.starts_of(stored), stored.t_max, verify=True)
     xr.testing.assert_allclose(stored.drop_vars("energy_drift"), again.drop_vars("energy_drift"))

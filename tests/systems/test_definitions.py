@@ -84,6 +84,7 @@ FUNCTIONS = [
 ]  # fmt: skip
 
 
+@pytest.mark.filterwarnings("ignore:.*equations that jump")  # x stays put
 def test_every_function_and_its_derivative_match_sympy():
     outputs = sp.symbols(f"f0:{len(FUNCTIONS)}")
     system = ck.System.from_ode({x: 0, **dict(zip(outputs, FUNCTIONS, strict=True))})

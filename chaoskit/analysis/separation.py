@@ -61,10 +61,8 @@ def fit_growth(
     first = np.take_along_axis(apart, resolved.argmax(axis=-1)[..., None], -1)
     peak = apart.max(axis=-1, keepdims=True)
     ceiling = np.minimum(threshold, np.where(peak > CLEAR_GROWTH * first, SATURATED * peak, np.inf))
-    yet_to_come = np.maximum.accumulate(apart[..., ::-1], axis=-1)[..., ::-1]
-    late = yet_to_come[..., np.searchsorted(times, 0.1 * times[0] + 0.9 * times[-1]), None]
-    settled = (CLEAR_DECAY * late < first) & (SATURATED * yet_to_come <= late)
-    used = resolved & ~settled & ~np.logical_or.accumulate(apart >= ceiling, axis=-1)
+    over = (apart >= ceiling) | _settled(times, apart, first)
+    used = resolved & ~np.logical_or.accumulate(over, axis=-1)
     weights = np.ascontiguousarray(used * np.gradient(times))
 
     def mean(values: np.ndarray) -> np.ndarray:
@@ -75,3 +73,17 @@ def fit_growth(
     logs, centre = np.log(apart), mean(times)
     slope = mean((times - centre) * logs) / mean((times - centre) ** 2)
     return slope[..., 0], (mean(logs) - slope * centre)[..., 0]
+
+
+def _settled(times: np.ndarray, apart: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """Where a separation that has decayed is down near the level on which it ends."""
+    late = apart[..., times >= 0.1 * times[0] + 0.9 * times[-1]].max(axis=-1, keepdims=True)
+    decayed = CLEAR_DECAY * late < first
+    if not decayed.any():
+        return decayed
+    # Look a little ahead, so that the dip of an oscillation does not count.
+    index = np.arange(len(times))
+    ahead = np.minimum(index + index // 4 + 10, len(times) - 1)
+    logs = np.cumsum(np.log(np.maximum(apart, late / CLEAR_DECAY + 1e-300)), axis=-1)
+    typical = np.exp((logs[..., ahead] - logs) / (ahead - index))
+    return decayed & (SATURATED * typical <= late)

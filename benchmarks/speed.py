@@ -81,7 +81,7 @@ def first_call(name: str, run: Callable[[], Any]) -> Any:
 def propagation() -> dict[str, list[tuple[float, float]]]:
     curves: dict[str, list[tuple[float, float]]] = {"chaoskit": []}
     peers = [
-        ("heyoka", heyoka.propagate, 4096, tol) for tol in (3e-6, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10)
+        ("heyoka", heyoka.propagate, 4096, tol) for tol in (1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10)
     ]
     peers += [("SciPy DOP853", scripts.scipy_propagate, 16, tol) for tol in (1e-7, 1e-10)]
     peers += [("pynamicalsys", scripts.pynamicalsys_propagate, 32, tol) for tol in (1e-8, 1e-11)]

@@ -7,7 +7,7 @@ import numpy as np
 
 CLEAR_GROWTH = 100  # a separation that grew this much may have saturated
 SATURATED = 0.25  # of the largest separation
-CLEAR_DECAY = 20  # one that shrank this much may have reached the integrator's noise
+CLEAR_DECAY = 5  # one that shrank this much may have reached the integrator's noise
 FINEST, RELATIVE_SPACING = 0.01, 1e-3  # s, and of the time gone
 LEAST_SAMPLES, MOST_SAMPLES = 1001, 10_001
 
@@ -86,4 +86,4 @@ def _settled(times: np.ndarray, apart: np.ndarray, first: np.ndarray) -> np.ndar
     ahead = np.minimum(index + index // 4 + 10, len(times) - 1)
     logs = np.cumsum(np.log(np.maximum(apart, late / CLEAR_DECAY + 1e-300)), axis=-1)
     typical = np.exp((logs[..., ahead] - logs) / (ahead - index))
-    return decayed & (SATURATED * typical <= late)
+    return decayed & (typical <= late)

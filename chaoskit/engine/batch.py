@@ -203,13 +203,12 @@ class Batch:
         # A start is stalled when a budget of steps gains less than a second, or than all of a
         # shorter run, or than half of what its own dt allows.
         pace = min(span, 1.0, STEP_BUDGET * (stepping.dt or math.inf) / 2)
+        step = steppers.implicit_step if implicit else steppers.explicit_step
+        functions = {"step": step} | (
+            {"interpolate": steppers.interpolate} if self.before_commit else {}
+        )
         return _packed(stepping.method, equations.rows) | {
-            "step": compiled(
-                steppers.implicit_step if implicit else steppers.explicit_step, width
-            ).address,
-            "interpolate": compiled(steppers.interpolate, width).address
-            if self.before_commit
-            else 0,
+            **{name: compiled(function, width).address for name, function in functions.items()},
             "adaptive": stepping.tol is not None,
             "log_tol": math.log2(stepping.tol or 1),
             "first_step": stepping.dt or stepping.first_step,
@@ -241,8 +240,7 @@ class Batch:
         sizes |= dict.fromkeys(("y", "trial", "y_next"), n)
         sizes |= dict.fromkeys(("now", "ahead"), len(MEASURES))
         sizes |= {"slopes": n * f["dense_stages"], "curve": equations.base * (f["degree"] + 1)}
-        sizes |= {"estimates": 2 * n}
-        sizes |= {"constants": len(constants), "memory": len(self.memory)}
+        sizes |= {"estimates": 2 * n, "constants": len(constants), "memory": len(self.memory)}
         parts = np.split(self._rows(sum(sizes.values())), np.cumsum(list(sizes.values()))[:-1])
         f |= dict(zip(sizes, parts, strict=True)) | self.fields | dict(equations.functions)
         for name in ("rows", "base", "tangents", "dimension", "measures", "fed", "timed"):

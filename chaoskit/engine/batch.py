@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numba import types
@@ -20,6 +20,7 @@ from chaoskit.engine.simd import RowType
 
 SLICE = 0.05  # s: how long compiled code may keep Ctrl-C and the progress bar waiting
 STEP_BUDGET = 1_000_000
+OBSERVERS = ("before_commit", "after_commit")
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,14 @@ class Ends:
     least_gap: np.ndarray
     rows: np.ndarray  # row, start
     memory: np.ndarray
+
+
+class Keeper(Protocol):
+    """Keeps a batch's arrays between slices, so that another process can go on from there."""
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None: ...
+
+    def offer(self, state: Mapping[str, np.ndarray]) -> None: ...
 
 
 @functools.cache
@@ -226,6 +235,7 @@ class Batch:
         rows: Sequence[Any],
         constants: Sequence[Any],
         report: Callable[[float], None],
+        keeper: Keeper | None = None,
     ) -> Ends:
         """Run every start over its (t0, t_end). `report` gets the share done, and may raise."""
         equations, width, n = self.equations, self.equations.lanes, self.equations.rows
@@ -245,7 +255,7 @@ class Batch:
         f |= dict(zip(sizes, parts, strict=True)) | self.fields | dict(equations.functions)
         for name in ("rows", "base", "tangents", "dimension", "measures", "fed", "timed"):
             f[name] = getattr(equations, name)
-        for name in ("before_commit", "after_commit"):
+        for name in OBSERVERS:
             addresses = [compiled(observer, width).address for observer in getattr(self, name)]
             f[name] = np.array([*addresses, 0], np.int64)
         f.update(
@@ -262,14 +272,20 @@ class Batch:
             final=final,
             status=np.full(self.starts, Status.MISSING, np.int64),
         )
-        self._run_in_slices(f, report)
+        self._run_in_slices(f, report, keeper)
         head, rest = final.T[: lanes.FINAL_HEAD], final.T[lanes.FINAL_HEAD :]
         return Ends(f["status"], *head, rest[:n], rest[n:])  # type: ignore[call-arg]
 
-    def _run_in_slices(self, f: dict[str, Any], report: Callable[[float], None]) -> None:
+    def _run_in_slices(
+        self, f: dict[str, Any], report: Callable[[float], None], keeper: Keeper | None
+    ) -> None:
         record = pack(f)
         kind = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)  # it releases the GIL
         advance = kind(compiled(lanes.advance, self.equations.lanes).address)
+        # The lists of observers hold addresses, which mean nothing to another process.
+        state = {k: v for k, v in f.items() if isinstance(v, np.ndarray) and k not in OBSERVERS}
+        if keeper:
+            keeper.restore(state)
         rounds = 256
         while True:
             began = time.perf_counter()
@@ -277,6 +293,8 @@ class Batch:
             if f["queue"][ENDED] == self.starts:
                 return
             rounds = max(1, int(rounds * min(8, SLICE / (time.perf_counter() - began + 1e-9))))
+            if keeper:
+                keeper.offer(state)
             live = f["live"][0] > 0
             t0, t_end = f["initial"][f["owner"][live], :2].T
             under_way = np.sum((f["t"][0, live] - t0) / np.maximum(t_end - t0, 1e-300))

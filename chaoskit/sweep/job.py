@@ -2,13 +2,14 @@
 
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from chaoskit.engine.batch import Keeper
 from chaoskit.engine.codes import Caveat, Status
 from chaoskit.sweep.flight import Chunk
 from chaoskit.sweep.settings import Physics, Settings
@@ -63,7 +64,12 @@ class Task:
     outputs: Mapping[str, Output]
 
     def __call__(
-        self, given: Arrays, extras: Arrays, size: int, report: Callable[[float], None]
+        self,
+        given: Arrays,
+        extras: Arrays,
+        size: int,
+        report: Callable[[float], None],
+        keepers: Iterator[Keeper] | None = None,
     ) -> Arrays:
         """Every output for some starts. One that failed is blank, so it cannot pass for good."""
         physics = self.physics
@@ -77,6 +83,7 @@ class Task:
             report,
             extras,
             size,
+            keepers,
         )
         valid = chunk.valid()
         with np.errstate(all="ignore"):

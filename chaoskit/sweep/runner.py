@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from chaoskit.checks import warn
+from chaoskit.engine.batch import Keeper
 from chaoskit.engine.codes import Status
 from chaoskit.sweep import sizing, tiles
 from chaoskit.sweep.job import Arrays, Job
@@ -28,6 +29,8 @@ class Sink(Protocol):
 
     def read(self, name: str, region: Region) -> np.ndarray: ...
 
+    def keepers(self, region: Region) -> Iterator[Keeper] | None: ...
+
 
 class InMemory:
     def __init__(self, job: Job, tile: Shape) -> None:
@@ -40,6 +43,9 @@ class InMemory:
 
     def read(self, name: str, region: Region) -> np.ndarray:
         return np.asarray(self.arrays[name][region])
+
+    def keepers(self, region: Region) -> None:
+        return None
 
 
 def run(job: Job) -> xr.Dataset:
@@ -62,9 +68,8 @@ def _compute(job: Job) -> xr.Dataset:
     )
 
     def choose_tile() -> Shape:
-        on_dask = settings.client is not None
-        workers = cluster_threads(settings.client) if on_dask else settings.workers
-        return sizing.choose_tile(job, computed, workers, on_dask or settings.out is not None)
+        workers = settings.workers if settings.client is None else cluster_threads(settings.client)
+        return sizing.choose_tile(job, computed, workers)
 
     if settings.out is None:
         memory = InMemory(job, choose_tile())
@@ -117,7 +122,7 @@ def _fill(job: Job, sink: Sink, computed: Shape, mirror_axes: tuple[int, ...]) -
     left = sum(map(tiles.size_of, own))
     total = max(left, math.prod(computed))
     with Progress(job.analysis, total, settings.progress, total - left) as progress:
-        work = Work(job.task, inputs, deliver, progress)
+        work = Work(job.task, inputs, deliver, progress, sink.keepers)
         if settings.client is not None:
             on_cluster(work, own, settings.client)
         else:

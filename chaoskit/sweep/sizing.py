@@ -58,17 +58,18 @@ def check_room(job: Job) -> None:
             )
 
 
-def choose_tile(job: Job, shape: Shape, workers: int, at_risk: bool) -> Shape:
-    """Tiles over `shape` that keep lanes and workers busy, and brief ones if work is `at_risk`."""
+def choose_tile(job: Job, shape: Shape, workers: int) -> Shape:
+    """Tiles over `shape` that keep lanes and workers busy, and brief ones if they are stored."""
     cells = math.prod(shape)
     rounds = 1
     if workers > 1:
         rounds = min(max(1, cells * job.runs // (workers * EFFICIENT)), TILES_PER_WORKER)
     limit = min(MOST_CELLS // job.runs, MOST_BYTES // (2 * job.bytes_per_start + job.workspace))
-    if at_risk and cells * job.runs > NARROW:
+    on_cluster = job.settings.client is not None
+    if (on_cluster or job.settings.out is not None) and cells * job.runs > NARROW:
         brief = job.runs * SECONDS_AT_RISK / _seconds_per_start(job)
-        # Whole blocks of lanes. One wide block is worth up to twice the time: it is twice as fast.
-        trajectories = WIDE * max(1, brief // WIDE) if brief >= WIDE / 2 else NARROW
+        # Whole blocks of lanes. A cluster keeps no snapshots, so there a long one must be narrow.
+        trajectories = NARROW if on_cluster and brief < WIDE / 2 else WIDE * max(1, brief // WIDE)
         limit = min(limit, trajectories // job.runs)
     even = max(math.ceil(cells / (workers * rounds)), NARROW // job.runs)
     return tile_shape(shape, max(1, int(min(even, limit))))

@@ -1,7 +1,7 @@
 """A Zarr store that takes a job's tiles as they finish."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,7 +9,8 @@ import numpy as np
 import xarray as xr
 import zarr
 
-from chaoskit.files import atomically
+from chaoskit.files import atomically, remove
+from chaoskit.sweep import snapshots
 from chaoskit.sweep.job import Arrays, Job
 from chaoskit.sweep.storage import write_zarr, zarr_name
 from chaoskit.sweep.tiles import Region, Shape
@@ -33,6 +34,7 @@ class Store:
         group = zarr.open_group(path, mode="r+")
         self.path, self.lock, self.closed = path, threading.Lock(), False
         self.arrays: dict[str, Any] = {name: group[zarr_name(name)] for name in job.outputs}
+        self.running = path / "status" / "running"  # where Zarr does not look
         self.tile: Shape = self.arrays["status"].chunks
 
     def write(self, region: Region, arrays: Arrays) -> None:
@@ -42,6 +44,7 @@ class Store:
             try:
                 for name, stored in self.arrays.items():
                     stored[(*region, ...)] = arrays[name]
+                snapshots.discard(self.running, region)
             except OSError as error:
                 raise OSError(
                     error.errno,
@@ -52,12 +55,17 @@ class Store:
     def read(self, name: str, region: Region) -> np.ndarray:
         return np.asarray(self.arrays[name][(*region, ...)])
 
+    def keepers(self, region: Region) -> Iterator[snapshots.Snapshot]:
+        return snapshots.snapshots_of(self.running, region)
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         with self.lock:
             self.closed = True
+        if exception[0] is None:
+            remove(self.running)
 
 
 def _create(path: Path, job: Job, frame: xr.Dataset, tile: Shape) -> None:

@@ -5,13 +5,14 @@ import queue
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import joblib
 
+from chaoskit.engine.batch import Keeper
 from chaoskit.sweep.job import Arrays, Task
 from chaoskit.sweep.progress import Progress
 from chaoskit.sweep.tiles import Region, size_of
@@ -31,6 +32,7 @@ class Work:
     inputs: Callable[[Region], tuple[Arrays, Arrays, int]]
     deliver: Callable[[Region, Arrays], None]
     progress: Progress
+    keepers: Callable[[Region], Iterator[Keeper] | None]  # for workers that share our disk
 
     def finish(self, region: Region, arrays: Arrays) -> None:
         self.deliver(region, arrays)
@@ -53,7 +55,7 @@ def on_threads(work: Work, tiles: Iterable[Region], workers: int) -> None:
             busy += 1
         try:
             report(0.0)
-            work.finish(region, work.task(*work.inputs(region), report))
+            work.finish(region, work.task(*work.inputs(region), report, work.keepers(region)))
         finally:
             with state:
                 busy -= 1

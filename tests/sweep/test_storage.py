@@ -12,7 +12,7 @@ import xarray as xr
 import zarr
 
 import chaoskit as ck
-from chaoskit.sweep import sizing, storage
+from chaoskit.sweep import sizing, snapshots, storage
 from chaoskit.sweep.flight import Flight
 from chaoskit.version import FORMAT
 from tests.common import ROOT, WILD, growth, python, square
@@ -124,6 +124,25 @@ def test_an_interrupted_run_resumes_where_it_was(tmp_path, suffix, small_tiles, 
     flown.clear()
     assert ck.flip_time(POINT(), square(24), 30, out=path).identical(whole)
     assert (flown, list(tmp_path.iterdir())) == ([], [path])
+
+
+@pytest.mark.parametrize("analysis", CALLS)
+def test_one_long_trajectory_resumes_in_the_middle(tmp_path, analysis, monkeypatch):
+    monkeypatch.setattr(snapshots, "INTERVAL", 0)
+    monkeypatch.setattr(snapshots, "THRIFT", 0)
+    monkeypatch.setattr("chaoskit.engine.batch.SLICE", 1e-3)
+    path, shares = tmp_path / "long.zarr", []
+
+    def run(**more):
+        call = getattr(ck, analysis)
+        return call(POINT(), {"theta1": 1.8, "theta2": 1.3}, 900, **CALLS[analysis], **more)
+
+    with pytest.raises(KeyboardInterrupt):
+        run(out=path, progress=stop_at(0.8))
+    assert ck.load(path).status == ck.Status.MISSING
+    assert run(out=path, progress=shares.append).identical(run())
+    assert not [share for share in shares if 0 < share < 0.1]
+    assert not list(path.rglob("*.npz"))
 
 
 def test_a_full_disk_loses_nothing(tmp_path, small_tiles, monkeypatch):

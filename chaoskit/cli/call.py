@@ -17,6 +17,7 @@ from chaoskit.systems.builtin import Showcase
 from chaoskit.systems.system import System
 
 SPREAD = 1.25  # sobol's default masses and lengths lie within this factor of the system's own
+SECTION_SECONDS = 100  # with impacts: a section needs many crossings to show anything
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,9 @@ def _default_options(
     if showcase and analysis.function == "flip_time":
         duration = showcase.t_max
     elif showcase and system.model.gaps:  # a driven box heats up, and its impacts crowd together
-        duration = min(duration, showcase.t_max)
+        duration = min(
+            duration, SECTION_SECONDS if analysis.function == "poincare" else showcase.t_max
+        )
     found["t_max"] = said.get("t0", 0) + said.get("transient", 0) + duration
     if analysis.function == "poincare" and showcase and not {"section", "period"} & set(said):
         found |= {"section": showcase.section, "period": showcase.period}

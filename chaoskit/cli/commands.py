@@ -55,6 +55,12 @@ def _out(what: str) -> dict[str, Option]:
     return table(Option("out", v.path, "FILE", what, spelt="-o --out"))
 
 
+def _so_far(source: Path) -> Path:
+    """A result's file, or the store that its unfinished run writes to."""
+    partial = Path(f"{source}.partial.zarr")
+    return partial if partial.exists() and not source.exists() else source
+
+
 @main.add_command
 @command(
     "plot",
@@ -69,7 +75,7 @@ def plot(subject: str, output: Given, style: Given) -> None:
 
     path = output.get("out", Path(Path(subject).name).with_suffix(".png"))
     check_picture(path)
-    with ck.load(subject) as result:
+    with ck.load(_so_far(v.path(subject))) as result:
         write_picture(result, path, style, named="out" in output)
 
 
@@ -174,8 +180,7 @@ def info(subject: str, output: Given, system: str | None = None) -> None:
         raise ValueError(f"cannot write {path}: a study file's name must end in .toml")
     if system and not path:
         raise ValueError("--system names the system in a study file: give --study too")
-    partial = Path(f"{source}.partial.zarr")
-    with ck.load(partial if partial.exists() and not source.exists() else source) as result:
+    with ck.load(_so_far(source)) as result:
         click.echo("\n".join(account(result)))
         if path:
             write_study(result, source, path, system)

@@ -16,7 +16,7 @@ from chaoskit.cli.call import call_of
 from chaoskit.cli.failures import Interrupted
 from chaoskit.cli.repeat import MAP_STUDY, document_of
 from chaoskit.cli.study import Study
-from chaoskit.cli.summary import summary
+from chaoskit.cli.summary import BOUNDARY, setting_of, summary
 from chaoskit.sweep.storage import CSV, check_saveable
 from chaoskit.sweep.target import OtherResult
 
@@ -40,6 +40,10 @@ def carry_out(study: Study, default: Path) -> None:
             raise ValueError(f"{', '.join(style)} would have no effect: name a file for the {key}")
     if study.plot.get("trusted") and not study.options.get("verify"):
         raise ValueError("only a flip map with --verify has a trusted mask to show")
+    if study.plot:
+        from chaoskit.cli.preview import check_scale  # Matplotlib is slow to import
+
+        check_scale(study.plot)
     if film:
         _check_film(study, film)
 
@@ -91,6 +95,10 @@ def _prepared(
 ) -> Iterator[Callable[..., xr.Dataset]]:
     """The study's call as a function of where it stores, with its cluster connected."""
     call = call_of(study)
+    if study.plot and study.analysis.command not in ("sobol", "dimension"):
+        from chaoskit.cli.preview import check_against
+
+        check_against(function, call, study.plot)
     options = {name: value for name, value in call.options.items() if name not in leave_out}
 
     def compute(**storing: Any) -> xr.Dataset:
@@ -144,12 +152,21 @@ def _dimension(study: Study, path: Path | None) -> xr.Dataset:
     with chart:
         made: dict[str, Any] = {"map": str(study.map)} if study.map else document_of(chart)
         found = ck.boundary_dimension(_outcomes(chart, own), fit_range=own.get("fit_range"))
+        found.attrs[BOUNDARY] = "\n".join(_boundary(chart, own))
     # The function sees only an array, so the way to the map is recorded here.
     made |= {"analysis": "dimension", "options": made.get("options", {}) | own}
     made["options"].pop("verify", None)
     if earlier not in (None, json.dumps(made)):
         raise taken
     return found.assign_attrs({MAP_STUDY: json.dumps(made)})
+
+
+def _boundary(chart: xr.Dataset, own: dict[str, Any]) -> list[str]:
+    """Which boundary of which map is measured."""
+    outcome = own.get("outcome", "flip_arm" if "flip_arm" in chart else "verdict")
+    edge = f"passes {own['below']:g}" if "below" in own else "changes"
+    heading, *starts = setting_of(chart)
+    return [f"boundary: where {outcome} {edge}", f"map: {heading}", *starts]
 
 
 def _outcomes(chart: xr.Dataset, own: dict[str, Any]) -> Any:

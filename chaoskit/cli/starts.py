@@ -38,7 +38,7 @@ def listed_starts(system: System, given: Mapping[str, Any], seed: int = 0) -> xr
 
     rows = xr.Dataset()
     if "table" in given:
-        rows = _from_file(given["table"])
+        rows = _from_file(given["table"], system)
     elif ranges:
         rows = ck.sample(given["sample"], seed, **ranges)
     coords = dict(ck.grid(**swept, **fixed).variables)
@@ -67,9 +67,9 @@ def at_energy(
     return ck.on_energy(system, starts, **surface, t0=t0)
 
 
-def _from_file(path: Path) -> xr.Dataset:
+def _from_file(path: Path, system: System) -> xr.Dataset:
     if path.suffix not in (*NETCDF, ZARR):
-        return ck.read_starts(path)
+        return ck.read_starts(path, system)
     with ck.load(path) as result:
         return ck.starts_of(result)
 

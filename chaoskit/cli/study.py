@@ -66,8 +66,8 @@ def study_in(document: Mapping[str, Any], folder: Path) -> Study:
         read_table(keys, {key: None for key in document if key not in keys})
         raise ValueError("the key 'analysis' is missing: add one such as analysis = \"flip-map\"")
     found = read_table(keys, document)
-    if ("system" in found) == ("map" in found):
-        raise ValueError(f'give one system, such as system = "{DEFAULT_SYSTEM}", or a map')
+    if "system" in found and "map" in found:
+        raise ValueError("give a system or a map, not both")
     return Study(**_within(folder, found))
 
 

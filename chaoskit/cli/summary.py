@@ -11,12 +11,24 @@ from chaoskit.cli.analyses import analysis_named
 from chaoskit.cli.repeat import MAP_STUDY, STEPPING
 from chaoskit.cli.systems import command_name
 from chaoskit.sweep.origin import description
+from chaoskit.sweep.space import INITIAL
 from chaoskit.sweep.storage import pieces
 
 MOST_VALUES = 2**22  # a median of more is taken over an even selection
+BOUNDARY = "boundary"  # the attribute in which the dimension command says what it measured
 
 
 def summary(result: xr.Dataset) -> list[str]:
+    heading, *lines = setting_of(result)
+    lines += result.attrs.get(BOUNDARY, "").splitlines()
+    for name, line in FINDINGS.items():
+        if name in result:
+            lines += line(result)
+    return [heading, *(f"  {line}" for line in lines)]
+
+
+def setting_of(result: xr.Dataset) -> list[str]:
+    """What was run, and then from which starts."""
     attrs = result.attrs
     heading = analysis_named(attrs["analysis"]).command
     if "system" in attrs:
@@ -31,10 +43,27 @@ def summary(result: xr.Dataset) -> list[str]:
         size, shape = result["status"].size, " x ".join(map(str, result["status"].shape))
         total = f"{shape} = {size:,}" if result["status"].ndim > 1 else f"{size:,}"
         lines.append(f"starts: {total} ({_codes(result['status'])})")
-    for name, line in FINDINGS.items():
-        if name in result:
-            lines += line(result)
-    return [heading, *(f"  {line}" for line in lines)]
+    if "system" in attrs:
+        lines.append(f"initial values: {_initial_values(result)}")
+    return [heading, *lines]
+
+
+def _initial_values(result: xr.Dataset) -> str:
+    described = description(result)
+    coordinates, *rates = (described[kind] for kind in ("coordinates", "velocities", "momenta"))
+    factors = {name.removesuffix("_0") for name in np.ravel(result.get("factor", []))}
+    fixed, varied = [], []
+    for name in dict.fromkeys([*coordinates, *rates[0], *rates[1]]):
+        given = result.coords.get(f"{name}_0")
+        if given is not None and given.attrs.get("role") == INITIAL and given.size == 1:
+            fixed.append(f"{name}={_extent(given)}")
+        elif given is not None or name in factors:
+            varied.append(name)
+    parts = [", ".join(fixed)] if fixed else []
+    parts += [f"{', '.join(varied)} varied"] if varied else []
+    if len(fixed) + len(varied) < len(coordinates) + max(map(len, rates)):
+        parts.append("the others are zero" if parts else "all zero")
+    return "; ".join(parts)
 
 
 def account(result: xr.Dataset) -> list[str]:
@@ -111,15 +140,24 @@ def _spread_of(name: str, title: str) -> Callable[[xr.Dataset], list[str]]:
     return lambda result: _spread(title, result[name])
 
 
-def _share(array: xr.DataArray, test: Callable[[np.ndarray], np.ndarray] = np.asarray) -> str:
-    return f"{_count(array, test) / array.size:.1%}"
+def _shares(result: xr.Dataset, names: dict[str, str]) -> list[str]:
+    """For each title, the share of the computed starts in which a variable is true, or finite."""
+    status = result["status"]
+    computed = _count(status, lambda codes: codes >= 0)
+    if not computed:
+        return []
+    shares = []
+    for title, name in names.items():
+        if name in result:
+            array = result[name]
+            found = _count(array, np.isfinite if array.dtype.kind == "f" else np.asarray)
+            shares.append(f"{title}: {found / (computed * (array.size // status.size)):.1%}")
+    return ["; ".join(shares) + f" (of the {computed:,} computed)" * (computed < status.size)]
 
 
 def _flips(result: xr.Dataset) -> list[str]:
-    times = result["flip_time"]
-    shares = f"flipped: {_share(times, np.isfinite)}; cannot flip: {_share(result['forbidden'])}"
-    shares += f"; trusted: {_share(result['trusted'])}" if "trusted" in result else ""
-    return [shares, *_spread("flip time", times)]
+    names = {"flipped": "flip_time", "cannot flip": "forbidden", "trusted": "trusted"}
+    return _shares(result, names) + _spread("flip time", result["flip_time"])
 
 
 def _exponents(result: xr.Dataset) -> list[str]:
@@ -132,8 +170,21 @@ def _exponents(result: xr.Dataset) -> list[str]:
 
 
 def _horizons(result: xr.Dataset) -> list[str]:
-    horizon = result["horizon"]
-    return [f"parted: {_share(horizon, np.isfinite)}", *_spread("horizon", horizon)]
+    return _shares(result, {"parted": "horizon"}) + _spread("horizon", result["horizon"])
+
+
+def _largest_derivative(result: xr.Dataset) -> list[str]:
+    array, peaks = result["sensitivity"], []
+    for region, values in pieces(array.variable):
+        if np.isfinite(values).any():
+            at = np.unravel_index(np.nanargmax(np.abs(values)), values.shape)
+            peaks.append(array[region][at])
+    if not peaks:
+        return []
+    peak = max(peaks, key=lambda one: abs(one.item()))
+    state, cause = peak["state"].item(), peak["wrt"].item()
+    kind = "initial " * (cause in result["state"].values)
+    return [f"largest derivative: {peak.item():.6g}, of the final {state} by the {kind}{cause}"]
 
 
 def _crossings(result: xr.Dataset) -> list[str]:
@@ -147,7 +198,10 @@ def _factors(result: xr.Dataset) -> list[str]:
     rows = zip(*(np.ravel(result[name]) for name in names), strict=True)
     line = "{}: first order {:.3f}, total {:.3f} ({:.3f} to {:.3f})"
     censored = f"starts counted as t_max: {int(result['censored_count']):,}"
-    return [*(line.format(*row) for row in rows), censored]
+    measure = json.loads(result.attrs["arguments"])["of"]
+    is_time = measure in ("flip_time", "horizon")
+    title = measure if is_time or measure == "lyapunov" else f"{measure} at t_max"
+    return [f"measure: {title}", *(line.format(*row) for row in rows), *[censored] * is_time]
 
 
 def _dimensions(result: xr.Dataset) -> list[str]:
@@ -165,13 +219,13 @@ FINDINGS: dict[str, Callable[[xr.Dataset], list[str]]] = {
     "lyapunov": _exponents,
     "horizon": _horizons,
     "crossing_count": _crossings,
+    "sensitivity": _largest_derivative,
     "first_order": _factors,
     "box_dimension": _dimensions,
 } | {
     name: _spread_of(name, title)
     for name, title in {
         "growth_rate": "growth rate",
-        "sensitivity": "derivatives",
         "megno": "MEGNO",
         "fli": "FLI",
         "sali": "SALI",

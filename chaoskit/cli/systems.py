@@ -62,6 +62,9 @@ def _from_file(file: Path, name: str) -> System:
             for key, value in defined.items()
             if isinstance(value, System) or getattr(value, "__module__", "") == defined["__name__"]
         ]
+        if not name:
+            choice = f"; it defines {', '.join(offered)}" if offered else ""
+            raise ValueError(f"name the system in the file, as in {file}:name{choice}")
         raise ValueError(f"in {file}:NAME, {unknown('name', name, offered)}")
     if not isinstance(system, System):
         raise TypeError(

@@ -19,6 +19,7 @@ from matplotlib.colors import (
 )
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, ScalarFormatter
 
+from chaoskit.checks import unknown
 from chaoskit.plotting.labels import label, label_axis
 from chaoskit.plotting.reading import flags
 
@@ -59,6 +60,22 @@ class Style:
 
     def is_log(self, name: object) -> bool:
         return str(name).removesuffix("_history") in LOGARITHMIC if self.log is None else self.log
+
+    @property
+    def ends(self) -> list[float]:
+        return [end for end in (self.vmin, self.vmax) if end is not None]
+
+    def check(self, variable: str | None) -> None:
+        """Refuse a scale that no values could have. The variable need not be known yet."""
+        if not isinstance(self.cmap, str | Colormap | None):
+            raise TypeError(f"cmap must be a colour map or its name, not {self.cmap!r:.80}")
+        if isinstance(self.cmap, str) and self.cmap not in mpl.colormaps:
+            raise ValueError(unknown("colour map", self.cmap, mpl.colormaps).split(" Choose")[0])
+        ends = self.ends
+        if len(ends) == 2 and ends[0] >= ends[1]:
+            raise ValueError(f"vmin must be below vmax, not {ends[0]:g} and {ends[1]:g}")
+        if self.is_log(variable) and min(ends, default=1) <= 0:
+            raise ValueError(f"a log scale cannot reach {min(ends):g}: raise it, or give log=False")
 
 
 @dataclass(frozen=True)

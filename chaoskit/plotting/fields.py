@@ -17,7 +17,7 @@ from chaoskit.plotting.selection import Request, facets
 from chaoskit.plotting.sheet import SQUARE, Sheet
 
 STIPPLES = 48  # along each axis
-MOST_NUMBERS = 18  # along each axis of a matrix whose entries are written out
+MOST_NUMBERS, LONGEST_SIDE = 100, 18  # of a matrix whose entries are written out
 
 
 def plot_field(request: Request, sheet: Sheet) -> None:
@@ -70,8 +70,10 @@ def plot_maps(request: Request, sheet: Sheet, x: str, y: str) -> None:
         one.draw(ax, scale)
         if request.variable == "lyapunov" and "verdict" in part:
             stippled += _stipple(ax, one, part["verdict"])
-        if one.x.names and one.y.names and max(one.array.shape) <= MOST_NUMBERS:
-            _write_numbers(ax, one, one.cells.paint(scale))
+        if one.x.names and one.y.names:
+            ax.set_ylim(ax.get_ylim()[::-1])  # a matrix reads from the top
+            if one.array.size <= MOST_NUMBERS and max(one.array.shape) <= LONGEST_SIDE:
+                _write_numbers(ax, one, one.cells.paint(scale))
     if (step := max(maps[0].steps.values())) > 1:
         sheet.notes.append(f"one cell in {step} is drawn along an axis, and all are counted")
     sheet.name_facets(list(parts))
@@ -97,7 +99,6 @@ def _stipple(ax: Axes, one: Map, verdict: xr.DataArray) -> list[Line2D]:
 
 
 def _write_numbers(ax: Axes, one: Map, pixels: np.ndarray) -> None:
-    ax.set_ylim(ax.get_ylim()[::-1])  # a matrix reads from the top
     digits = 3 if len(one.x.places) < 8 else 2
     for index, value in np.ndenumerate(one.cells.values):
         at = dict(zip(one.array.dims, index, strict=True))

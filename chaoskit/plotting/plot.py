@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import matplotlib as mpl
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
@@ -108,7 +107,7 @@ def plot(
         classic=switch("classic", classic),
         trusted=switch("trusted", trusted),
     )
-    _check_style(style, result, variable)
+    check_style(style, result, variable)
     dims = set(result[variable].dims)
     if x in result.data_vars and not (set(result[x].dims) == dims and dims & {"time", "crossing"}):
         raise ValueError(f"x={x!r} must be an axis, or a variable that follows {variable} in time")
@@ -138,34 +137,33 @@ def _as_result(result: Any, axes: set[str]) -> xr.Dataset:
     return result.reset_index(stacked).squeeze(single)
 
 
-def _check_style(style: Style, result: xr.Dataset, variable: str) -> None:
-    if not isinstance(style.cmap, str | Colormap | None):
-        raise TypeError(f"cmap must be a colour map or its name, not {style.cmap!r:.80}")
-    if isinstance(style.cmap, str) and style.cmap not in mpl.colormaps:
-        raise ValueError(unknown("colour map", style.cmap, mpl.colormaps).split(" Choose")[0])
-    ends = [end for end in (style.vmin, style.vmax) if end is not None]
-    if len(ends) == 2 and ends[0] >= ends[1]:
-        raise ValueError(f"vmin must be below vmax, not {ends[0]:g} and {ends[1]:g}")
-    if style.is_log(variable) and min(ends, default=1) <= 0:
-        raise ValueError(f"a log scale cannot reach {min(ends):g}: raise it, or give log=False")
+def check_style(style: Style, result: xr.Dataset, variable: str) -> None:
+    """Refuse a style that does not suit this variable. No value is read."""
+    style.check(variable)
     if style.trusted and "trusted" not in result:
         raise ValueError("this result has no trusted mask: run flip_time with verify=True")
     if style.classic:
         known = {*json_attribute(result, "system_description").get("defaults", {}), *result.coords}
         if variable != "flip_time" or not {"l1", "g"} <= known:
             raise ValueError("classic colours need flip times of a system with parameters l1 and g")
-        if ends or style.log is False:
+        if style.ends or style.log is False:
             raise ValueError("classic colours have a fixed scale: leave out log, vmin and vmax")
 
 
 def _settings(result: xr.Dataset) -> list[str]:
     """The values that hold for the whole picture."""
-    fixed = [
-        setting(array)
+    described = json_attribute(result, "system_description")
+    kinds = ("coordinates", "velocities", "momenta")
+    initial = [f"{name}_0" for kind in kinds for name in described.get(kind, ())]
+    names = [
+        str(name)
         for name, array in result.coords.items()
         if not array.ndim
         and ("role" in array.attrs or name in OWN_DIMS - {"exponent", "order", "factor"})
     ]
+    # A file does not keep the order of its coordinates.
+    names.sort(key=lambda name: (initial.index(name) if name in initial else len(initial), name))
+    fixed = [setting(result[name]) for name in names]
     if "exponent" in result.coords and not result["exponent"].ndim and result["exponent"] > 0:
         fixed.insert(0, pretty(f"lambda{result['exponent'].item() + 1}"))
     text = ", ".join(fixed[:MOST_SETTINGS]) + ", …" * (len(fixed) > MOST_SETTINGS)

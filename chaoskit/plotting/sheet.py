@@ -1,6 +1,7 @@
 """The panels that a picture is drawn on, with its title, caption and legend."""
 
 import math
+import re
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -24,6 +25,12 @@ def figure_of(axes: Axes | np.ndarray | Sequence[Axes]) -> Figure:
 def say(ax: Axes, text: str) -> None:
     """Explain a panel that has no values to draw."""
     ax.text(0.5, 0.5, text, transform=ax.transAxes, ha="center", va="center", color=GUIDE)
+
+
+def _wrapped(caption: str, width: int) -> list[str]:
+    """Lines that break neither within a setting, such as "g = 9.81 m/s²", nor after a number."""
+    glued = re.sub(r" = [^,;(]*[^,;( ]|\d ", lambda found: found[0].replace(" ", "\0"), caption)
+    return [line.replace("\0", " ") for line in textwrap.wrap(glued, width, break_long_words=False)]
 
 
 class Sheet:
@@ -110,7 +117,7 @@ class Sheet:
         ax, figure = self.axes[0], figure_of(self.axes)
         whole = self.is_own and len(self.axes) > 1
         width = figure.get_figwidth() * (0.8 if self.is_own else ax.get_position().width)
-        lines = textwrap.wrap("; ".join(dict.fromkeys(self.notes)), max(24, int(15 * width)))
+        lines = _wrapped("; ".join(dict.fromkeys(self.notes)), max(24, int(15 * width)))
         if not whole and ax.get_title():
             lines.append(ax.get_title())
         # The caption stands in blank lines of the title, so that any layout leaves room for it.

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from chaoskit.engine.codes import Status
 from chaoskit.files import PathLike
 from chaoskit.sweep.space import LABELS
 from chaoskit.sweep.table_cells import (
@@ -19,6 +20,8 @@ from chaoskit.sweep.table_cells import (
     unit_named,
 )
 from chaoskit.sweep.table_layout import Layout, Row, decode, find_layout
+from chaoskit.systems.model import RESERVED
+from chaoskit.systems.system import System
 
 # A column whose name is made of these words is text, whatever it holds.
 LABEL_WORDS = {*LABELS, "comment", "note", "remark", "description", "tag", "sample", "date"}
@@ -56,18 +59,24 @@ class Column:
         return not any(map(looks_numeric, filled))
 
 
-def read_starts(path: PathLike) -> xr.Dataset:
+def read_starts(path: PathLike, system: System | None = None) -> xr.Dataset:
     """Read a table with one start in each row, and the names of values in its header.
 
     The delimiter, encoding and decimal mark are found from the file, and title rows, comments
     and blank rows are passed over. A header may give a unit, as ``theta1 (deg)`` does, and a cell
-    may be written ``120°`` or ``pi/2``. Names match a system's in any letter case.
+    may be written ``120°`` or ``pi/2``. Names match a system's in any letter case, and
+    ``Theta 1``, ``θ1`` and ``θ₁`` are all read as ``theta1``.
 
     Returns
     -------
     Dataset
         A variable along `start` for each column, in SI units and radians. A column of text, or
         one named like ``label``, ``name`` or ``id``, stays text and reaches the result.
+
+    Parameters
+    ----------
+    system : System
+        Its own names are left as they are. Only needed if they have Greek letters.
 
     Raises
     ------
@@ -87,15 +96,21 @@ def read_starts(path: PathLike) -> xr.Dataset:
     """
     source = Path(path).expanduser()
     data = source.read_bytes()
+    own = {name.lower() for name in system.variables + system.model.parameters} if system else set()
     try:
-        return _starts(find_layout(decode(data)))
+        return _starts(find_layout(decode(data)), own)
     except ValueError as error:
         raise ValueError(f"{source}: {error}") from None
 
 
-def _starts(layout: Layout) -> xr.Dataset:
+def _starts(layout: Layout, own: set[str]) -> xr.Dataset:
     rows = [row for row in layout.rows if not _is_comment(row, layout)]
     columns = _columns(layout, rows)
+    if _is_result(columns):
+        raise ValueError(
+            "this is an exported result, not a table of starts: take the starts from its .nc or "
+            ".zarr file, or keep only the columns of initial values, parameters and labels"
+        )
     numeric = [not column.is_label for column in columns]
     if not any(numeric):
         raise ValueError("no column holds initial values or parameters")
@@ -104,11 +119,18 @@ def _starts(layout: Layout) -> xr.Dataset:
 
     found: dict[str, xr.Variable] = {}
     for column, holds_numbers in zip(columns, numeric, strict=True):
-        name, variable = _values(column, rows, marks) if holds_numbers else _label(column)
+        name, variable = _values(column, rows, marks, own) if holds_numbers else _label(column)
         if name in found:
             raise ValueError(f"the column {name!r} is there twice")
         found[name] = variable
     return xr.Dataset(found)
+
+
+def _is_result(columns: list[Column]) -> bool:
+    cells = {column.title: column.cells for column in columns}
+    words = {"", *(status.name.lower() for status in Status)}
+    has_status = "status" in cells and set(cells["status"]) <= words
+    return has_status and bool(set(cells) & (RESERVED - {"status", *LABELS}))
 
 
 def _is_comment(row: Row, layout: Layout) -> bool:
@@ -156,6 +178,19 @@ def _name(title: str) -> str:
     return re.sub(r"\W+", "_", title).strip("_") or "number"
 
 
+def _symbol(title: str, own: set[str]) -> str:
+    """The name of a value: as one of a system's `own`, or else with θ 1 spelt theta1."""
+
+    def spelt(letter: re.Match[str]) -> str:
+        return unicodedata.name(letter[0].lower()).split()[-1].lower().replace("lamda", "lambda")
+
+    joined = _name(re.sub(r"(?<=[^\W\d])\s+(?=\d)", "", title))
+    for name in (_name(title), joined):
+        if {name.lower(), name.lower().removesuffix("_0")} & own:
+            return name
+    return re.sub(r"(?<![^\W\d_])[α-ωΑ-Ω](?![^\W\d_])", spelt, joined)
+
+
 def _label(column: Column) -> tuple[str, xr.Variable]:
     name = _name(column.title)
     text = np.array([unguarded(cell) for cell in column.cells], str)
@@ -164,7 +199,9 @@ def _label(column: Column) -> tuple[str, xr.Variable]:
     return name, xr.Variable("start", text, {"any_case": 1})
 
 
-def _values(column: Column, rows: list[Row], marks: set[str]) -> tuple[str, xr.Variable]:
+def _values(
+    column: Column, rows: list[Row], marks: set[str], own: set[str]
+) -> tuple[str, xr.Variable]:
     name, written = column.title, column.unit
     if match := _HEADER_WITH_UNIT.fullmatch(column.title):
         name, written = match[1], "".join(filter(None, match.groups()[1:]))
@@ -182,4 +219,4 @@ def _values(column: Column, rows: list[Row], marks: set[str]) -> tuple[str, xr.V
         hint = "; if the column is a label, name it label, name or id" * mostly_text
         raise ValueError(f"{where}column {column.title!r}: {error}{hint}") from None
     attrs = {"any_case": 1} | ({"units": unit.si} if unit else {})
-    return _name(name), xr.Variable("start", np.array(values), attrs)
+    return _symbol(name, own), xr.Variable("start", np.array(values), attrs)

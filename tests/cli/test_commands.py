@@ -187,6 +187,7 @@ def test_a_users_system(cli, spring_file):
     assert "own/spring.py:stiff" in cli("info a.nc").stdout
     assert "K=4" in cli("systems --system own/spring.py:spring").stdout
     assert "'spring'" in cli("simulate --system own/spring.py:sprig", 2).stderr
+    assert "spring.py:name; it defines spring" in cli("simulate own/spring.py", 2).stderr
     assert "must be a System" in cli("simulate --system own/spring.py:sp", 2).stderr
 
 
@@ -207,3 +208,32 @@ def test_a_cluster_gives_the_same_bits(cli):
         assert cluster.scheduler.n_tasks
     cli(f"{line} -o here.nc")
     xr.testing.assert_equal(opened("there.nc"), opened("here.nc"))
+
+
+def test_a_section_of_the_jack_box_has_many_points(cli):
+    cli("poincare jack-box -o cut.nc")
+    assert opened("cut.nc").crossing_count > 50
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "simulate --x theta1 --y omega1",
+        "flip-map --resolution 4 --sweep m2=1,2 --facet m2 --x theta2 --classic",
+        "compare --against theta1=2,2.1 --variable horizon",
+    ],
+)
+def test_good_plot_options_pass_the_early_check(cli, line):
+    assert not cli(f"{line} --t-max 1").stderr
+
+
+def test_a_table_for_a_system_with_greek_symbols(cli):
+    Path("greek.py").write_text(
+        "import sympy as sp, chaoskit as ck\n"
+        "q, w = sp.symbols('θ ω')\n"
+        "swing = ck.System.from_lagrangian(w**2 / 2 - q**2 / 2, {q: w})\n",
+        encoding="utf-8",
+    )
+    Path("in.csv").write_text("θ,ω\n1,0\n", encoding="utf-8")
+    cli("simulate greek.py:swing --starts in.csv --t-max 1 -o a.nc")
+    assert opened("a.nc")["θ"][0, -1] == pytest.approx(math.cos(1))

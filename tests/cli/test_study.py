@@ -50,7 +50,7 @@ def test_a_study_equals_its_command_and_keeps_to_its_folder(cli, spring_file):
         ('analysis = "drift"\nsytem = "lorenz"', "unknown key 'sytem': did you mean 'system'"),
         ('analysys = "drift"', "did you mean 'analysis'"),
         ('system = "lorenz"', "'analysis' is missing"),
-        ('analysis = "drift"', "give one system"),
+        ('analysis = "dimension"\nsystem = "lorenz"\nmap = "a.nc"', "not both"),
         ('analysis = "drfit"', "did you mean 'drift'"),
         ('analysis = "drift"\noptions.tmax = 1', "options: unknown key 'tmax'"),
         ('analysis = "drift"\noptions.k = 1', "unknown key 'k'"),
@@ -142,7 +142,13 @@ def test_info_on_an_unfinished_run_and_its_resumption(cli):
     with pytest.raises(KeyboardInterrupt):
         ck.flip_time(POINT, starts, 5, out="map.nc", progress=stop, n_jobs=1)
     told = cli("info map.nc").stdout
-    assert "2 missing" in told and "unfinished" in told
+    assert "2 missing" in told and "unfinished" in told and "flipped:" not in told
+    assert cli("plot map.nc").stdout == "wrote map.png\n"
     cli("flip-map --sweep theta1=2.5,3 --set theta2=0 --t-max 5 -o map.nc")
     told = cli("info map.nc").stdout
     assert "(2 ok)" in told and "theta1_0: 2 values from 2.5 to 3 rad" in told
+
+
+def test_a_study_without_a_system_takes_the_default(cli):
+    Path("study.toml").write_text('analysis = "drift"\noptions.t_max = 1\noutput.result = "a.nc"')
+    assert cli("run study.toml").stdout.startswith("drift of double-pendulum")

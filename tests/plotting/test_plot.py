@@ -254,3 +254,23 @@ def test_a_bad_argument_is_named_before_a_figure_opens(flips, arguments, error, 
 def test_the_trusted_mask_needs_a_verified_result(flips):
     with pytest.raises(ValueError, match="verify=True"):
         ck.plot(flips.drop_vars("trusted"), trusted=True)
+
+
+def test_a_caption_keeps_the_systems_order_and_never_parts_a_value_from_its_unit():
+    start = {"m2": 2.0, "omega1": 1.0, "g": 9.0, "theta2": 2.0, "theta1": 1.0}
+    result = ck.flip_time(PENDULUM, start, t_max=1)
+    parts = ["θ₁ = 1 rad", "θ₂ = 2 rad", "ω₁ = 1 rad/s", "g = 9 m/s²", "m₂ = 2 kg", "1 s"]
+    for width in (2, 3, 4, 5):
+        text = caption(ck.plot(result, ax=Figure(figsize=(width, 3)).subplots()))
+        places = [text.index(part) for part in parts]
+        assert places == sorted(places)
+
+
+@pytest.mark.parametrize(("copies", "numbers"), [(1, 24), (3, 0)])
+def test_only_a_small_matrix_is_written_out(copies, numbers):
+    found = ck.sensitivity(PENDULUM, WILD, t_max=1)
+    found = found.isel(state=list(range(6)) * copies, wrt=list(range(4)) * copies)
+    names = {dim: [f"q{i}" for i in range(found.sizes[dim])] for dim in ("state", "wrt")}
+    ax = ck.plot(found.assign_coords(names))
+    assert sum(text.get_gid() != "caption" for text in ax.texts) == numbers
+    assert ax.yaxis_inverted()

@@ -125,3 +125,16 @@ def test_an_analysis_takes_any_letter_case_and_carries_the_label(read):
 def test_a_misspelt_column_is_neither_zero_nor_a_label(read, cell):
     with pytest.raises(ValueError, match="did you mean 'theta2'"):
         ck.flip_time(ck.DoublePendulum(), read(f"theta1,thetta2\n1,{cell}\n"), 1)
+
+
+@pytest.mark.parametrize("title", ["Theta 1 (°)", "θ1 (deg)", "θ₁ (deg)", "Θ 1_0 [deg]"])
+def test_names_as_the_plots_write_them(read, title):
+    found = ck.flip_time(ck.DoublePendulum(), read(f"{title},ω1\n90,2\n"), 1)
+    assert (found.theta1_0.item(), found.omega1_0.item()) == (math.pi / 2, 2)
+
+
+@pytest.mark.parametrize("analysis", [ck.flip_time, ck.simulate, ck.sensitivity])
+def test_an_exported_result_is_not_taken_for_starts(tmp_path, analysis):
+    path = ck.save(analysis(ck.DoublePendulum(), {"theta1": [0.1, 2.5]}, 1), tmp_path / "out.csv")
+    with pytest.raises(ValueError, match="an exported result"):
+        ck.read_starts(path)

@@ -1,0 +1,62 @@
+"""Refusing a picture's options before the run that it is to show."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+import chaoskit as ck
+from chaoskit.checks import ChaoskitWarning, finite, positive, unknown
+from chaoskit.cli.call import Call
+from chaoskit.plotting.colours import Style
+from chaoskit.plotting.plot import check_style
+from chaoskit.sweep.space import Space
+
+AXES = ("x", "y", "facet")
+
+
+def check_scale(options: Mapping[str, Any]) -> None:
+    """Refuse what is wrong for any result."""
+    for key, check in (("dpi", positive), ("vmin", finite), ("vmax", finite)):
+        if key in options:
+            check(key, options[key])
+    _style(options).check(options.get("variable"))
+
+
+def check_against(function: str, call: Call, options: Mapping[str, Any]) -> None:
+    """Refuse the names that the call's result will not have, and a style that cannot suit it."""
+    space = Space(call.system, call.starts)
+    blank = _blank_result(function, call, space)
+    if blank is None:
+        return
+    variables = list(map(str, blank.data_vars))
+    if "variable" in options and options["variable"] not in variables:
+        raise ValueError(unknown("variable", options["variable"], variables))
+    axes = [*space.dims, *space.labels, *(str(k) for k in [*blank.coords, *blank.dims])]
+    for key in AXES:
+        known = dict.fromkeys(axes if key == "facet" else axes + variables)
+        if key in options and not {options[key], f"{options[key]}_0"} & set(known):
+            raise ValueError(f"in {key}: {unknown('axis', options[key], known)}")
+    # Of the other analyses, the shape of the starts decides which variable is shown.
+    named = [options.get("variable"), options.get("y"), "flip_time"]
+    check_style(_style(options), blank, next((name for name in named if name in variables), ""))
+
+
+def _style(options: Mapping[str, Any]) -> Style:
+    return Style(**{f.name: options[f.name] for f in fields(Style) if f.name in options})
+
+
+def _blank_result(function: str, call: Call, space: Space) -> xr.Dataset | None:
+    """The result for one invalid start: it has every variable, and nothing is integrated."""
+    names = space.values or call.system.variables[:1]
+    start = xr.Dataset({name: ("start", [np.nan]) for name in names})
+    options = {k: x for k, x in call.options.items() if k not in ("scheduler", "overwrite")}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ChaoskitWarning)
+        try:
+            return getattr(ck, function)(call.system, start, **(options | {"progress": False}))
+        except ValueError:
+            return None  # if the call is wrong for the real starts too, it will say so

@@ -224,10 +224,10 @@ def log(x: Vec) -> Vec:
     mantissa = x * rough_exp2(-exponent)
     s = (mantissa - 1.0) / (mantissa + 1.0)
     square = s * s
-    series = square * (1 / 19)
-    for n in range(17, 1, -2):
-        series = (series + 1 / n) * square
-    return fma(exponent, 0.6931471805599453, 2.0 * fma(s, series, s))
+    series = fma(square, 2 / 19, 2 / 17)
+    for n in range(15, 0, -2):
+        series = fma(series, square, 2 / n)
+    return fma(exponent, 0.6931471805599453, s * series)
 
 
 def _item_type(holder: Any, index: Any) -> Any:

@@ -130,33 +130,31 @@ class _ForgivingFile(io.FileIO):
 
 
 def _write_netcdf(result: xr.Dataset, path: Path) -> None:
-    small, large = _split(result)
-    with _ForgivingFile(path, "w+") as file:
-        try:
-            small.to_netcdf(file, engine="h5netcdf")  # type: ignore[call-overload]
-            if large and not file.failure:
-                _append_netcdf(large, file)
-        finally:
-            if file.failure:
-                folder, why = path.absolute().parent, file.failure.strerror
-                raise OSError(file.failure.errno, f"cannot write NetCDF in {folder}: {why}")
-
-
-def _append_netcdf(large: dict[Any, xr.Variable], target: io.FileIO) -> None:
     import h5netcdf
 
-    with h5netcdf.File(target, "r+") as file:
-        for name, variable in large.items():
-            for dim, size in variable.sizes.items():
-                if dim not in file.dimensions:
-                    file.dimensions[dim] = size
-            is_bool = variable.dtype == bool  # NetCDF has none; this is xarray's convention
-            stored = file.create_variable(
-                name, variable.dims, np.int8 if is_bool else variable.dtype
-            )
-            stored.attrs.update(variable.attrs | ({"dtype": "bool"} if is_bool else {}))
-            for region, values in pieces(variable):
-                stored[region] = values.astype(stored.dtype, copy=False)
+    small, large = _split(result)
+    with _ForgivingFile(path, "w+") as raw:
+        try:
+            with h5netcdf.File(raw, "w") as file:
+                # Not `to_netcdf`, which takes its lock on the cluster if a Dask client is open.
+                small.dump_to_store(xr.backends.H5NetCDFStore(file, mode="w", lock=False))
+                for name, variable in large.items():
+                    _copy_to_netcdf(file, name, variable)
+        finally:
+            if raw.failure:
+                folder, why = path.absolute().parent, raw.failure.strerror
+                raise OSError(raw.failure.errno, f"cannot write NetCDF in {folder}: {why}")
+
+
+def _copy_to_netcdf(file: Any, name: str, variable: xr.Variable) -> None:
+    for dim, size in variable.sizes.items():
+        if dim not in file.dimensions:
+            file.dimensions[dim] = size
+    is_bool = variable.dtype == bool  # NetCDF has none; this is xarray's convention
+    stored = file.create_variable(name, variable.dims, np.int8 if is_bool else variable.dtype)
+    stored.attrs.update(variable.attrs | ({"dtype": "bool"} if is_bool else {}))
+    for region, values in pieces(variable):
+        stored[region] = values.astype(stored.dtype, copy=False)
 
 
 def zarr_name(name: str) -> str:

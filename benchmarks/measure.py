@@ -11,7 +11,7 @@ G = 9.81
 ENERGY_SCALE = 3 * G
 
 
-def race(*contenders: Callable[[], Any], rounds: int = 5) -> list[float]:
+def race(*contenders: Callable[[], Any], rounds: int = 7) -> list[float]:
     """Each one's best time. They take turns, so that a slow spell of the machine hits them all."""
     best = [math.inf] * len(contenders)
     for _ in range(rounds):

@@ -41,7 +41,7 @@ def flip_maps(
 
 def cores() -> None:
     apart, together = 0.0, 0.0
-    for _ in range(3):
+    for _ in range(2):
         apart = max(apart, sum(1 / seconds for seconds, _ in flip_maps(1024, 1, copies=2)))
         together = max(together, 1 / flip_maps(1024, 2)[0][0])
     print(f"\nTwo threads give {together / apart:.0%} of what two independent processes give.")
@@ -61,7 +61,7 @@ def start_up() -> None:
 
 def storing() -> None:
     print_head(["map", "into", "s", "µs a cell", "over memory", "peak MB"])
-    for size, rounds in ((512, 5), (1024, 3), (4096, 1)):
+    for size, rounds in ((512, 3), (1024, 2), (4096, 1)):
         suffixes = ("", ".zarr", ".nc")
         runs = [[flip_maps(size, -1, suffix)[0] for suffix in suffixes] for _ in range(rounds)]
         best = [min(column) for column in zip(*runs, strict=True)]

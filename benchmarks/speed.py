@@ -42,7 +42,7 @@ def propagate(starts: np.ndarray, t_max: float, **options: Any) -> np.ndarray:
 
 
 def matching_tol(starts: np.ndarray, t_max: float, error: float) -> tuple[float, float]:
-    """The loosest tolerance from which on our energy error is no larger, and that error."""
+    """The loosest tolerance at which our energy error is no larger, and that error."""
     low, high = 0, len(TOLERANCES) - 1
     while low < high:
         middle = (low + high) // 2
@@ -102,13 +102,10 @@ def propagation() -> dict[str, list[tuple[float, float]]]:
 
 
 def same_method() -> None:
-    few = STARTS[:, :256].copy()
-    runs = (
-        partial(propagate, STARTS, T_MAX, dt=0.002),
-        partial(scripts.numba_rk4, few, T_MAX, 0.002),
-    )
-    errors = energy_error(few, runs[0]()[:, :256]), energy_error(few, runs[1]())
-    report("RK4, dt 0.002", "Numba RK4 loop", runs, (4096 * T_MAX, 256 * T_MAX), errors)
+    many, few = STARTS[:, :1024], STARTS[:, :128].copy()
+    runs = partial(propagate, many, T_MAX, dt=0.002), partial(scripts.numba_rk4, few, T_MAX, 0.002)
+    errors = energy_error(few, runs[0]()[:, :128]), energy_error(few, runs[1]())
+    report("RK4, dt 0.002", "Numba RK4 loop", runs, (1024 * T_MAX, 128 * T_MAX), errors)
 
     one, t_max = np.array([[2.0], [2.0], [0.0], [0.0]]), 200.0
     theirs = partial(scripts.scipy_propagate, one, t_max, 1e-10)

@@ -13,7 +13,7 @@ from numba import types
 
 from chaoskit import cache
 from chaoskit.engine import crossings, impacts, impulses, lanes, sampling, steppers, tangents
-from chaoskit.engine.codes import BLOCKS, ENDED, GROWTH, MEASURES, Status
+from chaoskit.engine.codes import BLOCKS, ENDED, GROWTH, MEASURES, NEXT_TIME, SAMPLE_DUE, Status
 from chaoskit.engine.frame import FIELDS, FrameType, pack
 from chaoskit.engine.methods import METHODS
 from chaoskit.engine.simd import RowType
@@ -113,7 +113,7 @@ class Batch:
         self.fields.update(
             times=times, time_count=len(times), taken=self._counts(), samples=samples
         )
-        self.memory[sampling.NEXT_TIME] = times[0]
+        self.memory[NEXT_TIME] = times[0]
         return samples
 
     def add_samples(self, times: np.ndarray) -> np.ndarray:
@@ -267,7 +267,7 @@ class Batch:
             scratch=np.zeros(max(impulses.SCRATCH_SIZE, BLOCKS + 1)),
             curve_ready=np.zeros(1, np.int64),
             starts=self.starts,
-            queue=np.zeros(4, np.int64),
+            queue=np.zeros(SAMPLE_DUE + 1, np.int64),
             initial=initial,
             final=final,
             status=np.full(self.starts, Status.MISSING, np.int64),

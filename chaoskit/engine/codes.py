@@ -38,7 +38,9 @@ BALANCE, ENERGY_SCALE, WILDNESS, SIZE, MOTION, SAFE_STEP, LEAST_GAP, HIT, GAP_NO
 ACTIVITY, MOTION_AREA, GROWTH_AREA, MEGNO_NOW, MEGNO_AREA, PEAK_GROWTH, GROWTH = range(7)
 
 # In the frame's `queue`: the starts loaded and ended, the rounds of steps so far, and the round
-# after which the lanes are next examined.
-LOADED, ENDED, ROUND, AUDIT = range(4)
+# after which the lanes are next examined; whether a step in this round reaches a sample's time.
+LOADED, ENDED, ROUND, AUDIT, SAMPLE_DUE = range(5)
+
+NEXT_TIME = 0  # the row of memory with the time of a lane's next sample
 
 BLOCKS = 32  # a run is cut into this many to estimate an exponent's standard error

@@ -10,10 +10,12 @@ from chaoskit.engine.codes import (
     ENERGY_SCALE,
     LEAST_GAP,
     LOADED,
+    NEXT_TIME,
     OK,
     ROUND,
     RUNNING,
     SAFE_STEP,
+    SAMPLE_DUE,
     STALLED,
     WILDNESS,
 )
@@ -33,19 +35,23 @@ def advance(f: Frame, rounds: int) -> None:
             return
         f.queue[ROUND] += 1
         f.curve_ready[0] = 0
+        f.queue[SAMPLE_DUE] = 0
         for i in range(f.groups):
             plan_step(group(f, i))
         call(f.step, (f,))
         notify(f, f.before_commit)
-        due = rejected = 0
-        for i in range(f.groups):
-            some = group(f, i)
-            due |= bits(accept_step(some))
-            rejected |= bits(some.accepted < some.live)
+        rejected = 0
+        if f.adaptive or f.gaps:
+            for i in range(f.groups):
+                rejected |= bits(group(f, i).accepted < group(f, i).live)
+        due = 0
         if rejected:
             for i in range(f.groups):
+                due |= bits(accept_step(group(f, i), False))
                 commit(group(f, i), group(f, i).accepted > 0.0)
         else:
+            for i in range(f.groups):
+                due |= bits(accept_step(group(f, i), True))
             commit_all(f)
         notify(f, f.after_commit)
 
@@ -73,20 +79,25 @@ def plan_step(f: Frame) -> None:
         f.least_gap[:] = smaller(f.now[LEAST_GAP], f.least_gap)
     remaining = (t_end - t) - residue
     f.h[:] = larger(smaller(remaining, h), 0.0) * live
-    f.t_next[:] = where(remaining <= h, t_end, t + (h + residue))
+    f.t_next[:] = t_next = where(remaining <= h, t_end, t + (h + residue))
+    if f.time_count and bits(f.memory[NEXT_TIME] <= t_next):
+        f.queue[SAMPLE_DUE] = 1
     f.accepted[:] = live
 
 
 @helper
-def accept_step(f: Frame) -> Mask:
+def accept_step(f: Frame, everyone: bool) -> Mask:
     """Move the clock and the energy's records. Gives the lanes that are at the end, or wild."""
-    accepted, t, t_next, residue = f.accepted > 0.0, f.t[:], f.t_next[:], f.t_residue[:]
+    accepted, t, t_next = f.accepted > 0.0, f.t[:], f.t_next[:]
     error, scale = abs(f.ahead[BALANCE] - f.first_balance), f.ahead[ENERGY_SCALE]
     carry_on = (t_next < f.t_end) & (f.ahead[WILDNESS] < 1.0)
-    f.t_residue[:] = where(accepted, (f.h + residue) - (t_next - t), residue)
-    f.t[:] = where(accepted, t_next, t)
-    f.worst_balance[:] = larger(where(accepted, error, 0.0), f.worst_balance)
-    f.energy_scale[:] = larger(where(accepted, scale, 0.0), f.energy_scale)
+    residue = (f.h + f.t_residue) - (t_next - t)
+    if not everyone:
+        residue, t_next = where(accepted, residue, f.t_residue), where(accepted, t_next, t)
+        error, scale = where(accepted, error, 0.0), where(accepted, scale, 0.0)
+    f.t_residue[:], f.t[:] = residue, t_next
+    f.worst_balance[:] = larger(error, f.worst_balance)
+    f.energy_scale[:] = larger(scale, f.energy_scale)
     return accepted & ~carry_on
 
 

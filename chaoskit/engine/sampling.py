@@ -2,11 +2,10 @@
 
 import math
 
+from chaoskit.engine.codes import NEXT_TIME, SAMPLE_DUE
 from chaoskit.engine.curves import value_at
 from chaoskit.engine.frame import Frame, call
 from chaoskit.engine.simd import bits, has, helper
-
-NEXT_TIME = 0  # the row of memory
 
 
 @helper
@@ -18,6 +17,8 @@ def mark_taken(f: Frame, lane: int) -> None:
 
 
 def sample(f: Frame) -> None:
+    if not f.queue[SAMPLE_DUE]:
+        return
     due = bits((f.accepted > 0.0) & (f.memory[NEXT_TIME] <= f.t_next))
     if due == 0:
         return

@@ -13,13 +13,15 @@ from chaoskit.engine.codes import (
     MEGNO_NOW,
     MOTION,
     MOTION_AREA,
+    NEXT_TIME,
     OK,
     PEAK_GROWTH,
     RUNNING,
+    SAMPLE_DUE,
     WILDNESS,
 )
 from chaoskit.engine.frame import Frame, Rows, end_lane, group
-from chaoskit.engine.sampling import NEXT_TIME, mark_taken
+from chaoskit.engine.sampling import mark_taken
 from chaoskit.engine.simd import Vec, bits, fma, has, helper, larger, log, sqrt, where
 
 FIRST_TOTAL = 1  # the row of memory
@@ -103,9 +105,9 @@ def indicate(f: Frame) -> None:
 
 def checkpoint(f: Frame) -> None:
     """Record the totals at given times, in a straight line between steps."""
-    due = bits((f.live > 0.0) & (f.memory[NEXT_TIME] <= f.t))
-    if due == 0:
+    if not f.queue[SAMPLE_DUE]:
         return
+    due = bits((f.live > 0.0) & (f.memory[NEXT_TIME] <= f.t))
     for lane in range(f.lanes):
         while (
             has(due, lane) and f.ending[lane] == RUNNING and f.memory[NEXT_TIME, lane] <= f.t[lane]

@@ -153,6 +153,13 @@ class Job:
         attrs["start_sizes"] = json.dumps(self.space.sizes)
         return xr.Dataset(coords=coords | dict(self.coords), attrs=attrs)
 
+    def result(self, frame: xr.Dataset, arrays: Mapping[str, Any]) -> xr.Dataset:
+        variables = {
+            name: xr.Variable((*self.space.dims, *output.sizes), arrays[name], output.attrs)
+            for name, output in self.outputs.items()
+        }
+        return frame.assign(variables)
+
 
 def provenance(
     analysis: str,

@@ -74,28 +74,24 @@ def _compute(job: Job) -> xr.Dataset:
     if settings.out is None:
         memory = InMemory(job, choose_tile())
         _fill(job, memory, computed, axes)
-        return frame.assign(
-            {
-                name: ((*space.dims, *output.sizes), memory.arrays[name], output.attrs)
-                for name, output in job.outputs.items()
-            }
-        )
+        return job.result(frame, memory.arrays)
     else:
         from chaoskit.sweep.store import Store
         from chaoskit.sweep.target import Target
 
         with Target(settings.out, frame.attrs, settings.overwrite) as target:
-            if not target.finished:
-                with Store(target.store, job, frame, choose_tile) as store:
-                    _fill(job, store, computed, axes)
-            return target.conclude()
+            if target.finished:
+                return target.conclude()
+            with Store(target.store, job, frame, choose_tile) as store:
+                _fill(job, store, computed, axes)
+            lazy = {name: files.lazily() for name, files in store.arrays.items()}
+            return target.conclude(job.result(frame, lazy))
 
 
 def _missing(sink: Sink, slab: Region) -> Iterator[Region]:
     missing = sink.read("status", slab) == Status.MISSING
     for region in tiles.regions(slab, sink.tile):
-        pairs = zip(region, slab, strict=True)
-        if missing[tuple(slice(a.start - b.start, a.stop - b.start) for a, b in pairs)].any():
+        if missing[tiles.relative(region, slab)].any():
             yield region
 
 

@@ -22,7 +22,7 @@ EFFICIENT = 512  # trajectories: with fewer, lanes idle for long while the last 
 TILES_PER_WORKER = 16
 SECONDS_AT_RISK = 3.0  # what a slow tile should take
 TRIAL_SECONDS = 0.12
-CAUTION = 6
+CAUTION = 3
 BEST_COMPRESSION = 20
 
 

@@ -11,7 +11,8 @@ import zarr
 
 from chaoskit.files import atomically, remove
 from chaoskit.sweep import snapshots
-from chaoskit.sweep.job import Arrays, Job
+from chaoskit.sweep.chunks import COMPRESSOR, UNFINISHED, ChunkFiles
+from chaoskit.sweep.job import Arrays, Job, Output
 from chaoskit.sweep.storage import write_zarr, zarr_name
 from chaoskit.sweep.tiles import Region, Shape
 
@@ -29,13 +30,18 @@ class Store:
         if not path.exists():
             with atomically(path) as draft:
                 _create(draft, job, frame, choose_tile())
-        for leftover in path.rglob("*.partial"):  # of a write that was killed
+        for leftover in path.rglob("*" + UNFINISHED):  # of a write that was killed
             leftover.unlink()
         group = zarr.open_group(path, mode="r+")
         self.path, self.lock, self.closed = path, threading.Lock(), False
-        self.arrays: dict[str, Any] = {name: group[zarr_name(name)] for name in job.outputs}
+        stored: dict[str, Any] = {name: group[zarr_name(name)] for name in job.outputs}
+        self.arrays = {name: ChunkFiles(path / zarr_name(name), a) for name, a in stored.items()}
+        self.tile: Shape = self.arrays["status"].chunk
+        for name, array in stored.items():
+            codecs = [codec.to_dict() for codec in array.compressors]
+            if codecs != [COMPRESSOR] or array.chunks != _chunk(self.tile, job.outputs[name]):
+                raise ValueError(f"{path} is a copy of an unfinished run: resume the original")
         self.running = path / "status" / "running"  # where Zarr does not look
-        self.tile: Shape = self.arrays["status"].chunks
 
     def write(self, region: Region, arrays: Arrays) -> None:
         with self.lock:
@@ -43,7 +49,7 @@ class Store:
                 return
             try:
                 for name, stored in self.arrays.items():
-                    stored[(*region, ...)] = arrays[name]
+                    stored.write(region, arrays[name])
                 snapshots.discard(self.running, region)
             except OSError as error:
                 raise OSError(
@@ -53,7 +59,7 @@ class Store:
                 ) from error
 
     def read(self, name: str, region: Region) -> np.ndarray:
-        return np.asarray(self.arrays[name][(*region, ...)])
+        return self.arrays[name].read(region)
 
     def keepers(self, region: Region) -> Iterator[snapshots.Snapshot]:
         return snapshots.snapshots_of(self.running, region)
@@ -68,6 +74,10 @@ class Store:
             remove(self.running)
 
 
+def _chunk(tile: Shape, output: Output) -> Shape:
+    return tile + tuple(max(1, size) for size in output.sizes.values())
+
+
 def _create(path: Path, job: Job, frame: xr.Dataset, tile: Shape) -> None:
     write_zarr(frame, path)
     group = zarr.open_group(path, mode="r+")
@@ -76,7 +86,8 @@ def _create(path: Path, job: Job, frame: xr.Dataset, tile: Shape) -> None:
         group.create_array(
             zarr_name(name),
             shape=job.space.shape + own,
-            chunks=tile + tuple(max(1, size) for size in own),
+            chunks=_chunk(tile, output),
+            compressors=[COMPRESSOR],  # type: ignore[list-item]
             dtype=output.dtype,
             fill_value=output.blank,
             dimension_names=[zarr_name(dim) for dim in (*job.space.dims, *output.sizes)],

@@ -96,11 +96,11 @@ class Target:
             raise OtherResult(f"{path} is from a different call: {'; '.join(found)}. {mend}")
         return complete
 
-    def conclude(self, summary: xr.Dataset | None = None) -> xr.Dataset:
+    def conclude(self, result: xr.Dataset | None = None) -> xr.Dataset:
         """Put the finished result at the path, and open it."""
         if self.store != self.path:
             if not self.path.exists() or self.overwrite:
-                save(load(self.store) if summary is None else summary, self.path)
+                save(load(self.store) if result is None else result, self.path)
             remove(self.store)
         return load(self.path)
 

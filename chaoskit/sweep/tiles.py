@@ -41,6 +41,12 @@ def slabs(shape: Shape, tile: Shape, cells: int) -> Iterator[Region]:
     return regions(whole(shape), tuple(n * step for n, step in zip(group, tile, strict=True)))
 
 
+def relative(region: Region, outer: Region) -> Region:
+    """`region` as counted from the corner of `outer`."""
+    pairs = zip(region, outer, strict=True)
+    return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in pairs)
+
+
 def around(parts: Sequence[Region]) -> Region:
     """The smallest region that holds them all."""
     return tuple(

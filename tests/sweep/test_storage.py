@@ -3,13 +3,13 @@ import random
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import sympy as sp
 import xarray as xr
-import zarr
 
 import chaoskit as ck
 from chaoskit.sweep import sizing, snapshots, storage
@@ -146,15 +146,16 @@ def test_one_long_trajectory_resumes_in_the_middle(tmp_path, analysis, monkeypat
 
 
 def test_a_full_disk_loses_nothing(tmp_path, small_tiles, monkeypatch):
-    path, write, room = tmp_path / "map.zarr", zarr.Array.__setitem__, iter(range(14))
+    path, write, room = tmp_path / "map.zarr", Path.write_bytes, iter(range(14))
 
     def write_while_there_is_room(*args):
         if next(room, None) is None:
             raise OSError(errno.ENOSPC, "No space left on device")
         write(*args)
 
+    ck.flip_time(POINT(), square(24), 30)  # fills the cache
     with monkeypatch.context() as patch:
-        patch.setattr(zarr.Array, "__setitem__", write_while_there_is_room)
+        patch.setattr(Path, "write_bytes", write_while_there_is_room)
         with pytest.raises(OSError, match=r"No space left.*resume"):
             ck.flip_time(POINT(), square(24), 30, out=path)
     assert (ck.load(path).status >= 0).any()

@@ -56,7 +56,9 @@ def load(path: PathLike) -> xr.Dataset:
     if not source.exists():
         hint = f"; its run is unfinished, and {unfinished} has the part done" * unfinished.exists()
         raise FileNotFoundError(errno.ENOENT, f"no such result{hint}", str(source))
-    options: dict[str, Any] = {"engine": "h5netcdf"}
+    # With its default lock, xarray shares one open file for each path, and would go on showing a
+    # file that has been replaced. h5py has a lock of its own.
+    options: dict[str, Any] = {"engine": "h5netcdf", "lock": False}
     if source.is_dir():
         options = {"engine": "zarr", "consolidated": False}
     try:

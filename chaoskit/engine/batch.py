@@ -64,7 +64,6 @@ class Ends:
     energy_drift: np.ndarray
     least_gap: np.ndarray
     rows: np.ndarray  # row, start
-    memory: np.ndarray
 
 
 class Keeper(Protocol):
@@ -243,7 +242,7 @@ class Batch:
         initial = np.empty((self.starts, len(columns)))
         for index, column in enumerate(columns):
             initial[:, index] = column
-        final = np.full((self.starts, lanes.FINAL_HEAD + n + len(self.memory)), np.nan)
+        final = np.full((self.starts, lanes.FINAL_HEAD + n), np.nan)
 
         f = self._stepping_fields(float(np.max(initial[:, 1] - initial[:, 0], initial=0)))
         sizes = {name: 1 for name, (_, kind) in FIELDS.items() if kind is RowType}
@@ -274,7 +273,7 @@ class Batch:
         )
         self._run_in_slices(f, report, keeper)
         head, rest = final.T[: lanes.FINAL_HEAD], final.T[lanes.FINAL_HEAD :]
-        return Ends(f["status"], *head, rest[:n], rest[n:])  # type: ignore[call-arg]
+        return Ends(f["status"], *head, rest)  # type: ignore[call-arg]
 
     def _run_in_slices(
         self, f: dict[str, Any], report: Callable[[float], None], keeper: Keeper | None

@@ -119,7 +119,7 @@ class Frame:
     starts: Int
     queue: Ints  # see `codes.LOADED`
     initial: Floats  # t0, t_end, the energy scale, the rows, the constants, the memory
-    final: Floats  # t, attempts, energy drift, least gap, the rows, the memory
+    final: Floats  # t, attempts, energy drift, least gap, the rows
     status: Ints
 
     # Samples of the state, or checkpoints of the tangent totals. Memory row 0 is the next time.

@@ -176,13 +176,11 @@ def examine(f: Frame, lane: int) -> None:
         return
 
     start = f.owner[lane]
-    at = start * (FINAL_HEAD + f.rows + f.memory_count)
+    at = start * (FINAL_HEAD + f.rows)
     f.status[start], f.live[lane] = status, 0.0
     f.final[at], f.final[at + 1] = f.t[lane], f.queue[ROUND] - f.loaded_at[lane]
     f.final[at + 2] = f.worst_balance[lane] / (f.energy_scale[lane] + 1e-300)
     f.final[at + 3] = min(f.least_gap[lane], f.now[LEAST_GAP, lane])
     for row in range(f.rows):
         f.final[at + FINAL_HEAD + row] = f.y[row, lane]
-    for row in range(f.memory_count):
-        f.final[at + FINAL_HEAD + f.rows + row] = f.memory[row, lane]
     f.queue[ENDED] += 1

@@ -15,6 +15,7 @@ from chaoskit.plotting.labels import plain, pretty, setting, value_text
 from chaoskit.plotting.reading import OWN_DIMS, flags, json_attribute, tally
 from chaoskit.plotting.selection import Request
 from chaoskit.plotting.sheet import Sheet, figure_of
+from chaoskit.sweep.storage import unstacked
 
 __all__ = ["figure_of", "plot"]
 
@@ -131,10 +132,9 @@ def _as_result(result: Any, axes: set[str]) -> xr.Dataset:
         raise TypeError(f"plot takes a result (a Dataset), not {type(result).__name__}{hint}")
     if not result.data_vars:
         raise ValueError("there are no data variables to plot: run an analysis on these starts")
-    stacked = [d for d in result.dims if d in result.xindexes and result.xindexes.is_multi(d)]
     kept = {"crossing"} | {d for name in axes & set(result.coords) for d in result[name].dims}
     single = [dim for dim, size in result.sizes.items() if size == 1 and dim not in kept | axes]
-    return result.reset_index(stacked).squeeze(single)
+    return unstacked(result).squeeze(single)
 
 
 def check_style(style: Style, result: xr.Dataset, variable: str) -> None:

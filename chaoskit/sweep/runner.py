@@ -75,17 +75,17 @@ def _compute(job: Job) -> xr.Dataset:
         memory = InMemory(job, choose_tile())
         _fill(job, memory, computed, axes)
         return job.result(frame, memory.arrays)
-    else:
-        from chaoskit.sweep.store import Store
-        from chaoskit.sweep.target import Target
 
-        with Target(settings.out, frame.attrs, settings.overwrite) as target:
-            if target.finished:
-                return target.conclude()
-            with Store(target.store, job, frame, choose_tile) as store:
-                _fill(job, store, computed, axes)
-            lazy = {name: files.lazily() for name, files in store.arrays.items()}
-            return target.conclude(job.result(frame, lazy))
+    from chaoskit.sweep.store import Store
+    from chaoskit.sweep.target import Target
+
+    with Target(settings.out, frame.attrs, settings.overwrite) as target:
+        if target.finished:
+            return target.conclude()
+        with Store(target.store, job, frame, choose_tile) as store:
+            _fill(job, store, computed, axes)
+        lazy = {name: files.lazily() for name, files in store.arrays.items()}
+        return target.conclude(job.result(frame, lazy))
 
 
 def _missing(sink: Sink, slab: Region) -> Iterator[Region]:

@@ -10,6 +10,7 @@ import xarray as xr
 
 from chaoskit.checks import closest, finite, unknown, warn
 from chaoskit.sweep.starts import Starts, as_dataset, decide_cloud
+from chaoskit.sweep.storage import unstacked
 from chaoskit.sweep.tiles import Region, size_of
 from chaoskit.systems.graph import TIME
 from chaoskit.systems.model import RESERVED
@@ -35,12 +36,7 @@ class Space:
         for dim, size in dataset.sizes.items():
             if size == 0:
                 raise ValueError(f"the starts are empty along {dim}")
-        stacked = [
-            dim
-            for dim in dataset.dims
-            if dim in dataset.xindexes and dataset.xindexes.is_multi(dim)
-        ]
-        dataset = dataset.reset_index(stacked) if stacked else dataset
+        dataset = unstacked(dataset)
 
         self.values = {name: xr.Variable((), value) for name, value in system.given.items()}
         self.labels: dict[str, xr.Variable] = {}

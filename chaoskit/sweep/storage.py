@@ -96,6 +96,12 @@ def pieces(variable: xr.Variable) -> Iterator[tuple[Region, np.ndarray]]:
         yield region, variable[region].values
 
 
+def unstacked(data: xr.Dataset) -> xr.Dataset:
+    """With the index of each stacked dimension turned into plain coordinates."""
+    indexes = data.xindexes
+    return data.reset_index([dim for dim in data.dims if dim in indexes and indexes.is_multi(dim)])
+
+
 def _split(result: xr.Dataset) -> tuple[xr.Dataset, dict[Any, xr.Variable]]:
     """The part that xarray writes at once, and the large variables, which are copied in pieces."""
     large = {
@@ -103,10 +109,7 @@ def _split(result: xr.Dataset) -> tuple[xr.Dataset, dict[Any, xr.Variable]]:
         for name, array in result.data_vars.items()
         if array.size > PIECE and array.dtype.kind in "fib"
     }
-    stacked = [
-        dim for dim in result.dims if dim in result.xindexes and result.xindexes.is_multi(dim)
-    ]
-    return result.drop_vars(large).reset_index(stacked).drop_encoding(), large
+    return unstacked(result.drop_vars(large)).drop_encoding(), large
 
 
 class _ForgivingFile(io.FileIO):

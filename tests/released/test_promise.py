@@ -1,0 +1,53 @@
+"""A program written against a release keeps working. Each JSON file here records one release."""
+
+import json
+import pkgutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.released import surface
+
+RECORD = json.loads(Path(__file__).with_name("1.0.0.json").read_text())
+# These are the integrator's own error, or of the size of round-off.
+NOISE = {"energy_drift": 1e-8, "least_gap": 1e-12}
+
+
+def test_every_name_and_argument_is_still_there():
+    now = surface.python_names()
+    for name, then in RECORD["python"].items():
+        assert name in now
+        if isinstance(then, dict):
+            assert then.items() <= now[name].items()
+        elif then:
+            positional = [entry for entry in then if entry[1] == "POSITIONAL_OR_KEYWORD"]
+            assert now[name][: len(positional)] == positional, name
+            assert all(entry in now[name] for entry in then), name
+            added = [entry for entry in now[name] if entry not in then]
+            assert all(default is not None for _, _, default in added), name
+    assert all(callable(pkgutil.resolve_name(name)) for name in surface.ELSEWHERE)
+
+
+def test_every_command_and_flag_is_still_there():
+    now = surface.flags()
+    for command, flags in RECORD["flags"].items():
+        assert set(flags) <= set(now[command]), command
+
+
+def test_the_built_in_systems_keep_their_names_and_defaults():
+    now = surface.systems()
+    assert {name: now[name] for name in RECORD["systems"]} == RECORD["systems"]
+
+
+@pytest.mark.parametrize("call", RECORD["answers"])
+def test_a_call_gives_the_same_variables_and_values(call):
+    now = surface.answer(call)
+    for name, then in RECORD["answers"][call].items():
+        assert (now[name]["dims"], now[name]["kind"]) == (then["dims"], then["kind"]), name
+        if then["kind"] == "f":
+            np.testing.assert_allclose(
+                now[name]["values"], then["values"], 1e-6, NOISE.get(name, 1e-8), err_msg=name
+            )
+        else:
+            assert now[name]["values"] == then["values"], name

@@ -30,8 +30,8 @@ def digest(*parts: object) -> str:
 def _source_digest() -> str:
     """Numba does not notice a change in another file's helper, so the folder's name does."""
     package = Path(__file__).parent
-    layers = ("systems", "codegen", "engine")
-    sources = sorted(file for layer in layers for file in (package / layer).glob("*.py"))
+    layers = ("expr", "systems", "codegen", "engine")
+    sources = sorted(file for layer in layers for file in (package / layer).rglob("*.py"))
     return digest(*(file.read_bytes() for file in [Path(__file__), *sources]))
 
 

@@ -1,4 +1,4 @@
-"""Checks of a caller's arguments, with messages that name the mend."""
+"""Checks of a caller's arguments, with error messages that say how to fix the call."""
 
 import difflib
 import inspect

@@ -6,17 +6,26 @@ import chaoskit as ck
 from tests.common import ROOT
 
 # What each layer may import besides itself and the top-level helpers.
+FOUNDATION = {"expr", "systems", "engine.codes", "results"}
 BELOW = {
-    "systems": set(),
+    "expr": set(),
     "engine": set(),
-    "codegen": {"systems"},
-    "sweep": {"systems", "codegen", "engine"},
-    "analysis": {"systems", "codegen", "engine", "sweep"},
-    "plotting": {"engine.codes", "sweep.storage", "sweep.progress"},
-    "cli": {"systems", "engine.codes", "sweep", "analysis", "plotting"},
+    "systems": {"expr", "results.schema"},
+    "codegen": {"expr", "systems", "engine"},
+    "results": {"systems", "engine.codes"},
+    "starts": FOUNDATION,
+    "sweep": FOUNDATION | {"starts", "codegen", "engine"},
+    "analysis": FOUNDATION | {"starts", "sweep", "engine", "codegen"},
+    "plotting": {"engine.codes", "results"},
+    "explorer": FOUNDATION | {"starts", "sweep", "analysis", "plotting"},
+    "cli": FOUNDATION | {"starts", "plotting"},
 }
-LIBRARIES = {"sympy": {"systems"}, "matplotlib": {"plotting", "cli"}, "zarr": {"sweep"}}
-LIBRARIES["xarray"] = {"sweep", "analysis", "plotting", "cli"}
+LIBRARIES = {
+    "sympy": {"expr", "systems"},
+    "matplotlib": {"plotting", "explorer", "cli"},
+    "zarr": {"results"},
+    "xarray": set(BELOW) - {"expr", "systems", "codegen", "engine"},
+}
 
 
 def imports(file):
@@ -30,7 +39,7 @@ def imports(file):
 @pytest.mark.parametrize("layer", BELOW)
 def test_imports_run_one_way(layer):
     allowed = tuple(f"chaoskit.{name}." for name in BELOW[layer] | {layer})
-    for file in (ROOT / "chaoskit" / layer).glob("*.py"):
+    for file in (ROOT / "chaoskit" / layer).rglob("*.py"):
         for name in imports(file):
             package, part, *_ = [*name.split("."), None]
             assert layer in LIBRARIES.get(package, {layer}), (file.name, name)

@@ -8,17 +8,19 @@ from typing import Any, Unpack
 import numpy as np
 import xarray as xr
 
-from chaoskit.analysis.separation import fit_growth, horizon, separation, watch_times
+from chaoskit.analysis.estimators.separation import fit_growth, horizon, separation, watch_times
 from chaoskit.analysis.shared import described, moved_names, observables, time_axis
 from chaoskit.checks import count, finite, positive, switch, unknown
 from chaoskit.engine.codes import Status
+from chaoskit.expr.graph import named
+from chaoskit.results.schema import Output
+from chaoskit.starts.forms import Starts, check_moves, directions
+from chaoskit.starts.space import Space
 from chaoskit.sweep.flight import Chunk, Flight
-from chaoskit.sweep.job import Arrays, Job, Output
+from chaoskit.sweep.job import Job
 from chaoskit.sweep.runner import run
 from chaoskit.sweep.settings import Options, Settings
-from chaoskit.sweep.space import Space
-from chaoskit.sweep.starts import Starts, check_moves, directions
-from chaoskit.systems.graph import named
+from chaoskit.sweep.task import Arrays
 from chaoskit.systems.model import Model
 from chaoskit.systems.system import System
 from chaoskit.systems.values import speeds

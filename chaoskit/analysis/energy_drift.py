@@ -7,12 +7,14 @@ import numpy as np
 import xarray as xr
 
 from chaoskit.analysis.shared import time_axis
+from chaoskit.results.schema import Output
+from chaoskit.starts.forms import Starts
+from chaoskit.starts.space import Space
 from chaoskit.sweep.flight import Chunk, Flight
-from chaoskit.sweep.job import Arrays, Job, Output
+from chaoskit.sweep.job import Job
 from chaoskit.sweep.runner import run
 from chaoskit.sweep.settings import Options, Settings
-from chaoskit.sweep.space import Space
-from chaoskit.sweep.starts import Starts
+from chaoskit.sweep.task import Arrays
 from chaoskit.systems.system import System
 
 

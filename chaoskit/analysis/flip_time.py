@@ -10,13 +10,16 @@ import xarray as xr
 from chaoskit.checks import switch
 from chaoskit.engine.batch import Stepping
 from chaoskit.engine.codes import Status
+from chaoskit.expr.graph import ZERO, less
+from chaoskit.results.schema import Output
+from chaoskit.starts.forms import Starts
+from chaoskit.starts.space import Space
 from chaoskit.sweep.flight import Chunk, Flight
-from chaoskit.sweep.job import Arrays, Job, Output
+from chaoskit.sweep.job import Job
 from chaoskit.sweep.runner import run
-from chaoskit.sweep.settings import TIGHTEST_TOL, Options, Settings
-from chaoskit.sweep.space import Space
-from chaoskit.sweep.starts import Starts
-from chaoskit.systems.graph import ZERO, less
+from chaoskit.sweep.settings import Options, Settings
+from chaoskit.sweep.stepping import TIGHTEST_TOL
+from chaoskit.sweep.task import Arrays
 from chaoskit.systems.system import System
 
 CHECK_TOL = 1e-13

@@ -16,12 +16,14 @@ from chaoskit.analysis.shared import (
 )
 from chaoskit.checks import count
 from chaoskit.engine.codes import GROWTH, MEGNO_AREA, PEAK_GROWTH
+from chaoskit.results.schema import Output
+from chaoskit.starts.forms import Starts
+from chaoskit.starts.space import Space
 from chaoskit.sweep.flight import Chunk, Flight
-from chaoskit.sweep.job import Arrays, Job, Output
+from chaoskit.sweep.job import Job
 from chaoskit.sweep.runner import run
 from chaoskit.sweep.settings import Options, Settings
-from chaoskit.sweep.space import Space
-from chaoskit.sweep.starts import Starts
+from chaoskit.sweep.task import Arrays
 from chaoskit.systems.system import System
 
 LONG_NAMES = {

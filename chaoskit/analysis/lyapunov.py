@@ -6,6 +6,8 @@ from typing import Any, Unpack
 import numpy as np
 import xarray as xr
 
+from chaoskit.analysis.estimators.two_trajectories import follow_twins
+from chaoskit.analysis.estimators.verdict import Verdict, judge
 from chaoskit.analysis.shared import (
     TANGENT_WEIGHT,
     axis,
@@ -15,17 +17,17 @@ from chaoskit.analysis.shared import (
     time_axis,
     undefined_tangents,
 )
-from chaoskit.analysis.two_trajectories import follow_twins
-from chaoskit.analysis.verdict import Verdict, judge
 from chaoskit.checks import count, positive, unknown
 from chaoskit.engine.blocks import growth_error
 from chaoskit.engine.codes import ACTIVITY, BLOCKS, GROWTH
+from chaoskit.results.schema import Output, coded
+from chaoskit.starts.forms import Starts
+from chaoskit.starts.space import Space
 from chaoskit.sweep.flight import Chunk, Flight
-from chaoskit.sweep.job import Arrays, Job, Output, coded
+from chaoskit.sweep.job import Job
 from chaoskit.sweep.runner import run
 from chaoskit.sweep.settings import Options, Settings
-from chaoskit.sweep.space import Space
-from chaoskit.sweep.starts import Starts
+from chaoskit.sweep.task import Arrays
 from chaoskit.systems.system import System
 
 ESTIMATORS = ("tangent", "two-trajectory")

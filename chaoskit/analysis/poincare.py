@@ -10,15 +10,17 @@ import xarray as xr
 from chaoskit.analysis.shared import described, observables
 from chaoskit.checks import count, positive
 from chaoskit.engine.codes import Caveat, Status
+from chaoskit.expr import parse
+from chaoskit.expr.calculus import gradient
+from chaoskit.expr.graph import TIME, ZERO, Node, as_node, evaluate
+from chaoskit.results.schema import Output
+from chaoskit.starts.forms import Starts
+from chaoskit.starts.space import Space
 from chaoskit.sweep.flight import Chunk, Flight
-from chaoskit.sweep.job import Arrays, Job, Output
+from chaoskit.sweep.job import Job
 from chaoskit.sweep.runner import run
 from chaoskit.sweep.settings import Options, Settings
-from chaoskit.sweep.space import Space
-from chaoskit.sweep.starts import Starts
-from chaoskit.systems import parse
-from chaoskit.systems.calculus import gradient
-from chaoskit.systems.graph import TIME, ZERO, Node, as_node, evaluate
+from chaoskit.sweep.task import Arrays
 from chaoskit.systems.model import Model
 from chaoskit.systems.system import System
 
@@ -131,7 +133,7 @@ def _expression(model: Model, value: Any, role: str) -> Node:
     if isinstance(value, str):
         left, _, right = value.replace("==", "=").partition("=")
         return parse.formula(left, names) - parse.formula(right or "0", names)
-    from chaoskit.systems.translate import Translator
+    from chaoskit.expr.from_sympy import Translator
 
     if getattr(value, "is_Relational", False):
         if not value.is_Equality:

@@ -9,14 +9,16 @@ import xarray as xr
 
 from chaoskit.analysis.shared import axis, moved_names, tangent_concerns
 from chaoskit.engine.codes import GROWTH, Status
+from chaoskit.expr.calculus import jvp
+from chaoskit.expr.graph import ONE, ZERO, evaluate, named
+from chaoskit.results.schema import Output
+from chaoskit.starts.forms import Starts
+from chaoskit.starts.space import Space
 from chaoskit.sweep.flight import Chunk, Flight
-from chaoskit.sweep.job import Arrays, Job, Output
+from chaoskit.sweep.job import Job
 from chaoskit.sweep.runner import run
 from chaoskit.sweep.settings import Options, Settings
-from chaoskit.sweep.space import Space
-from chaoskit.sweep.starts import Starts
-from chaoskit.systems.calculus import along
-from chaoskit.systems.graph import ONE, ZERO, evaluate, named
+from chaoskit.sweep.task import Arrays
 from chaoskit.systems.system import System
 from chaoskit.systems.values import in_terms_of, speeds
 
@@ -80,7 +82,7 @@ class Derivatives:
         seeds = []
         for cause in self.wrt:
             initial = in_terms_of(model, [*held, cause], [named(name) for name in names])
-            seeds.append(dict(zip(names, along(initial, {cause: ONE}), strict=True)))
+            seeds.append(dict(zip(names, jvp(initial, {cause: ONE}), strict=True)))
         moved = [name for name in model.parameters if any(seed[name] != ZERO for seed in seeds)]
         vectors = [chunk.at_start([seed[name] for name in model.state + moved]) for seed in seeds]
 
@@ -92,9 +94,7 @@ class Derivatives:
         values = flight.state_of(flight.ends.rows, chunk.t_max)
         unit_vectors = flight.ends.rows[base:].reshape(len(seeds), len(tangent), chunk.size)
         values |= {node.value: unit_vectors[:, i] for i, node in enumerate(tangent.values())}
-        changes = evaluate(
-            along([model.symbols[name] for name in model.variables], tangent), values
-        )
+        changes = evaluate(jvp([model.symbols[name] for name in model.variables], tangent), values)
         found = np.array([change * np.exp(totals[GROWTH:, :, 0]) for change in changes])
         overflowed = ~np.isfinite(found).all(axis=(0, 1)) & (answer["status"] == Status.OK)
         status = np.where(overflowed, Status.DIVERGED, answer["status"])

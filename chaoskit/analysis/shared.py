@@ -8,12 +8,12 @@ import xarray as xr
 
 from chaoskit.checks import switch, unknown
 from chaoskit.engine.codes import Caveat, Status
-from chaoskit.sweep.job import Output
+from chaoskit.expr.graph import Node
+from chaoskit.results.schema import Output
+from chaoskit.starts.forms import names_in
+from chaoskit.starts.space import Space
 from chaoskit.sweep.settings import Physics
-from chaoskit.sweep.space import Space
-from chaoskit.sweep.starts import names_in
 from chaoskit.systems.audit import has_jump
-from chaoskit.systems.graph import Node
 from chaoskit.systems.model import Model
 from chaoskit.systems.values import speeds
 

@@ -10,13 +10,15 @@ from chaoskit.analysis.shared import axis, described, observables, time_axis
 from chaoskit.checks import count
 from chaoskit.codegen.program import LOSS, WORK
 from chaoskit.engine.codes import Caveat
+from chaoskit.expr.graph import ZERO, Node, minimum
+from chaoskit.results.schema import Output
+from chaoskit.starts.forms import Starts
+from chaoskit.starts.space import Space
 from chaoskit.sweep.flight import Chunk, Flight
-from chaoskit.sweep.job import Arrays, Job, Output
+from chaoskit.sweep.job import Job
 from chaoskit.sweep.runner import run
 from chaoskit.sweep.settings import Options, Settings
-from chaoskit.sweep.space import Space
-from chaoskit.sweep.starts import Starts
-from chaoskit.systems.graph import ZERO, Node, minimum
+from chaoskit.sweep.task import Arrays
 from chaoskit.systems.system import System
 
 

@@ -13,10 +13,10 @@ from chaoskit.analysis.shared import axis, observables
 from chaoskit.analysis.simulate import simulate
 from chaoskit.checks import count, finite, unknown, warn
 from chaoskit.engine.codes import Status
-from chaoskit.sweep.job import provenance
+from chaoskit.results.provenance import provenance
+from chaoskit.starts.forms import split_ranges
+from chaoskit.starts.space import Space
 from chaoskit.sweep.settings import Options, Settings
-from chaoskit.sweep.space import Space
-from chaoskit.sweep.starts import split_ranges
 from chaoskit.systems.system import System
 
 # The analysis behind each measure, and what keeps its result small.
@@ -100,7 +100,7 @@ def sobol(
         "confidence": confidence, "measure_options": measure_options,
     }  # fmt: skip
     coords = {name: v for name, v in space.coordinates().items() if not v.ndim}
-    attrs = provenance("sobol", system, settings.physics, arguments, coords)
+    attrs = provenance("sobol", system, settings.physics.attributes(), arguments, coords)
 
     def compute(store: Any) -> xr.Dataset:
         runs = analysis(system, starts, t_max, **own, **{**options, "out": store})
@@ -109,7 +109,7 @@ def sobol(
 
     if settings.out is None:
         return compute(None)
-    from chaoskit.sweep.target import Target
+    from chaoskit.results.target import Target
 
     with Target(settings.out, attrs, settings.overwrite, summary=True) as target:
         return target.conclude(None if target.finished else compute(target.store))

@@ -7,12 +7,22 @@ from typing import Any
 import click
 
 import chaoskit as ck
+from chaoskit.catalogue import ANALYSES, Analysis, analysis_named
 from chaoskit.cli import values as v
-from chaoskit.cli.analyses import ANALYSES, Analysis, analysis_named
 from chaoskit.cli.failures import Commands
 from chaoskit.cli.grammar import command, saved, study_of
-from chaoskit.cli.options import ANIMATION, OWN, PLOT, RUN, STARTS, Option, only, table
-from chaoskit.cli.study import read_study
+from chaoskit.cli.options import (
+    ANIMATION,
+    PLOT,
+    RUN,
+    STARTS,
+    Option,
+    only,
+    own_options,
+    sections_of,
+    table,
+)
+from chaoskit.cli.studies.study import read_study
 
 FILM_SECONDS, FAN_SECONDS = 10, 15
 WINDOW_CELLS = 256
@@ -38,11 +48,11 @@ def main() -> None:
 
 def _analysis_command(analysis: Analysis) -> click.Command:
     def action(subject: str | None, **sections: Given) -> None:
-        from chaoskit.cli.run import carry_out
+        from chaoskit.cli.studies.run import carry_out
 
         carry_out(study_of(analysis, subject, **sections), Path(f"{analysis.command}.nc"))
 
-    sections = {name: part for name, part in analysis.sections.items() if name != "animation"}
+    sections = {name: part for name, part in sections_of(analysis).items() if name != "animation"}
     subject = "[SYSTEM|MAP]" if analysis.command == "dimension" else "[SYSTEM]"
     return command(analysis.command, subject, sections, analysis.examples, analysis.summary)(action)
 
@@ -87,9 +97,10 @@ def plot(subject: str, output: Given, style: Given) -> None:
         "output": _out("A .gif, an .mp4, or a folder for numbered PNG frames."),
         "style": ANIMATION,
         "fan": table(Option("fan", v.whole, "N", "Add N near-identical starts."))
-        | only(OWN, ["eps", "vary"]),
+        | only(own_options(), ["eps", "vary"]),
         "starts": STARTS,
-        "options": only(OWN, ["times"]) | only(RUN, [key for key in RUN if key != "overwrite"]),
+        "options": only(own_options(), ["times"])
+        | only(RUN, [key for key in RUN if key != "overwrite"]),
     },
     [
         "",
@@ -103,7 +114,7 @@ def animate(
 ) -> None:
     """Film a system's motion, or a saved one."""
     from chaoskit.cli.outputs import check_animation, free_name, write_animation
-    from chaoskit.cli.run import carry_out
+    from chaoskit.cli.studies.run import carry_out
 
     source = saved(subject)
     film = output.get("out") or free_name(Path(f"{source.stem if source else 'animation'}.gif"))
@@ -137,7 +148,7 @@ def animate(
 )
 def explore(subject: str | None, starts: Given, options: Given) -> None:
     """Zoom into a live map, and click it to see the motion."""
-    from chaoskit.cli.call import call_of
+    from chaoskit.cli.studies.call import call_of
 
     analysis = replace(analysis_named("flip-map"), resolution=WINDOW_CELLS)
     call = call_of(study_of(analysis, subject, starts=starts, options=options))
@@ -154,7 +165,7 @@ def explore(subject: str | None, starts: Given, options: Given) -> None:
 )
 def run(subject: str, options: Given, system: str | None = None) -> None:
     """Run the study that a TOML file describes."""
-    from chaoskit.cli.run import carry_out
+    from chaoskit.cli.studies.run import carry_out
 
     study = read_study(file := v.path(subject))
     study = replace(study, system=system or study.system, options=study.options | options)
@@ -171,7 +182,7 @@ def run(subject: str, options: Given, system: str | None = None) -> None:
 def info(subject: str, output: Given, system: str | None = None) -> None:
     """Show how a saved result was made, and how much of it is done."""
     from chaoskit.cli.outputs import announce
-    from chaoskit.cli.repeat import write_study
+    from chaoskit.cli.studies.repeat import write_study
     from chaoskit.cli.summary import account
     from chaoskit.files import writable
 

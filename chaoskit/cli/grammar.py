@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from chaoskit.cli.analyses import Analysis
+from chaoskit.catalogue import Analysis
 from chaoskit.cli.options import Option, Table, read_table
-from chaoskit.cli.study import DEFAULT_SYSTEM, Study
+from chaoskit.cli.studies.study import DEFAULT_SYSTEM, Study
 
 SYSTEM = click.Option(
     ["--system"], metavar="FILE.py:NAME", help="Your own System, or a function that returns one."

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from chaoskit.catalogue import ANALYSES, SEED, Analysis, Argument
 from chaoskit.checks import unknown
 from chaoskit.cli import values as v
 
@@ -12,7 +13,7 @@ from chaoskit.cli import values as v
 class Option:
     name: str
     read: v.Reader
-    metavar: str = ""  # none for a switch
+    metavar: str = ""  # none for an on-off flag
     help: str = ""  # none for a key that only study files have
     repeats: bool = False
     spelt: str = ""  # the flags, if the name does not give them
@@ -75,7 +76,49 @@ def _against(value: Any) -> dict[str, Any]:
 
 
 def _measure_options(value: Any) -> dict[str, Any]:
-    return read_table(OWN, v.pairs(lambda entry: entry)(value))
+    return read_table(own_options(), v.pairs(lambda entry: entry)(value))
+
+
+# How each kind of `Argument` is read.
+READERS: dict[str, v.Reader] = {
+    "flag": v.flag,
+    "text": v.text,
+    "number": v.number,
+    "whole": v.whole,
+    "whole or all": v.word_or(v.whole, "all"),
+    "whole span": v.span(v.whole),
+    "formula": v.formula,
+    "direction": v.word_or(v.whole, "up", "down", "both"),
+    "times": v.times,
+    "history": v.history,
+    "names": v.names,
+    "numbers by name": v.pairs(v.number),
+    "starts": _against,
+    "arguments": _measure_options,
+}
+REPEATING = ("names", "numbers by name", "starts", "arguments")
+
+
+def _option(argument: Argument) -> Option:
+    name, kind, metavar, about = argument
+    bare = "true" if kind == "history" else None
+    return Option(name, READERS[kind], metavar, about, repeats=kind in REPEATING, bare=bare)
+
+
+def own_options(*analyses: Analysis) -> Table:
+    """The arguments of some analyses, or else of all."""
+    return table(*(_option(a) for entry in analyses or ANALYSES for a in entry.arguments))
+
+
+def sections_of(analysis: Analysis) -> dict[str, Table]:
+    """The options that an analysis takes, by their table in a study file."""
+    return {
+        "starts": only(STARTS, ["set", "range"]) if analysis.name == "sobol" else STARTS,
+        "options": own_options(analysis) | RUN,
+        "output": OUTPUT,
+        "plot": PLOT,
+        "animation": ANIMATION,
+    }
 
 
 # fmt: off
@@ -105,45 +148,12 @@ RUN = table(
     Option("tol", v.number, "NUMBER", "The error allowed in a step of dop853 (1e-10)."),
     Option("max_drift", v.number, "NUMBER", "Mark a start drifted above this energy error (1e-4)."),
     Option("max_steps", v.whole, "N", "Mark a start stalled after this many steps."),
-    Option("seed", v.whole, "N", "The seed of everything that is drawn at random (0)."),
+    _option(SEED),
     Option("n_jobs", v.whole, "N", "Threads (all cores)."),
     Option("scheduler", v.text, "ADDRESS", "Run on the Dask cluster at this address."),
     Option("progress", v.flag, "", "Show a progress bar (in a terminal).",
            spelt="--progress/--no-progress"),
     Option("overwrite", v.flag, "", "Start afresh, whatever result -o holds."),
-)
-
-OWN = table(
-    Option("verify", v.flag, "", "Mark the starts that a tighter run confirms as trusted."),
-    Option("times", v.times, "N|AXIS", "How many even samples, or their times (100 a second)."),
-    Option("max_impacts", v.whole, "N", "The length of the impact log (1000)."),
-    Option("k", v.word_or(v.whole, "all"), "N|all", "How many tangent vectors to follow."),
-    Option("transient", v.number, "SECONDS", "Leave out the beginning of the run."),
-    Option("history", v.history, "[N|AXIS|false]", "Keep the running values too.", bare="true"),
-    Option("target_error", v.number, "1/S", "Stop a start once its standard error is this small."),
-    Option("estimator", v.text, "NAME", "tangent, or two-trajectory as a cross-check."),
-    Option("eps", v.number, "NUMBER", "How far each copy is moved (1e-9)."),
-    Option("n", v.whole, "N", "How many copies of each start; for sobol, rows of the design."),
-    Option("vary", v.names, "NAMES", "The values to move (the coordinates).", repeats=True),
-    Option("against", _against, "NAME=AXIS|FILE", "Pick the members outright.", repeats=True),
-    Option("threshold", v.number, "NUMBER", "The separation that counts as parted (1)."),
-    Option("metric", v.pairs(v.number), "NAME=WEIGHT", "Weigh a variable in the separation.",
-           repeats=True),
-    Option("keep_states", v.flag, "", "Keep every trajectory, as an animation needs."),
-    Option("wrt", v.names, "NAMES", "Differentiate by these (the coordinates and velocities).",
-           repeats=True),
-    Option("section", v.formula, "FORMULA", "The surface, such as theta1 or 'z = rho - 1'."),
-    Option("direction", v.word_or(v.whole, "up", "down", "both"), "up|down|both",
-           "Which crossings count (up)."),
-    Option("period", v.formula, "FORMULA", "Sample at this interval, such as 2*pi/frequency."),
-    Option("max_crossings", v.whole, "N", "How many crossings to keep."),
-    Option("of", v.text, "MEASURE", "flip_time, lyapunov, horizon, energy or a variable."),
-    Option("confidence", v.number, "SHARE", "Of the intervals (0.95)."),
-    Option("measure_options", _measure_options, "NAME=VALUE",
-           "An option of the measure's own analysis, such as eps=1e-6.", repeats=True),
-    Option("fit_range", v.span(v.whole), "LOW:HIGH", "The scales to fit, in cells."),
-    Option("outcome", v.text, "VARIABLE", "The map's variable (flip_arm, or verdict)."),
-    Option("below", v.number, "NUMBER", "Split the map where --outcome passes this value."),
 )
 
 OUTPUT = table(

@@ -65,7 +65,7 @@ def write_picture(result: xr.Dataset, path: Path, style: Mapping[str, Any], name
 
 
 def check_animation(path: Path, style: Mapping[str, Any]) -> None:
-    from chaoskit.plotting.animate import FPS, check_target
+    from chaoskit.plotting.animation.animate import FPS, check_target
 
     check_target(writable(path), style.get("fps", FPS))
 

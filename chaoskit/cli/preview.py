@@ -1,19 +1,18 @@
 """Refusing a picture's options before the run that it is to show."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-import chaoskit as ck
 from chaoskit.checks import ChaoskitWarning, finite, positive, unknown
-from chaoskit.cli.call import Call
+from chaoskit.cli.studies.call import Call
 from chaoskit.plotting.colours import Style
 from chaoskit.plotting.plot import check_style
-from chaoskit.sweep.space import Space
+from chaoskit.starts.space import Space
 
 AXES = ("x", "y", "facet")
 
@@ -26,7 +25,9 @@ def check_scale(options: Mapping[str, Any]) -> None:
     _style(options).check(options.get("variable"))
 
 
-def check_against(function: str, call: Call, options: Mapping[str, Any]) -> None:
+def check_against(
+    function: Callable[..., xr.Dataset], call: Call, options: Mapping[str, Any]
+) -> None:
     """Refuse the names that the call's result will not have, and a style that cannot suit it."""
     space = Space(call.system, call.starts)
     blank = _blank_result(function, call, space)
@@ -49,7 +50,9 @@ def _style(options: Mapping[str, Any]) -> Style:
     return Style(**{f.name: options[f.name] for f in fields(Style) if f.name in options})
 
 
-def _blank_result(function: str, call: Call, space: Space) -> xr.Dataset | None:
+def _blank_result(
+    function: Callable[..., xr.Dataset], call: Call, space: Space
+) -> xr.Dataset | None:
     """The result for one invalid start: it has every variable, and nothing is integrated."""
     names = space.values or call.system.variables[:1]
     start = xr.Dataset({name: ("start", [np.nan]) for name in names})
@@ -57,6 +60,6 @@ def _blank_result(function: str, call: Call, space: Space) -> xr.Dataset | None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ChaoskitWarning)
         try:
-            return getattr(ck, function)(call.system, start, **(options | {"progress": False}))
+            return function(call.system, start, **(options | {"progress": False}))
         except ValueError:
             return None  # if the call is wrong for the real starts too, it will say so

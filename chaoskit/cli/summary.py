@@ -7,12 +7,12 @@ from collections.abc import Callable
 import numpy as np
 import xarray as xr
 
-from chaoskit.cli.analyses import analysis_named
-from chaoskit.cli.repeat import MAP_STUDY, STEPPING
+from chaoskit.catalogue import analysis_named
+from chaoskit.cli.studies.repeat import MAP_STUDY
 from chaoskit.cli.systems import command_name
-from chaoskit.sweep.origin import description
-from chaoskit.sweep.space import INITIAL
-from chaoskit.sweep.storage import pieces
+from chaoskit.results.origin import description
+from chaoskit.results.schema import INITIAL, ROLE, STEPPING, variables
+from chaoskit.results.storage import pieces
 
 MOST_VALUES = 2**22  # a median of more is taken over an even selection
 BOUNDARY = "boundary"  # the attribute in which the dimension command says what it measured
@@ -24,6 +24,9 @@ def summary(result: xr.Dataset) -> list[str]:
     for name, line in FINDINGS.items():
         if name in result:
             lines += line(result)
+    for name, variable in variables().items():
+        if variable.summary and name in result.data_vars:
+            lines += _spread(variable.summary, result[name])
     return [heading, *(f"  {line}" for line in lines)]
 
 
@@ -55,7 +58,7 @@ def _initial_values(result: xr.Dataset) -> str:
     fixed, varied = [], []
     for name in dict.fromkeys([*coordinates, *rates[0], *rates[1]]):
         given = result.coords.get(f"{name}_0")
-        if given is not None and given.attrs.get("role") == INITIAL and given.size == 1:
+        if given is not None and given.attrs.get(ROLE) == INITIAL and given.size == 1:
             fixed.append(f"{name}={_extent(given)}")
         elif given is not None or name in factors:
             varied.append(name)
@@ -74,7 +77,7 @@ def account(result: xr.Dataset) -> list[str]:
     parts: dict[str, list[str]] = {}
     if "system" in attrs:
         described = description(result)
-        given = {str(name): c for name, c in result.coords.items() if "role" in c.attrs}
+        given = {str(name): c for name, c in result.coords.items() if ROLE in c.attrs}
         own = described["source"] or f"{attrs['system']}, defined in Python"
         parts["system"] = [] if described["built_in"] else [own]
         parts["given"] = [f"{name}: {_extent(values)}" for name, values in given.items()]
@@ -134,10 +137,6 @@ def _spread(title: str, array: xr.DataArray) -> list[str]:
     if min(ends) == max(ends):
         return [f"{title}: {middle}"]
     return [f"{title}: median {middle}, from {min(ends):.4g} to {max(ends):.4g}"]
-
-
-def _spread_of(name: str, title: str) -> Callable[[xr.Dataset], list[str]]:
-    return lambda result: _spread(title, result[name])
 
 
 def _shares(result: xr.Dataset, names: dict[str, str]) -> list[str]:
@@ -213,7 +212,7 @@ def _dimensions(result: xr.Dataset) -> list[str]:
     ]
 
 
-# What is said of a result that has each variable.
+# What is said of the variables for which a median and a range are not enough.
 FINDINGS: dict[str, Callable[[xr.Dataset], list[str]]] = {
     "flip_time": _flips,
     "lyapunov": _exponents,
@@ -222,14 +221,4 @@ FINDINGS: dict[str, Callable[[xr.Dataset], list[str]]] = {
     "sensitivity": _largest_derivative,
     "first_order": _factors,
     "box_dimension": _dimensions,
-} | {
-    name: _spread_of(name, title)
-    for name, title in {
-        "growth_rate": "growth rate",
-        "megno": "MEGNO",
-        "fli": "FLI",
-        "sali": "SALI",
-        "impact_count": "impacts",
-        "energy_drift": "relative energy drift",
-    }.items()
 }

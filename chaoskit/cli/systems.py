@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from chaoskit.checks import unknown
-from chaoskit.cli.study import split_source
-from chaoskit.systems.catalogue import BUILT_IN
-from chaoskit.systems.chain import ChainPendulum
+from chaoskit.cli.studies.study import split_source
+from chaoskit.systems.builtin.catalogue import BUILT_IN
+from chaoskit.systems.builtin.chain import ChainPendulum
 from chaoskit.systems.system import System
 
 LINKS = "n"  # set like a parameter, but it decides a chain's equations

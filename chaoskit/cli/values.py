@@ -44,7 +44,7 @@ def flag(value: Any) -> bool:
 
 
 def number(value: Any) -> float:
-    from chaoskit.systems import parse
+    from chaoskit.expr import parse
 
     if isinstance(value, int | float) and not isinstance(value, bool):
         return float(value)

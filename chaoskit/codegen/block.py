@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from chaoskit import cache
-from chaoskit.systems.graph import Node, in_order
+from chaoskit.expr.graph import Node, topological_order
 
 Place = tuple[str, int]  # an array of `emit.ARRAYS`, and a row in it
 Listing = list[tuple[Any, ...]]
@@ -86,7 +86,7 @@ class _Pass:
         return node.op, node.args
 
     def needed(self, wanted: list[Node]) -> list[Node]:
-        return in_order(wanted, lambda node: self.operation(node)[1])
+        return topological_order(wanted, lambda node: self.operation(node)[1])
 
     def compute(self, wanted: list[Node]) -> Listing:
         listing = []

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Mapping
 
-from chaoskit.systems.calculus import Factored, along, gradient
-from chaoskit.systems.graph import (
+from chaoskit.expr.calculus import Factored, gradient, jvp
+from chaoskit.expr.graph import (
     ONE,
     TIME,
     Node,
@@ -94,9 +94,9 @@ def saltation(model: Model, choice: list[Node], tangent: Mapping[str, Node]) -> 
     after += [named(p) + impulse * g for p, g in zip(model.momenta, normal, strict=True)]
     rates_after = substitute(model.rates, dict(zip(model.state, after, strict=True)))
 
-    delay = -along([gap], tangent)[0] / rate
+    delay = -jvp([gap], tangent)[0] / rate
     flow = {**dict(zip(model.state, model.rates, strict=True)), TIME.value: ONE}
     at_impact = {**tangent, TIME.value: as_node(0)}
     at_impact |= {name: at_impact[name] + delay * speed for name, speed in flow.items()}
-    moved = along(after, at_impact)
+    moved = jvp(after, at_impact)
     return [change - delay * speed for change, speed in zip(moved, rates_after, strict=True)]

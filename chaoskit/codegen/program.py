@@ -11,8 +11,8 @@ from functools import cached_property
 
 from chaoskit.codegen import contacts
 from chaoskit.codegen.block import Block, Place
-from chaoskit.systems.calculus import along
-from chaoskit.systems.graph import TIME, ZERO, Node, in_order, named, total
+from chaoskit.expr.calculus import jvp
+from chaoskit.expr.graph import TIME, ZERO, Node, named, topological_order, total
 from chaoskit.systems.model import Model
 
 WORK, LOSS = named("@work"), named("@loss")
@@ -59,12 +59,12 @@ class Program:
 
     @cached_property
     def tangent_rates(self) -> list[Node]:
-        return along(list(self.rates.values())[: len(self.tangent)], self.tangent)
+        return jvp(list(self.rates.values())[: len(self.tangent)], self.tangent)
 
     @cached_property
     def read(self) -> set[Node]:
         """The inputs that the rates depend on. A stage needs no other row."""
-        nodes = in_order([*self.rates.values(), *self.tangent_rates])
+        nodes = topological_order([*self.rates.values(), *self.tangent_rates])
         return {node for node in nodes if node.op == "input"}
 
     @cached_property
@@ -73,7 +73,7 @@ class Program:
         model = self.model
         work, loss = (node if node in self.rates else ZERO for node in (WORK, LOSS))
         size = total(abs(named(name)) for name in model.state)
-        angles = [n.args[0] for n in in_order(model.rates) if n.op in ("sin", "cos")]
+        angles = [n.args[0] for n in topological_order(model.rates) if n.op in ("sin", "cos")]
         turns = total(abs(angle) for angle in dict.fromkeys(angles))
         measures = {
             "balance": ZERO if model.energy is None else model.energy - work + loss,
@@ -131,7 +131,7 @@ class Program:
         def is_constant(node: Node) -> bool:
             return bool(node.names) and node.names <= fixed and node.op != "neg"
 
-        parts = in_order(outputs, lambda node: () if is_constant(node) else node.args)
+        parts = topological_order(outputs, lambda node: () if is_constant(node) else node.args)
         return [node for node in parts if is_constant(node)]
 
 

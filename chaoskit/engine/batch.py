@@ -66,7 +66,7 @@ class Ends:
     rows: np.ndarray  # row, start
 
 
-class Keeper(Protocol):
+class Checkpointer(Protocol):
     """Keeps a batch's arrays between slices, so that another process can go on from there."""
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None: ...
@@ -234,7 +234,7 @@ class Batch:
         rows: Sequence[Any],
         constants: Sequence[Any],
         report: Callable[[float], None],
-        keeper: Keeper | None = None,
+        checkpointer: Checkpointer | None = None,
     ) -> Ends:
         """Run every start over its (t0, t_end). `report` gets the share done, and may raise."""
         equations, width, n = self.equations, self.equations.lanes, self.equations.rows
@@ -271,20 +271,20 @@ class Batch:
             final=final,
             status=np.full(self.starts, Status.MISSING, np.int64),
         )
-        self._run_in_slices(f, report, keeper)
+        self._run_in_slices(f, report, checkpointer)
         head, rest = final.T[: lanes.FINAL_HEAD], final.T[lanes.FINAL_HEAD :]
         return Ends(f["status"], *head, rest)  # type: ignore[call-arg]
 
     def _run_in_slices(
-        self, f: dict[str, Any], report: Callable[[float], None], keeper: Keeper | None
+        self, f: dict[str, Any], report: Callable[[float], None], checkpointer: Checkpointer | None
     ) -> None:
         record = pack(f)
         kind = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)  # it releases the GIL
         advance = kind(compiled(lanes.advance, self.equations.lanes).address)
         # The lists of observers hold addresses, which mean nothing to another process.
         state = {k: v for k, v in f.items() if isinstance(v, np.ndarray) and k not in OBSERVERS}
-        if keeper:
-            keeper.restore(state)
+        if checkpointer:
+            checkpointer.restore(state)
         rounds = 256
         while True:
             began = time.perf_counter()
@@ -292,8 +292,8 @@ class Batch:
             if f["queue"][ENDED] == self.starts:
                 return
             rounds = max(1, int(rounds * min(8, SLICE / (time.perf_counter() - began + 1e-9))))
-            if keeper:
-                keeper.offer(state)
+            if checkpointer:
+                checkpointer.offer(state)
             live = f["live"][0] > 0
             t0, t_end = f["initial"][f["owner"][live], :2].T
             under_way = np.sum((f["t"][0, live] - t0) / np.maximum(t_end - t0, 1e-300))

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import xarray as xr
 
+from chaoskit.catalogue import ANALYSES
 from chaoskit.plotting.colours import LINES
 from chaoskit.plotting.fields import plot_field
 from chaoskit.plotting.labels import name_of
@@ -16,7 +17,6 @@ from chaoskit.plotting.series import plot_series
 from chaoskit.plotting.sheet import WIDE, Sheet
 from chaoskit.plotting.summaries import ORDERS, SCALINGS, plot_scaling, plot_sobol
 
-INDICATORS = ("megno", "fli", "sali", "gali")
 MOST_REDUCED = 2**24  # values; of a larger variable a slice is shown, which needs no full read
 
 
@@ -26,20 +26,16 @@ def main_variables(result: xr.Dataset, has_axes: bool) -> list[str]:
     is_few = math.prod(result.sizes[dim] for dim in dims) <= len(LINES) and len(dims) < 2
     in_time = is_few and not has_axes and "time" in result.dims
     analysis = result.attrs.get("analysis")
-    choices = {
-        "simulate": json_attribute(result, "system_description").get("coordinates", []),
-        "poincare": section_axes(result) if analysis == "poincare" else [],
-        "flip_time": ["flip_time"],
-        "energy_drift": ["energy_error"] * in_time + ["energy_drift"],
-        "lyapunov": ["lyapunov_history"] * in_time + ["lyapunov"],
-        "compare": ["separation"] * in_time + ["horizon"],
-        "indicators": [f"{name}_history" if in_time else name for name in INDICATORS],
-        "sensitivity": ["sensitivity"],
-        "sobol": list(ORDERS),
-        "boundary_dimension": list(SCALINGS),
-    }
-    return [name for name in choices.get(str(analysis), []) if name in result] or [
-        str(next(iter(result)))
+    entry = next((entry for entry in ANALYSES if entry.name == analysis), None)
+    choices = [*entry.plotted_in_time] * in_time + [*entry.plotted] if entry else []
+    # These two show the system's own variables.
+    if analysis == "simulate":
+        choices = json_attribute(result, "system_description").get("coordinates", [])
+    elif analysis == "poincare":
+        choices = section_axes(result)
+    found = [name for name in choices if name in result] or [str(next(iter(result)))]
+    return [
+        name for name in found if ("time" in result[name].dims) == ("time" in result[found[0]].dims)
     ]
 
 

@@ -22,6 +22,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, ScalarFo
 from chaoskit.checks import unknown
 from chaoskit.plotting.labels import label, label_axis
 from chaoskit.plotting.reading import flags
+from chaoskit.results.schema import shown
 
 # Okabe and Ito's palette, without its yellow, which is too pale for a line.
 LINES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
@@ -42,7 +43,6 @@ DECADES = [
 ]
 CLASSIC = ListedColormap(np.vstack(DECADES), "classic")
 CODES = ("#2b1a5e", "#f08a24", "#f7e9a0", "#b5367a")
-LOGARITHMIC = ("flip_time", "separation", "energy_drift", "sali", "gali")
 NARROW = 1.5  # over a smaller ratio a log scale is all but linear, and has no good ticks
 TINY = 1e-18  # of the largest value: below it, a log scale would show only round-off
 
@@ -59,7 +59,7 @@ class Style:
     trusted: bool = False
 
     def is_log(self, name: object) -> bool:
-        return str(name).removesuffix("_history") in LOGARITHMIC if self.log is None else self.log
+        return shown(name).log if self.log is None else self.log
 
     @property
     def ends(self) -> list[float]:

@@ -11,10 +11,11 @@ from matplotlib.lines import Line2D
 from chaoskit.plotting.cells import GOOD, MARKS, read_cells, share_text
 from chaoskit.plotting.colours import GUIDE, LINES, Style, line_colours
 from chaoskit.plotting.labels import label_axis, measurement, unit_of, value_text
-from chaoskit.plotting.reading import OWN_DIMS, flags, is_table
+from chaoskit.plotting.reading import flags, is_table
 from chaoskit.plotting.rulers import Ruler
 from chaoskit.plotting.selection import Request, entry_names, facets, rows, thinned
 from chaoskit.plotting.sheet import WIDE, Sheet, say
+from chaoskit.results.schema import is_own_dim
 
 MOST_CURVES = 12  # more are drawn as one cloud of points
 MOST_POINTS = 100_000
@@ -30,7 +31,9 @@ VERDICT_LOOKS: dict[str, dict[str, Any]] = {
 def plot_curves(request: Request, sheet: Sheet, x: str | None) -> None:
     """Curves against `x`, one for each entry of a second dimension. No `x` is a single value."""
     dim = None if x is None else request.dim(x)
-    others = sorted((d for d in request.free_dims if d != dim), key=lambda d: d not in OWN_DIMS)
+    others = sorted(
+        (d for d in request.free_dims if d != dim), key=lambda d: not is_own_dim(request.result, d)
+    )
     kept = [d for d in (dim, *others[:1]) if d]
     parts = facets(request, kept, sheet)
     axes = sheet.panels(len(parts), WIDE, share=True)

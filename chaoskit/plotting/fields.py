@@ -11,10 +11,11 @@ from chaoskit.plotting.cells import swatches
 from chaoskit.plotting.curves import plot_curves
 from chaoskit.plotting.labels import value_text
 from chaoskit.plotting.maps import Map, common_scale, read_map
-from chaoskit.plotting.reading import OWN_DIMS, code_of, is_table, spread, text_labels, varying
+from chaoskit.plotting.reading import code_of, is_table, spread, text_labels, varying
 from chaoskit.plotting.rulers import MOST_NAMES
 from chaoskit.plotting.selection import Request, facets
 from chaoskit.plotting.sheet import SQUARE, Sheet
+from chaoskit.results.schema import is_own_dim
 
 STIPPLES = 48  # along each axis
 MOST_NUMBERS, LONGEST_SIDE = 100, 18  # of a matrix whose entries are written out
@@ -31,7 +32,7 @@ def plot_field(request: Request, sheet: Sheet) -> None:
     if x is not None and x == y:
         raise ValueError(f"x and y are both {x!r}: name two different axes")
     taken = [request.dim(name) for name in (x, y) if name]
-    starts = [dim for dim in free if dim not in OWN_DIMS]
+    starts = [dim for dim in free if not is_own_dim(result, dim)]
     if not starts and "wrt" in free:
         starts = free[::-1]  # a Jacobian has a column for each cause
     tables = [dim for dim in starts if is_table(result, dim)]
@@ -40,7 +41,7 @@ def plot_field(request: Request, sheet: Sheet) -> None:
     ranked = sorted(axes, key=lambda dim: (dim == "energy_0", -result.sizes[dim]))
     spare = [dim for dim in ranked if dim not in taken][: 2 - len(taken)]
     spare.sort(key=axes.index)
-    if len(taken) == 1 and (taken[0] in tables or taken[0] in OWN_DIMS):
+    if len(taken) == 1 and (taken[0] in tables or is_own_dim(result, taken[0])):
         spare = []
     if tables and not taken and (not axes or (len(axes) == 1 and result.sizes[axes[0]] <= 6)):
         is_named = text_labels(result, tables[0]) and result.sizes[tables[0]] <= MOST_NAMES

@@ -10,18 +10,14 @@ import xarray as xr
 from matplotlib.axis import Axis
 from matplotlib.ticker import Formatter, Locator, MaxNLocator
 
+from chaoskit.results.schema import ROLE, shown
+
 GREEK = {
     "alpha": "α", "beta": "β", "gamma": "γ", "delta": "δ", "epsilon": "ε", "theta": "θ",
     "kappa": "κ", "lambda": "λ", "mu": "μ", "nu": "ν", "rho": "ρ", "sigma": "σ", "tau": "τ",
     "phi": "φ", "psi": "ψ", "omega": "ω",
 }  # fmt: skip
 SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
-# Where a result's own long name would not fit beside an axis.
-SHORT_NAMES = {
-    "flip_time": "flip time", "horizon": "horizon", "growth_rate": "growth rate",
-    "megno": "MEGNO", "fli": "FLI", "sali": "SALI", "gali": "GALI",
-    "lyapunov": "Lyapunov exponent", "exponent": "exponent", "order": "order",
-}  # fmt: skip
 FINEST_FRACTION = 16  # of π; finer ticks are decimals
 
 
@@ -54,7 +50,7 @@ def name_of(array: xr.DataArray) -> str:
         return pretty(name.removeprefix("against_"))
     if long_name.startswith("initial "):
         return f"initial {pretty(long_name.removeprefix('initial '))}"
-    short = array.attrs.get("short_name") or SHORT_NAMES.get(name.removesuffix("_history"))
+    short = array.attrs.get("short_name") or ("" if ROLE in array.attrs else shown(name).label)
     return short or (plain(long_name) if " " in long_name else pretty(long_name))
 
 

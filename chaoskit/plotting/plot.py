@@ -12,10 +12,11 @@ from chaoskit.plotting.cells import trouble
 from chaoskit.plotting.choice import draw, main_variables
 from chaoskit.plotting.colours import Style
 from chaoskit.plotting.labels import plain, pretty, setting, value_text
-from chaoskit.plotting.reading import OWN_DIMS, flags, json_attribute, tally
+from chaoskit.plotting.reading import flags, json_attribute, tally
 from chaoskit.plotting.selection import Request
 from chaoskit.plotting.sheet import Sheet, figure_of
-from chaoskit.sweep.storage import unstacked
+from chaoskit.results.schema import ROLE, is_own_dim
+from chaoskit.results.storage import unstacked
 
 __all__ = ["figure_of", "plot"]
 
@@ -159,7 +160,8 @@ def _settings(result: xr.Dataset) -> list[str]:
         str(name)
         for name, array in result.coords.items()
         if not array.ndim
-        and ("role" in array.attrs or name in OWN_DIMS - {"exponent", "order", "factor"})
+        and name not in ("exponent", "order", "factor")
+        and (ROLE in array.attrs or is_own_dim(result, name))
     ]
     # A file does not keep the order of its coordinates.
     names.sort(key=lambda name: (initial.index(name) if name in initial else len(initial), name))

@@ -10,12 +10,8 @@ import numpy as np
 import xarray as xr
 
 from chaoskit.checks import unknown
+from chaoskit.results.schema import INITIAL, PARAMETER, ROLE, is_own_dim
 
-# The dimensions that analyses add. Every other one belongs to the starts.
-OWN_DIMS = frozenset({
-    "time", "exponent", "member", "order", "state", "wrt", "crossing", "impact", "gap", "factor",
-    "scale",
-})  # fmt: skip
 SLAB = 2**21  # cells that are read from the disk at a time
 
 
@@ -26,7 +22,7 @@ def json_attribute(result: xr.Dataset, name: str) -> dict[str, Any]:
 
 def start_dims(array: xr.DataArray) -> list[str]:
     """The dimensions of the starts, in the array's order."""
-    return [str(dim) for dim in array.dims if dim not in OWN_DIMS]
+    return [str(dim) for dim in array.dims if not is_own_dim(array, dim)]
 
 
 def varying(result: xr.Dataset, dim: str) -> list[str]:
@@ -35,7 +31,7 @@ def varying(result: xr.Dataset, dim: str) -> list[str]:
         str(name)
         for name, c in result.coords.items()
         if c.dims == (dim,)
-        and (c.attrs.get("role") in ("initial value", "parameter") or "against_" in str(name))
+        and (c.attrs.get(ROLE) in (INITIAL, PARAMETER) or "against_" in str(name))
     ]
     return [name for name in found if np.unique(result[name].values).size > 1]
 

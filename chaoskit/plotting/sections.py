@@ -15,6 +15,7 @@ from chaoskit.plotting.reading import is_table, json_attribute, start_dims
 from chaoskit.plotting.rulers import Ruler
 from chaoskit.plotting.selection import MOST_FACETS, Request, facets, rows, thinned
 from chaoskit.plotting.sheet import SQUARE, WIDE, Sheet, say
+from chaoskit.results.schema import PARAMETER, ROLE
 
 MOST_POINTS = 2_000_000
 DRIFTED_COLOUR = "#b0b0b0"
@@ -42,7 +43,7 @@ def plot_section(request: Request, sheet: Sheet, is_chosen: bool) -> str:
         dim
         for dim in starts
         if not is_table(result, dim)
-        and (dim == "energy_0" or Ruler.of(result, dim).array.attrs.get("role") == "parameter")
+        and (dim == "energy_0" or Ruler.of(result, dim).array.attrs.get(ROLE) == PARAMETER)
     ]
     swept = max(controls, key=result.sizes.__getitem__, default=None)
     if swept and len(starts) > 1 and result.sizes[swept] <= MOST_FACETS:

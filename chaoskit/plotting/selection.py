@@ -9,8 +9,9 @@ import xarray as xr
 
 from chaoskit.plotting.colours import Style
 from chaoskit.plotting.labels import plain, pretty, setting
-from chaoskit.plotting.reading import OWN_DIMS, coordinate, spread, text_labels, varying
+from chaoskit.plotting.reading import coordinate, spread, text_labels, varying
 from chaoskit.plotting.sheet import Sheet
+from chaoskit.results.schema import is_own_dim
 
 MOST_FACETS = 12
 MOST_SETTINGS = 3  # that name one start of a table
@@ -59,13 +60,16 @@ def facets(request: Request, kept: Collection[str], sheet: Sheet) -> dict[str, x
     result, across = request.result, request.facet_dim
     if across in kept:
         raise ValueError(f"facet={request.facet!r} is already an axis of this picture")
-    left = sorted((d for d in request.free_dims if d not in kept), key=OWN_DIMS.__contains__)
+    left = sorted(
+        (d for d in request.free_dims if d not in kept),
+        key=lambda dim: is_own_dim(request.result, dim),
+    )
     if across is not None:
         left.insert(0, across)
     across = left.pop(0) if left and not sheet.is_single else None
     for dim in left:
         size = result.sizes[dim]
-        index = size - 1 if dim == "time" else 0 if dim in OWN_DIMS else size // 2
+        index = size - 1 if dim == "time" else 0 if is_own_dim(request.result, dim) else size // 2
         sheet.notes.append(f"slice at {entry_names(result, dim, [index])[0]} (of {size})")
         result = result.isel({dim: index})
     if across is None:

@@ -13,10 +13,11 @@ from chaoskit.engine.codes import Status
 from chaoskit.plotting.colours import FAMILY, GUIDE, LINES
 from chaoskit.plotting.curves import value_axis
 from chaoskit.plotting.labels import label_axis, measurement, value_text
-from chaoskit.plotting.reading import OWN_DIMS, json_attribute, varying
+from chaoskit.plotting.reading import json_attribute, varying
 from chaoskit.plotting.rulers import Ruler
 from chaoskit.plotting.selection import Request, entry_names, facets, rows, thinned
 from chaoskit.plotting.sheet import WIDE, Sheet, say
+from chaoskit.results.schema import is_own_dim
 
 MOST_LINES = 128
 MOST_IMPACTS = 400  # marked on one run: more would paint it over
@@ -112,8 +113,8 @@ class Runs:
 def plot_series(request: Request, sheet: Sheet) -> None:
     """A variable against time, or against another variable."""
     variable, x = request.variable, request.x if request.x in request.result.data_vars else "time"
-    own = [dim for dim in request.free_dims if dim in OWN_DIMS]
-    starts = [dim for dim in request.free_dims if dim not in OWN_DIMS]
+    own = [dim for dim in request.free_dims if is_own_dim(request.result, dim)]
+    starts = [dim for dim in request.free_dims if dim not in own]
     starts.sort(key=lambda dim: -request.result.sizes[dim])
     # One panel tells either the starts or the exponents apart by colour.
     parts = facets(request, own + ([] if {"exponent", "order"} & set(own) else starts[:1]), sheet)

@@ -1,1 +1,1 @@
-"""Starts in, a Dataset out: chunks, workers, progress and storage."""
+"""Runs an analysis over many starts: tiles, workers, and the one call into the engine."""

@@ -12,9 +12,9 @@ import numpy as np
 
 from chaoskit.codegen.block import compile_source
 from chaoskit.codegen.program import LOSS, WORK, Program
-from chaoskit.engine.batch import Batch, Ends, Equations, Keeper, Stepping
+from chaoskit.engine.batch import Batch, Checkpointer, Ends, Equations, Stepping
 from chaoskit.engine.codes import MEASURES
-from chaoskit.systems.graph import TIME, Node, evaluate, named
+from chaoskit.expr.graph import TIME, Node, evaluate, named
 from chaoskit.systems.model import Model
 from chaoskit.systems.values import conditions, speeds, with_defaults
 
@@ -36,7 +36,7 @@ class Chunk:
     # The size of the tile that these starts came from. It picks the width, so that a sweep does
     # not compile a second one for a tile in which few starts need to run.
     tile_size: int = 0
-    keepers: Iterator[Keeper] | None = None  # each flight takes the next
+    checkpointers: Iterator[Checkpointer] | None = None  # each flight takes the next
 
     @functools.cached_property
     def values(self) -> dict[str, Any]:
@@ -155,7 +155,7 @@ class Flight:
             values[: len(rows)] + components,
             values[len(rows) :],
             chunk.report,
-            next(chunk.keepers) if chunk.keepers else None,
+            next(chunk.checkpointers) if chunk.checkpointers else None,
         )
         common = {"status": self.ends.status, "energy_drift": self.ends.energy_drift}
         return common | ({"caveats": self.caveats} if model.gaps else {})

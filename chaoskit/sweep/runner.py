@@ -1,21 +1,22 @@
 """The sweep runner: every analysis comes through `run`."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator
 from typing import Protocol
 
 import numpy as np
 import xarray as xr
 
-from chaoskit.checks import warn
-from chaoskit.engine.batch import Keeper
+from chaoskit import tiles
+from chaoskit.engine.batch import Checkpointer
 from chaoskit.engine.codes import Status
-from chaoskit.sweep import sizing, tiles
-from chaoskit.sweep.job import Arrays, Job
-from chaoskit.sweep.progress import Progress, explaining_compilation
-from chaoskit.sweep.tiles import Region, Shape
+from chaoskit.progress import Progress, explaining_compilation
+from chaoskit.sweep import sizing
+from chaoskit.sweep.job import Job
+from chaoskit.sweep.task import Arrays
+from chaoskit.sweep.trouble import warn_of_trouble
 from chaoskit.sweep.workers import Work, cluster_threads, on_cluster, on_threads
+from chaoskit.tiles import Region, Shape
 
 SLAB = 2**21  # cells read at a time from a result that may be on disk
 
@@ -29,7 +30,7 @@ class Sink(Protocol):
 
     def read(self, name: str, region: Region) -> np.ndarray: ...
 
-    def keepers(self, region: Region) -> Iterator[Keeper] | None: ...
+    def checkpointers(self, region: Region) -> Iterator[Checkpointer] | None: ...
 
 
 class InMemory:
@@ -44,7 +45,7 @@ class InMemory:
     def read(self, name: str, region: Region) -> np.ndarray:
         return np.asarray(self.arrays[name][region])
 
-    def keepers(self, region: Region) -> None:
+    def checkpointers(self, region: Region) -> None:
         return None
 
 
@@ -54,13 +55,13 @@ def run(job: Job) -> xr.Dataset:
     sizing.check_room(job)
     with explaining_compilation(job.settings.progress):
         result = _compute(job)
-    _warn_of_trouble(job, result)
+    warn_of_trouble(job, result)
     return result
 
 
 def _compute(job: Job) -> xr.Dataset:
     space, settings = job.space, job.settings
-    frame = job.frame()
+    skeleton = job.skeleton()
     axes = space.mirror_axes() if job.mirror_symmetric else ()
     computed = tuple(
         math.ceil(length / 2) if axis in axes[:1] else length
@@ -74,18 +75,18 @@ def _compute(job: Job) -> xr.Dataset:
     if settings.out is None:
         memory = InMemory(job, choose_tile())
         _fill(job, memory, computed, axes)
-        return job.result(frame, memory.arrays)
+        return job.result(skeleton, memory.arrays)
 
-    from chaoskit.sweep.store import Store
-    from chaoskit.sweep.target import Target
+    from chaoskit.results.store import Store
+    from chaoskit.results.target import Target
 
-    with Target(settings.out, frame.attrs, settings.overwrite) as target:
+    with Target(settings.out, skeleton.attrs, settings.overwrite) as target:
         if target.finished:
             return target.conclude()
-        with Store(target.store, job, frame, choose_tile) as store:
+        with Store(target.store, job.outputs, space.sizes, skeleton, choose_tile) as store:
             _fill(job, store, computed, axes)
         lazy = {name: files.lazily() for name, files in store.arrays.items()}
-        return target.conclude(job.result(frame, lazy))
+        return target.conclude(job.result(skeleton, lazy))
 
 
 def _missing(sink: Sink, slab: Region) -> Iterator[Region]:
@@ -118,7 +119,7 @@ def _fill(job: Job, sink: Sink, computed: Shape, mirror_axes: tuple[int, ...]) -
     left = sum(map(tiles.size_of, own))
     total = max(left, math.prod(computed))
     with Progress(job.analysis, total, settings.progress, total - left) as progress:
-        work = Work(job.task, inputs, deliver, progress, sink.keepers)
+        work = Work(job.task, inputs, deliver, progress, sink.checkpointers)
         if settings.client is not None:
             on_cluster(work, own, settings.client)
         else:
@@ -126,27 +127,3 @@ def _fill(job: Job, sink: Sink, computed: Shape, mirror_axes: tuple[int, ...]) -
     for region in images:
         source = tiles.mirrored(region, space.shape, mirror_axes)
         sink.write(region, {n: np.flip(sink.read(n, source), mirror_axes) for n in job.outputs})
-
-
-def _warn_of_trouble(job: Job, result: xr.Dataset) -> None:
-    space, physics = job.space, job.settings.physics
-    stepping = physics.stepping
-    finer = f"a tol below {stepping.tol}"
-    if stepping.tol is None:
-        finer = f'a dt below {stepping.dt}, or method="dop853"'
-    advice = {
-        Status.DRIFTED: f"drifted in energy beyond max_drift={physics.max_drift:g}: use {finer}",
-        Status.DIVERGED: f"diverged: unless the motion really blows up, use {finer}",
-        Status.STALLED: "stalled: raise max_steps if the equations are stiff or fast"
-        + ("; a body needs a rest_speed above 0 to rest on a wall" if space.model.gaps else ""),
-        Status.INVALID: "are invalid: a value is not finite, or breaks a condition of the system",
-    }
-    counts: Counter[str] = Counter()
-    for slab in tiles.slabs(space.shape, (1,) * len(space.shape), SLAB):
-        part = result.isel(dict(zip(space.dims, slab, strict=True)))
-        status = part["status"].values
-        counts.update({text: np.count_nonzero(status == code) for code, text in advice.items()})
-        counts.update({text: np.count_nonzero(test(part)) for text, test in job.concerns.items()})
-    lines = [f"{n:,} of {space.size:,} starts {text}." for text, n in counts.items() if n]
-    if lines:
-        warn(" ".join(lines) + " See the result's status.")

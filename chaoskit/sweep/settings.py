@@ -8,14 +8,10 @@ import joblib
 import numpy as np
 
 from chaoskit.checks import count, finite, positive, switch, unknown
-from chaoskit.engine.batch import Stepping
-from chaoskit.engine.methods import METHODS
 from chaoskit.files import PathLike
-from chaoskit.sweep.starts import numbers
+from chaoskit.starts.forms import numbers
+from chaoskit.sweep.stepping import Stepping, stepping_of
 
-DEFAULT_TOL, DEFAULT_DT = 1e-10, 1e-3
-TIGHTEST_TOL = 1e-16
-MOST_FIXED_STEPS = 1e12  # days of work for one start: surely a slip, unless max_steps allows it
 SAMPLE_RATE, MOST_SAMPLES = 100, 10_001
 MOST_TIMES = 2**31
 
@@ -132,7 +128,7 @@ class Settings:
             raise ValueError(f"t_max must be later than t0={t0:g}, not {t_max:g}")
         max_drift = given.get("max_drift", 1e-4)
         max_drift = np.inf if max_drift == np.inf else positive("max_drift", max_drift)
-        physics = Physics(t0, t_max, _stepping(given, t_max - t0), max_drift)
+        physics = Physics(t0, t_max, stepping_of(given, t_max - t0), max_drift)
 
         n_jobs = count("n_jobs", given.get("n_jobs", -1), least=-(2**31))
         if n_jobs == 0:
@@ -145,29 +141,3 @@ class Settings:
             progress = switch("progress", progress)
         overwrite = switch("overwrite", given.get("overwrite", False))
         return cls(physics, workers, client, progress, given.get("out"), overwrite)
-
-
-def _stepping(given: Mapping[str, Any], span: float) -> Stepping:
-    dt, tol = (positive(name, given[name]) if name in given else None for name in ("dt", "tol"))
-    if dt and tol and "method" not in given:
-        raise ValueError('give dt (for the fixed step of "rk4") or tol (for "dop853"), not both')
-    method = str(given.get("method", "rk4" if dt else "dop853")).lower()
-    if method not in METHODS:
-        raise ValueError(unknown("method", given["method"], METHODS))
-    if method == "dop853":
-        tol = tol or DEFAULT_TOL
-        if tol < TIGHTEST_TOL:
-            raise ValueError(
-                f"tol={tol:g} is below what float64 can reach: use {TIGHTEST_TOL} or more"
-            )
-    elif tol:
-        raise ValueError(f'tol means nothing to the fixed-step method "{method}": give dt')
-    else:
-        dt = dt or DEFAULT_DT
-    max_steps = count("max_steps", given["max_steps"]) if "max_steps" in given else None
-    if dt and not max_steps and span / dt > MOST_FIXED_STEPS:
-        raise ValueError(
-            f"dt={dt:g} would take {span / dt:.1e} steps for each start: "
-            "use a longer dt, or allow it with max_steps"
-        )
-    return Stepping(method, dt, tol, max_steps)

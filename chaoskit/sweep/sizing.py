@@ -7,14 +7,14 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import psutil
 import xarray as xr
 
 from chaoskit.checks import size_text
+from chaoskit.limits import available_memory
 from chaoskit.sweep.flight import NARROW, WIDE
 from chaoskit.sweep.job import Job
-from chaoskit.sweep.tiles import Shape, tile_shape
 from chaoskit.sweep.workers import Stopped
+from chaoskit.tiles import Shape, tile_shape
 
 MOST_CELLS = 32_768
 MOST_BYTES = 64e6  # of one tile while it is computed
@@ -24,13 +24,6 @@ SECONDS_AT_RISK = 3.0  # what a slow tile should take
 TRIAL_SECONDS = 0.12
 CAUTION = 3
 BEST_COMPRESSION = 20
-
-
-def available_memory() -> float:
-    free = float(psutil.virtual_memory().available)
-    with suppress(OSError, ValueError):  # a container's limit
-        free = min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return free
 
 
 def check_room(job: Job) -> None:
@@ -68,7 +61,7 @@ def choose_tile(job: Job, shape: Shape, workers: int) -> Shape:
     on_cluster = job.settings.client is not None
     if (on_cluster or job.settings.out is not None) and cells * job.runs > NARROW:
         brief = job.runs * SECONDS_AT_RISK / _seconds_per_start(job)
-        # Whole blocks of lanes. A cluster keeps no snapshots, so there a long one must be narrow.
+        # Whole blocks of lanes. A cluster keeps no checkpoints, so there a long one must be narrow.
         trajectories = NARROW if on_cluster and brief < WIDE / 2 else WIDE * max(1, brief // WIDE)
         limit = min(limit, trajectories // job.runs)
     even = max(math.ceil(cells / (workers * rounds)), NARROW // job.runs)

@@ -12,10 +12,10 @@ from typing import Any
 
 import joblib
 
-from chaoskit.engine.batch import Keeper
-from chaoskit.sweep.job import Arrays, Task
-from chaoskit.sweep.progress import Progress
-from chaoskit.sweep.tiles import Region, size_of
+from chaoskit.engine.batch import Checkpointer
+from chaoskit.progress import Progress
+from chaoskit.sweep.task import Arrays, Task
+from chaoskit.tiles import Region, size_of
 
 PATIENCE = 30.0  # s without any worker, after there had been some
 
@@ -32,7 +32,9 @@ class Work:
     inputs: Callable[[Region], tuple[Arrays, Arrays, int]]
     deliver: Callable[[Region, Arrays], None]
     progress: Progress
-    keepers: Callable[[Region], Iterator[Keeper] | None]  # for workers that share our disk
+    checkpointers: Callable[
+        [Region], Iterator[Checkpointer] | None
+    ]  # for workers that share our disk
 
     def finish(self, region: Region, arrays: Arrays) -> None:
         self.deliver(region, arrays)
@@ -55,7 +57,7 @@ def on_threads(work: Work, tiles: Iterable[Region], workers: int) -> None:
             busy += 1
         try:
             report(0.0)
-            work.finish(region, work.task(*work.inputs(region), report, work.keepers(region)))
+            work.finish(region, work.task(*work.inputs(region), report, work.checkpointers(region)))
         finally:
             with state:
                 busy -= 1

@@ -1,1 +1,1 @@
-"""Physics: SymPy expressions in, a `Model` of plain expression graphs out."""
+"""Physics: a definition in, a `Model` of plain expression graphs out."""

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from chaoskit.systems.calculus import Factored
-from chaoskit.systems.graph import TIME, evaluate, in_order
+from chaoskit.expr.calculus import Factored
+from chaoskit.expr.graph import TIME, evaluate, topological_order
 from chaoskit.systems.model import Model
 from chaoskit.systems.values import with_defaults
 
@@ -73,7 +73,7 @@ def _audit_mirror(model: Model, values: dict[str, np.ndarray]) -> None:
 def has_jump(model: Model) -> bool:
     """Whether the rates were seen to jump as the state passes one of their conditions."""
     random = np.random.default_rng(0)
-    for switch in in_order(model.rates):
+    for switch in topological_order(model.rates):
         if switch.op not in ("less", "at_most", "floor") or switch.names.isdisjoint(model.state):
             continue
         a, b = (_random_states(model, random, 8 * TRIALS) for _ in range(2))

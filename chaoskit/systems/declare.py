@@ -8,10 +8,11 @@ from typing import Any
 import sympy as sp
 
 from chaoskit.checks import unknown
-from chaoskit.systems.calculus import gradient
-from chaoskit.systems.graph import TIME, Node, named
-from chaoskit.systems.model import RESERVED, Model
-from chaoskit.systems.translate import Translator
+from chaoskit.expr.calculus import gradient
+from chaoskit.expr.from_sympy import Translator
+from chaoskit.expr.graph import TIME, Node, named
+from chaoskit.results.schema import RESERVED
+from chaoskit.systems.model import Model
 
 MOMENTUM_UNITS = {"rad": "kg m^2/s", "m": "kg m/s"}
 

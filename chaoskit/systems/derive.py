@@ -6,10 +6,9 @@ from typing import Any
 
 import sympy as sp
 
-from chaoskit.systems.audit import audit
-from chaoskit.systems.calculus import Factored, gradient
-from chaoskit.systems.declare import Common, add_rules, chosen, declare, name_of, of_parameters
-from chaoskit.systems.graph import (
+from chaoskit.expr.calculus import Factored, gradient
+from chaoskit.expr.from_sympy import Translator, as_expression
+from chaoskit.expr.graph import (
     TIME,
     ZERO,
     Node,
@@ -21,8 +20,9 @@ from chaoskit.systems.graph import (
     substitute,
     total,
 )
+from chaoskit.systems.audit import audit
+from chaoskit.systems.declare import Common, add_rules, chosen, declare, name_of, of_parameters
 from chaoskit.systems.model import STEP, Model
-from chaoskit.systems.translate import Translator, as_expression
 
 SMALLEST_PIVOT = 1e-13  # of its diagonal entry: below that a pivot is round-off
 LONGEST_TO_TIDY = 500  # operations; expanding a longer expression can take minutes
@@ -161,7 +161,7 @@ def _add_contacts(model: Model, contacts: Contacts) -> None:
         raise TypeError(f"gaps must be a dict of names and expressions, not {contacts.gaps!r}")
     translate = Translator(model.symbols, model.parameters)
     for name, gap in contacts.gaps.items():
-        if isinstance(gap, sp.core.relational.Relational):
+        if isinstance(gap, sp.Rel):
             raise TypeError(f"the gap {name!r} must be a distance such as y, not {gap}")
         model.gaps[str(name)] = node = translate(gap, f"the gap {name!r}")
         if node.names & set(model.momenta) or not node.names & set(model.coordinates):

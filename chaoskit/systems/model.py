@@ -9,23 +9,10 @@ from functools import cached_property
 from typing import Any
 
 from chaoskit.cache import digest
-from chaoskit.systems.calculus import along
-from chaoskit.systems.graph import ONE, TIME, ZERO, Node, dot, flatten, named, unflatten
+from chaoskit.expr.calculus import jvp
+from chaoskit.expr.graph import ONE, TIME, ZERO, Node, dot, flatten, named, unflatten
 
 STEP = named("@step")  # the stretch of time over which a bound on gap curvature must hold
-
-# The dimensions and variables of results.
-RESERVED = frozenset(
-    """
-    start time status caveats energy energy_0 energy_drift energy_error work impact_loss
-    impact gap impact_count least_gap impact_time impulse contact flip_time flip_arm forbidden
-    trusted exponent lyapunov lyapunov_error lyapunov_history verdict averaging_time member
-    separation horizon growth_rate growth_offset state wrt sensitivity order megno fli sali gali
-    megno_history fli_history sali_history gali_history crossing crossing_time crossing_count
-    factor censored_count failed_count rows_used first_order total_order first_order_low
-    first_order_high total_order_low total_order_high
-    """.split()  # noqa: SIM905
-)
 
 
 @dataclass(eq=False)
@@ -92,7 +79,7 @@ class Model:
 
     def rate_of(self, nodes: list[Node]) -> list[Node]:
         """Total time derivatives along the motion."""
-        return along(nodes, {**dict(zip(self.state, self.rates, strict=True)), TIME.value: ONE})
+        return jvp(nodes, {**dict(zip(self.state, self.rates, strict=True)), TIME.value: ONE})
 
     def unit(self, name: str) -> str:
         return self.units.get(name, "1")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from chaoskit.checks import finite, unknown
-from chaoskit.systems.graph import TIME
+from chaoskit.expr.graph import TIME
 from chaoskit.systems.model import Model
 from chaoskit.systems.values import check_fixed, with_defaults
 

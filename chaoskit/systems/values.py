@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from chaoskit.systems.graph import TIME, ZERO, Node, apply, evaluate, named, substitute, total
+from chaoskit.expr.graph import TIME, ZERO, Node, apply, evaluate, named, substitute, total
 from chaoskit.systems.model import Model
 
 TOUCHING = 1e-10  # of the gap scale: a pair this near is in contact

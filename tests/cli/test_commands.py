@@ -11,8 +11,8 @@ import xarray as xr
 from PIL import Image
 
 import chaoskit as ck
+from chaoskit.catalogue import ANALYSES
 from chaoskit.cli import main
-from chaoskit.cli.analyses import ANALYSES
 
 START = {"theta1": math.radians(120), "theta2": math.radians(120)}
 TURN = np.linspace(-np.pi, np.pi, 6)
@@ -70,7 +70,7 @@ def test_a_command_equals_its_python_call(cli, line):
 
 @pytest.mark.parametrize("analysis", ANALYSES[:-1], ids=lambda analysis: analysis.command)
 def test_every_python_argument_has_a_flag(analysis):
-    python = {*getattr(ck, analysis.function).__kwdefaults__, *ck.Options.__annotations__}
+    python = {*analysis.function.__kwdefaults__, *ck.Options.__annotations__}
     flags = {flag for option in main.commands[analysis.command].params for flag in option.opts}
     assert {f"--{name.replace('_', '-')}" for name in python - {"client"}} <= flags
 
@@ -137,7 +137,7 @@ def test_default_names_never_replace_or_block(cli):
 
 
 def test_a_default_name_that_another_run_is_writing_is_passed_over(cli):
-    from chaoskit.sweep.target import Target
+    from chaoskit.results.target import Target
 
     with Target("drift.nc", {}, overwrite=False):
         assert "wrote drift-2.nc" in cli("drift --t-max 1 --plot drift.svg").stdout

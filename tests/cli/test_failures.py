@@ -7,8 +7,6 @@ from pathlib import Path
 
 import pytest
 
-import chaoskit as ck
-
 
 @pytest.mark.parametrize(
     ("line", "cause"),
@@ -89,7 +87,7 @@ def test_a_run_that_is_cut_short(cli, monkeypatch, error, code, words):
     def fail(*args, **options):
         raise error
 
-    monkeypatch.setitem(vars(ck), "simulate", fail)
+    monkeypatch.setattr("chaoskit.analysis.simulate.simulate", fail)
     assert words in cli("simulate -o a.nc", code).stderr
 
 

@@ -15,7 +15,7 @@ from chaoskit.codegen.program import Program
 from chaoskit.engine import steppers
 from chaoskit.engine.codes import MEASURES
 from chaoskit.engine.frame import FrameType
-from chaoskit.systems.graph import apply, named
+from chaoskit.expr.graph import apply, named
 from tests.common import ROOT, python
 
 

@@ -11,9 +11,9 @@ from matplotlib.colors import to_rgb
 from PIL import Image, ImageSequence
 
 import chaoskit as ck
-from chaoskit.plotting.movie_frames import Frames
-from chaoskit.plotting.scene import read_scene
-from chaoskit.plotting.scene_stage import THEMES
+from chaoskit.plotting.animation.frames import Frames
+from chaoskit.plotting.animation.scene import read_scene
+from chaoskit.plotting.animation.stage import THEMES
 
 START = {"theta1": 2.1, "theta2": 2.1}
 LIGHT = THEMES["light"]

@@ -7,7 +7,7 @@ import pytest
 
 import chaoskit as ck
 from chaoskit.sweep import sizing
-from chaoskit.sweep.job import Task
+from chaoskit.sweep.task import Task
 from tests.common import ball, square
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import chaoskit as ck
-from chaoskit.sweep import tiles
+from chaoskit import tiles
 from tests.common import SQUARE
 
 CALLS = {

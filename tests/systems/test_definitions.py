@@ -7,7 +7,7 @@ import sympy as sp
 from scipy.integrate import solve_ivp
 
 import chaoskit as ck
-from chaoskit.systems import parse
+from chaoskit.expr import parse
 from tests.common import WILD, final
 
 x, y, v, w, p, m, k, t = sp.symbols("x y v w p m k t")

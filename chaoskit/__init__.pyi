@@ -1,0 +1,47 @@
+# isort: off
+# Systems
+from .systems.system import System as System
+from .systems.builtin.pendulums import DoublePendulum as DoublePendulum
+from .systems.builtin.pendulums import CompoundPendulum as CompoundPendulum
+from .systems.builtin.chain import ChainPendulum as ChainPendulum
+from .systems.builtin.jack_box import JackBox as JackBox
+from .systems.builtin.classics import DrivenPendulum as DrivenPendulum
+from .systems.builtin.classics import HenonHeiles as HenonHeiles
+from .systems.builtin.classics import Lorenz as Lorenz
+
+# Starts
+from .starts.forms import grid as grid
+from .starts.forms import nearby as nearby
+from .starts.forms import sample as sample
+from .starts.energy_shell import on_energy as on_energy
+from .starts.tables.read import read_starts as read_starts
+
+# Analyses
+from .analysis.simulate import simulate as simulate
+from .analysis.flip_time import flip_time as flip_time
+from .analysis.energy_drift import energy_drift as energy_drift
+from .analysis.lyapunov import lyapunov as lyapunov
+from .analysis.compare import compare as compare
+from .analysis.sensitivity import sensitivity as sensitivity
+from .analysis.indicators import indicators as indicators
+from .analysis.poincare import poincare as poincare
+from .analysis.sobol import sobol as sobol
+from .analysis.boundary_dimension import boundary_dimension as boundary_dimension
+from .sweep.settings import Options as Options
+
+# Results
+from .engine.codes import Status as Status
+from .engine.codes import Caveat as Caveat
+from .analysis.estimators.verdict import Verdict as Verdict
+from .checks import ChaoskitWarning as ChaoskitWarning
+from .results.origin import starts_of as starts_of
+from .results.origin import system_of as system_of
+from .results.storage import save as save
+from .results.storage import load as load
+
+# Pictures
+from .plotting.plot import plot as plot
+from .plotting.animation.animate import animate as animate
+from .explorer.explore import explore as explore
+
+from .version import __version__ as __version__

@@ -1,0 +1,1 @@
+"""The numerical estimates behind the analyses."""

@@ -1,0 +1,231 @@
+"""The register of analyses. One entry gives an analysis its command, study key, plot and summary.
+
+It is plain data and imports nothing heavy, so that `chaoskit --help` answers at once.
+"""
+
+import importlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from chaoskit.checks import unknown
+
+
+class Argument(NamedTuple):
+    """One of an analysis's own arguments, as a flag and as a key of a study file."""
+
+    name: str
+    kind: str  # how its text is read: a key of `cli.options.READERS`
+    metavar: str  # empty for an on-off flag
+    help: str
+
+
+class Variable(NamedTuple):
+    """How a result variable is shown. One without an entry goes by its `long_name`."""
+
+    label: str = ""  # where the long name would not fit beside an axis
+    log: bool = False  # its default scale
+    summary: str = ""  # a command prints its median and range under this title
+
+
+@dataclass(frozen=True)
+class Analysis:
+    name: str  # of the function, and of its file in `chaoskit/analysis`
+    command: str
+    summary: str
+    duration: float  # s: the length of a command's run, unless told
+    arguments: Sequence[Argument] = ()
+    dims: Sequence[str] = ()  # those that it adds to the dimensions of the starts
+    variables: Mapping[str, Variable] = field(default_factory=dict)
+    plotted: Sequence[str] = ()  # the variables that answer its question, best first
+    plotted_in_time: Sequence[str] = ()  # preferred for a few starts, if the result has them
+    examples: Sequence[str] = ("",)
+    alone: Mapping[str, Any] = field(default_factory=dict)  # defaults that one start can afford
+    on_map: Mapping[str, Any] = field(default_factory=dict)  # defaults that keep a map small
+    resolution: int | None = None  # of the map that its command sweeps unless told
+
+    @property
+    def function(self) -> Callable[..., Any]:
+        return getattr(importlib.import_module(f"chaoskit.analysis.{self.name}"), self.name)
+
+    @property
+    def argument_names(self) -> list[str]:
+        return [argument.name for argument in self.arguments]
+
+
+# fmt: off
+# An argument that several analyses take means the same in each.
+TIMES = Argument("times", "times", "N|AXIS",
+                 "How many even samples, or their times (100 a second).")
+K = Argument("k", "whole or all", "N|all", "How many tangent vectors to follow.")
+TRANSIENT = Argument("transient", "number", "SECONDS", "Leave out the beginning of the run.")
+HISTORY = Argument("history", "history", "[N|AXIS|false]", "Keep the running values too.")
+N = Argument("n", "whole", "N", "How many copies of each start; for sobol, rows of the design.")
+SEED = Argument("seed", "whole", "N", "The seed of everything that is drawn at random (0).")
+
+INDICATORS = ("megno", "fli", "sali", "gali")
+
+ANALYSES = [
+    Analysis(
+        "flip_time", "flip-map", "Map the time until an arm first goes over the top.", 100,
+        [Argument("verify", "flag", "", "Mark the starts that a tighter run confirms as trusted.")],
+        variables={"flip_time": Variable("flip time", log=True)},
+        plotted=["flip_time"],
+        examples=[
+            "",
+            "compound-pendulum --set l2=1.5 --sweep theta1=-180deg:180deg:512 --dt 0.002 "
+            "-o map.nc --plot map.png",
+            "jack-box --resolution 128 --verify --trusted",
+        ],
+        resolution=512,
+    ),
+    Analysis(
+        "simulate", "simulate", "Follow the motion of each start.", 20,
+        [TIMES, Argument("max_impacts", "whole", "N", "The length of the impact log (1000).")],
+        dims=["time", "impact", "gap"],
+        variables={"impact_count": Variable(summary="impacts")},
+        examples=[
+            "",
+            "chain-pendulum --set n=5 --set theta1=90deg --t-max 10 -o chain.csv",
+            "jack-box --set restitution=0.8",
+        ],
+    ),
+    Analysis(
+        "energy_drift", "drift", "Show how well the integration keeps the energy.", 100,
+        [TIMES],
+        dims=["time"],
+        plotted=["energy_drift"], plotted_in_time=["energy_error"],
+        examples=["", "compound-pendulum --method gauss --dt 0.005 --t-max 1000"],
+    ),
+    Analysis(
+        "lyapunov", "lyapunov", "Measure Lyapunov exponents, with errors and a verdict.", 1000,
+        [
+            K, TRANSIENT, HISTORY,
+            Argument("target_error", "number", "1/S",
+                     "Stop a start once its standard error is this small."),
+            Argument("estimator", "text", "NAME", "tangent, or two-trajectory as a cross-check."),
+        ],
+        dims=["exponent", "time"],
+        variables={"lyapunov": Variable("Lyapunov exponent"), "exponent": Variable("exponent")},
+        plotted=["lyapunov"], plotted_in_time=["lyapunov_history"],
+        examples=[
+            "",
+            "lorenz -k all --transient 20",
+            "--set theta1=2 --sweep m2=0.1:10:32:log",
+            "--sample 100 --range theta1=-pi:pi --range m2=1:5 --t-max 200 -o random.csv",
+        ],
+        alone={"history": True},
+    ),
+    Analysis(
+        "compare", "compare", "Watch near-identical starts part.", 40,
+        [
+            Argument("eps", "number", "NUMBER", "How far each copy is moved (1e-9)."),
+            N,
+            Argument("vary", "names", "NAMES", "The values to move (the coordinates)."),
+            Argument("against", "starts", "NAME=AXIS|FILE", "Pick the members outright."),
+            Argument("threshold", "number", "NUMBER", "The separation that counts as parted (1)."),
+            Argument("metric", "numbers by name", "NAME=WEIGHT",
+                     "Weigh a variable in the separation."),
+            TIMES,
+            Argument("keep_states", "flag", "", "Keep every trajectory, as an animation needs."),
+            SEED,
+        ],
+        dims=["member", "time"],
+        variables={
+            "separation": Variable(log=True),
+            "horizon": Variable("horizon"),
+            "growth_rate": Variable("growth rate", summary="growth rate"),
+        },
+        plotted=["horizon"], plotted_in_time=["separation"],
+        examples=[
+            "",
+            "--eps 1e-6 -n 20 --vary m2,l2",
+            "--set theta1=2 --against theta1=2.001,2.01",
+            "--resolution 64 --t-max 30",
+        ],
+        alone={"n": 8}, on_map={"times": 2},
+    ),
+    Analysis(
+        "sensitivity", "sensitivity", "Differentiate the final state by starts and parameters.", 5,
+        [Argument("wrt", "names", "NAMES",
+                  "Differentiate by these (the coordinates and velocities).")],
+        dims=["state", "wrt"],
+        plotted=["sensitivity"],
+        examples=["", "compound-pendulum --wrt theta1,m2,l2 --t-max 2"],
+    ),
+    Analysis(
+        "poincare", "poincare", "Cut the motion with a surface, or sample it once a period.", 500,
+        [
+            Argument("section", "formula", "FORMULA",
+                     "The surface, such as theta1 or 'z = rho - 1'."),
+            Argument("direction", "direction", "up|down|both", "Which crossings count (up)."),
+            Argument("period", "formula", "FORMULA",
+                     "Sample at this interval, such as 2*pi/frequency."),
+            TRANSIENT,
+            Argument("max_crossings", "whole", "N", "How many crossings to keep."),
+        ],
+        dims=["crossing"],
+        examples=[
+            "",
+            "henon-heiles --sweep y=-0.4:0.6:21 --energy 1/8 --solve px --t-max 3000",
+            "driven-pendulum --set damping=0.5,frequency=2/3 --sweep amplitude=1:1.5:200 "
+            "--transient 1000",
+        ],
+        alone={"duration": 5000, "max_crossings": 10_000},
+    ),
+    Analysis(
+        "indicators", "indicators", "Tell chaos from order by MEGNO, FLI, SALI and GALI.", 200,
+        [K, HISTORY],
+        dims=["order", "time"],
+        variables={
+            "megno": Variable("MEGNO", summary="MEGNO"),
+            "fli": Variable("FLI", summary="FLI"),
+            "sali": Variable("SALI", log=True, summary="SALI"),
+            "gali": Variable("GALI", log=True),
+            "order": Variable("order"),
+        },
+        plotted=INDICATORS, plotted_in_time=[f"{name}_history" for name in INDICATORS],
+        examples=["", "henon-heiles --resolution 48 -k 2 --t-max 500"],
+        alone={"history": True},
+    ),
+    Analysis(
+        "sobol", "sobol", "Find which parameters and initial values drive a measure.", 100,
+        [
+            Argument("of", "text", "MEASURE",
+                     "flip_time, lyapunov, horizon, energy or a variable."),
+            N,
+            Argument("confidence", "number", "SHARE", "Of the intervals (0.95)."),
+            Argument("measure_options", "arguments", "NAME=VALUE",
+                     "An option of the measure's own analysis, such as eps=1e-6."),
+            SEED,
+        ],
+        dims=["factor"],
+        plotted=["first_order", "total_order"],
+        examples=["", "--set theta1=2.5 --range m2=0.5:2 --range l2=0.5:2 --of lyapunov -n 256"],
+    ),
+    Analysis(
+        "boundary_dimension", "dimension", "Measure how fractal the boundaries in a map are.", 10,
+        [
+            Argument("outcome", "text", "VARIABLE", "The map's variable (flip_arm, or verdict)."),
+            Argument("below", "number", "NUMBER",
+                     "Split the map where --outcome passes this value."),
+            Argument("fit_range", "whole span", "LOW:HIGH", "The scales to fit, in cells."),
+        ],
+        dims=["scale"],
+        plotted=["box_count", "uncertain_fraction"],
+        examples=["", "map.nc --outcome flip_time --below 10 --fit-range 2:32"],
+        resolution=512,
+    ),
+]
+# fmt: on
+
+# Every analysis of a system with an energy gives this one.
+COMMON_VARIABLES = {"energy_drift": Variable(log=True, summary="relative energy drift")}
+
+
+def analysis_named(name: str) -> Analysis:
+    """The analysis with this name as a command, or in Python."""
+    for analysis in ANALYSES:
+        if name in (analysis.command, analysis.name):
+            return analysis
+    raise ValueError(unknown("analysis", name, [analysis.command for analysis in ANALYSES]))

@@ -1,0 +1,1 @@
+"""Studies: one call described as data, read from a file or from a command's arguments."""

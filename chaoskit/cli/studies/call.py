@@ -1,0 +1,135 @@
+"""From a study to the arguments of one public call, with defaults for what it leaves unsaid."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from chaoskit.checks import count
+from chaoskit.cli.studies.starts import at_energy, check_names, listed_starts
+from chaoskit.cli.studies.study import Study
+from chaoskit.cli.systems import make_system
+from chaoskit.starts.space import Space
+from chaoskit.systems.builtin.base import Showcase
+from chaoskit.systems.system import System
+
+SPREAD = 1.25  # sobol's default masses and lengths lie within this factor of the system's own
+SECTION_SECONDS = 100  # with impacts: a section needs many crossings to show anything
+
+
+@dataclass(frozen=True)
+class Call:
+    system: System
+    starts: Any
+    options: dict[str, Any]  # t_max among them
+
+
+def call_of(study: Study) -> Call:
+    system, fixed = make_system(study.system, study.starts.get("set", {}))
+    given, options = study.starts | {"set": fixed}, dict(study.options)
+    showcase = getattr(system, "showcase", None) if study.defaults else None
+    if "seed" in options and "seed" not in study.analysis.argument_names:
+        if "sample" not in given:
+            raise ValueError("seed is for a random sample, such as --sample 100 --range m2=1:5")
+        del options["seed"]
+    if "against" in options:
+        options["against"] = listed_starts(system, options["against"])
+
+    starts: Any
+    if study.analysis.name == "sobol":
+        starts, shape = _ranges(system, given, showcase), None
+    else:
+        starts = _starts(study, system, given, showcase)
+        shape = Space(system, starts).shape
+    if study.defaults:
+        options = _default_options(study, system, showcase, shape) | options
+    if "t_max" not in options:
+        raise ValueError("t_max is missing from [options], and defaults = false")
+    return Call(system, starts, options)
+
+
+def _starts(
+    study: Study, system: System, given: dict[str, Any], showcase: Showcase | None
+) -> xr.Dataset:
+    starts = listed_starts(system, given, study.options.get("seed", 0))
+    named = {*Space(system, starts).values, given.get("solve", "")}
+    # Rows of starts, or two axes, are a sweep of the user's own making.
+    free = len(starts.sizes) < 2 and set(starts.sizes) <= set(given.get("sweep", ()))
+    cells = given.get("resolution", study.analysis.resolution if study.defaults else None)
+    plane = _plane(system, named) if cells is not None and free else {}
+    if "resolution" in given and not plane:
+        raise ValueError(
+            "resolution has no axis of the system's own map left to sweep: "
+            "give each axis its count, as in --sweep theta1=-pi:pi:256"
+        )
+    axes = {name: np.linspace(*ends, count("resolution", cells)) for name, ends in plane.items()}
+    start = _showcase_start(system, showcase, {*named, *axes})
+    if axes or start:
+        order = [name for name in _plane(system, ()) if name in axes or name in starts.sizes]
+        swept = dict.fromkeys(order if axes else ()) | given.get("sweep", {}) | axes
+        given = given | {"sweep": swept, "set": given["set"] | start}
+        starts = listed_starts(system, given, study.options.get("seed", 0))
+    return at_energy(system, starts, given, study.options.get("t0", 0.0))
+
+
+def _plane(system: System, named: Collection[str]) -> dict[str, tuple[float, float]]:
+    """The axes of the system's map that are still free. A user's system maps its angles."""
+    showcase = getattr(system, "showcase", None)
+    full_turns = dict.fromkeys(system.model.angles[:2], (-math.pi, math.pi))
+    known = system.variables + system.model.parameters
+    plane = showcase.plane if showcase else full_turns
+    return {name: ends for name, ends in plane.items() if name in known and name not in named}
+
+
+def _showcase_start(
+    system: System, showcase: Showcase | None, named: Collection[str]
+) -> dict[str, float]:
+    if showcase is None or set(named) & set(system.variables):
+        return {}
+    return {name: value for name, value in showcase.start.items() if name in system.variables}
+
+
+def _ranges(system: System, given: dict[str, Any], showcase: Showcase | None) -> dict[str, Any]:
+    fixed, spans = given["set"], given.get("range", {})
+    check_names(system, [*spans, *fixed])
+    if showcase and not spans:
+        model = system.model
+        sizes = {
+            name: (value / SPREAD, value * SPREAD)
+            for name, value in system.params.items()
+            if model.unit(name) in ("kg", "m") and not model.defaults[name].names
+        }
+        free = {name: ends for name, ends in sizes.items() if name not in {*fixed, *system.given}}
+        spans = _plane(system, fixed) | free
+    if not spans:
+        raise ValueError("sobol needs a range for each factor, such as --range m2=1:5")
+    named = [name.removesuffix("_0") for name in spans | fixed]
+    return spans | fixed | _showcase_start(system, showcase, named)
+
+
+def _default_options(
+    study: Study, system: System, showcase: Showcase | None, shape: tuple[int, ...] | None
+) -> dict[str, Any]:
+    analysis, said = study.analysis, study.options
+    found: dict[str, Any] = {}
+    if shape is not None:
+        found |= analysis.alone if math.prod(shape) == 1 else {}
+        found |= analysis.on_map if len(shape) > 1 else {}
+    if "against" in said:
+        found.pop("n", None)
+    elif "n" in found and len(said.get("vary", system.model.coordinates)) == 1:
+        found["n"] = 2  # a line has only two directions
+    duration = found.pop("duration", analysis.duration)
+    if showcase and analysis.name == "flip_time":
+        duration = showcase.t_max
+    elif showcase and system.model.gaps:  # a driven box heats up, and its impacts crowd together
+        duration = min(duration, SECTION_SECONDS if analysis.name == "poincare" else showcase.t_max)
+    found["t_max"] = said.get("t0", 0) + said.get("transient", 0) + duration
+    if analysis.name == "poincare" and showcase and not {"section", "period"} & set(said):
+        found |= {"section": showcase.section, "period": showcase.period}
+    if analysis.name == "sobol" and not system.model.flip_angles:
+        found["of"] = "lyapunov"
+    return found

@@ -1,0 +1,197 @@
+"""From a result back to the study file that repeats it, bit for bit."""
+
+import itertools
+import json
+import math
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tomli_w
+import xarray as xr
+
+import chaoskit as ck
+from chaoskit.catalogue import analysis_named
+from chaoskit.checks import warn
+from chaoskit.cli import values
+from chaoskit.cli.options import STARTS, read_table
+from chaoskit.cli.studies.starts import at_energy, listed_starts
+from chaoskit.cli.studies.study import split_source
+from chaoskit.cli.systems import LINKS, command_name
+from chaoskit.files import atomically
+from chaoskit.results.origin import description
+from chaoskit.results.provenance import digests
+from chaoskit.results.schema import LABEL, ROLE, STEPPING
+from chaoskit.starts.space import Space
+
+MAP_STUDY = "study"  # the attribute in which the dimension command records its map
+SHORT_LIST = 4  # values that read better as they are than as first:last:count
+
+Document = dict[str, Any]
+
+
+def write_study(result: xr.Dataset, source: Path, path: Path, system: str | None) -> None:
+    """Write the study that repeats the result saved at `source`. No code of the user's is run."""
+    document = document_of(result)
+    if system:
+        document["system"] = system
+    if "map" in document:
+        document["map"] = _seen_from(path, Path(document["map"]), source)
+    elif document["system"] is None:
+        document["system"] = "your_file.py:name"
+        warn(f"{result.attrs['system']} was defined in Python: name its file and name in {path}")
+    else:
+        file, name = split_source(document["system"])
+        if file:
+            document["system"] = f"{_seen_from(path, file, source)}:{name}"
+    # A name of its own, so that the repeat is computed and not merely found.
+    out = path.with_suffix(".nc")
+    if out.resolve() == source.resolve():
+        out = out.with_stem(f"{out.stem}-repeat")
+    document["output"] = {"result": out.name}
+    heading = f"# Repeats a result of chaoskit {result.attrs['chaoskit_version']}.\n"
+    with atomically(path) as draft:
+        draft.write_text(heading + tomli_w.dumps(document), encoding="utf-8")
+
+
+def _seen_from(study: Path, file: Path, source: Path) -> str:
+    """The path for a file that a result names: it may have moved along with the result."""
+    for place in (file, source.parent / file, source.parent / file.name):
+        if place.exists():
+            return Path(os.path.relpath(place.resolve(), study.resolve().parent)).as_posix()
+    warn(f"{file} is not here: put it beside {study}, or correct the path in there")
+    return file.name
+
+
+def document_of(result: xr.Dataset) -> Document:
+    """The content of the study file, without outputs."""
+    attrs = result.attrs
+    if "system" not in attrs:
+        if MAP_STUDY not in attrs:
+            raise ValueError(
+                "this result was measured on an array in Python, and does not record the array: "
+                "write the study of the map instead"
+            )
+        return json.loads(attrs[MAP_STUDY])
+    described, arguments = description(result), json.loads(attrs["arguments"])
+    if "ranges" in arguments:
+        ranges = arguments.pop("ranges")
+        spans = {name: ends for name, ends in ranges.items() if isinstance(ends, list)}
+        starts = {"set": _listed(ck.starts_of(result))["set"], "range": spans}
+    else:
+        starts = _on_energy(result) or _listed(ck.starts_of(result), _order(result))
+    if described["shape"]:
+        starts["set"] = {LINKS: described["shape"][0]} | starts["set"]
+    if "against" in arguments:
+        # Results keep the name `member` for themselves.
+        arguments["against"] = {
+            "arrays": {
+                name: array | {"dims": [*array["dims"][:-1], "against"]}
+                for name, array in arguments["against"].items()
+            }
+        }
+    for name in {"times", "history"} & set(arguments):
+        if isinstance(arguments[name], list):
+            arguments[name] = _axis(np.array(arguments[name], float), values.axis)
+    return {
+        "analysis": analysis_named(attrs["analysis"]).command,
+        "system": command_name(attrs["system"]) if described["built_in"] else described["source"],
+        "defaults": False,
+        "starts": {key: value for key, value in starts.items() if value != {}},
+        "options": {key: attrs[key] for key in STEPPING if key in attrs} | _without_none(arguments),
+    }
+
+
+def _without_none(table: Document) -> Document:
+    return {
+        key: _without_none(value) if isinstance(value, dict) else value
+        for key, value in table.items()
+        if value is not None
+    }
+
+
+def _order(result: xr.Dataset) -> list[str]:
+    """The dimensions of the starts, as the starts name them."""
+    named = ck.starts_of(result).dims
+    dims = map(str, result["status"].dims)
+    return [dim if dim in named else dim.removesuffix("_0") for dim in dims]
+
+
+def _listed(starts: xr.Dataset, order: list[str] | None = None) -> Document:
+    """Starts as fixed values and axes, and as arrays where those cannot say it."""
+    order = [dim for dim in order or [] if dim in starts.dims]
+    found: Document = {"set": {}, "sweep": {}, "arrays": {}}
+    for name in [
+        *filter(starts.coords.__contains__, order),
+        *sorted(set(starts.coords) - set(order), key=str),
+    ]:
+        array, label = starts[name].values, starts[name].attrs[ROLE] == LABEL
+        if not label and not array.ndim:
+            found["set"][name] = _number(float(array))
+        elif not label and starts[name].dims == (name,) and _same(_swept(array.tolist()), array):
+            found["sweep"][name] = _axis(array, _swept)
+        else:
+            plain = array if array.dtype.kind in "iufb" else array.astype(str)
+            found["arrays"][name] = {"dims": list(starts[name].dims), "values": plain.tolist()}
+            found["arrays"][name] |= {"label": True} if label else {}
+    return found | ({"order": order} if found["arrays"] and len(order) > 1 else {})
+
+
+def _on_energy(result: xr.Dataset) -> Document | None:
+    """The energy and what was solved for, if that gives the same starts as listing them would."""
+    if "energy_0" not in result.coords or not description(result)["built_in"]:
+        return None
+    starts, system, order = ck.starts_of(result), ck.system_of(result), _order(result)
+    model, energy = system.model, starts["energy_0"]
+    if energy.dims not in ((), ("energy_0",)):
+        return None
+
+    def facts(candidate: xr.Dataset) -> Any:
+        return digests(Space(system, candidate).coordinates())
+
+    speeds = [name for name in model.velocities + model.momenta if name in starts.coords]
+    for solve, sign in itertools.product(speeds, (1, -1)):
+        rest = starts.drop_vars([solve, "energy_0"])
+        if "energy_0" in rest.dims or solve in starts.dims:
+            continue
+        level = _axis(energy.values, _swept) if energy.ndim else float(energy)
+        written = {"energy": level, "solve": solve, "sign": sign} | _listed(rest, order)
+        given = read_table(STARTS, written)
+        again = at_energy(system, listed_starts(system, given), given, result.attrs["t0"])
+        if Space(system, again).dims == result["status"].dims and facts(again) == facts(starts):
+            return written
+    return None
+
+
+def _swept(written: Any) -> np.ndarray:
+    return ck.grid(x=values.axis(written))["x"].values
+
+
+def _same(a: np.ndarray, b: np.ndarray) -> bool:
+    return a.tobytes() == b.tobytes()
+
+
+def _spellings(value: float) -> Iterator[str]:
+    """Ways to write a number or its near neighbour, the most readable first."""
+    for text in (f"{value:.10g}", f"{math.degrees(value):.10g}deg"):
+        if math.isclose(values.number(text), value, rel_tol=1e-14):
+            yield text
+    yield repr(value)
+
+
+def _number(value: float) -> float | str:
+    exact = (text for text in _spellings(value) if values.number(text) == value)
+    return text if (text := next(exact, "")).endswith("deg") else value
+
+
+def _axis(array: np.ndarray, read: Callable[[Any], np.ndarray]) -> str | list[float]:
+    """first:last:count if `read` makes the same bits of it, and otherwise the list."""
+    if len(array) > SHORT_LIST and np.isfinite(array).all():
+        first, last = float(array[0]), float(array[-1])
+        spacings = ["", ":log"] if first * last > 0 else [""]
+        for a, b, spacing in itertools.product(_spellings(first), _spellings(last), spacings):
+            if _same(read(text := f"{a}:{b}:{len(array)}{spacing}"), array):
+                return text
+    return array.tolist()

@@ -1,0 +1,179 @@
+"""Carrying out a study: check its outputs, make its call, and write what it asks for."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import click
+import xarray as xr
+
+import chaoskit as ck
+from chaoskit.checks import unknown
+from chaoskit.cli import outputs
+from chaoskit.cli.failures import Interrupted
+from chaoskit.cli.studies.call import call_of
+from chaoskit.cli.studies.repeat import MAP_STUDY, document_of
+from chaoskit.cli.studies.study import Study
+from chaoskit.cli.summary import BOUNDARY, setting_of, summary
+from chaoskit.results.storage import CSV, check_saveable
+from chaoskit.results.target import OtherResult
+
+CONNECT_SECONDS = 10
+
+
+def carry_out(study: Study, default: Path) -> None:
+    """Run a study. The files that it does not name are named after `default`, a .nc path."""
+    path, picture, film = (study.output.get(key) for key in ("result", "plot", "animation"))
+    wants_picture = bool(picture or not study.output)
+    wants_result = bool(path or not film)
+    if wants_result:
+        check_saveable(path or outputs.free_name(default))
+    if wants_picture:
+        outputs.check_picture(picture or outputs.free_name((path or default).with_suffix(".png")))
+    for style, drawn, key in (
+        (study.plot, wants_picture, "plot"),
+        (study.animation, film, "animation"),
+    ):
+        if style and not drawn:
+            raise ValueError(f"{', '.join(style)} would have no effect: name a file for the {key}")
+    if study.plot.get("trusted") and not study.options.get("verify"):
+        raise ValueError("only a flip map with --verify has a trusted mask to show")
+    if study.plot:
+        from chaoskit.cli.preview import check_scale  # Matplotlib is slow to import
+
+        check_scale(study.plot)
+    if film:
+        _check_film(study, film)
+
+    if study.analysis.command == "dimension":
+        result, path = _dimension(study, path), path or outputs.free_name(default)
+        ck.save(result, path)
+    else:
+        result, path = _analyse(study, path, default if wants_result else None)
+    with result:
+        click.echo("\n".join(summary(result)))
+        if path:
+            outputs.announce(path)
+        if wants_picture:
+            name = picture or (path or default).with_suffix(".png")
+            outputs.write_picture(result, name, study.plot, named=bool(picture))
+        if film:
+            outputs.write_animation(result, film, study.animation, study.options.get("progress"))
+
+
+def _check_film(study: Study, film: Path) -> None:
+    if study.analysis.command != "simulate" and not study.options.get("keep_states"):
+        raise ValueError("an animation needs simulate, or compare with keep_states = true")
+    outputs.check_animation(film, study.animation)
+
+
+def _analyse(
+    study: Study, path: Path | None, default: Path | None
+) -> tuple[xr.Dataset, Path | None]:
+    """The result, and the file that now holds it."""
+    with _prepared(study, study.analysis.function) as compute:
+        if path and path.suffix != CSV:
+            return compute(out=path), path
+        if path or not default:
+            result = compute()
+            return result, path and ck.save(result, path)
+        # The same call finds its earlier file and resumes it; any other moves on.
+        names = outputs.numbered(default)
+        while True:
+            name = next(names)
+            if name.is_dir() or (name.with_suffix(".png").exists() and not name.exists()):
+                continue
+            with suppress(OtherResult):
+                return compute(out=name, overwrite=False), name
+
+
+@contextmanager
+def _prepared(
+    study: Study, function: Callable[..., xr.Dataset], leave_out: tuple[str, ...] = ()
+) -> Iterator[Callable[..., xr.Dataset]]:
+    """The study's call as a function of where it stores, with its cluster connected."""
+    call = call_of(study)
+    if study.plot and study.analysis.command not in ("sobol", "dimension"):
+        from chaoskit.cli.preview import check_against
+
+        check_against(function, call, study.plot)
+    options = {name: value for name, value in call.options.items() if name not in leave_out}
+
+    def compute(**storing: Any) -> xr.Dataset:
+        try:
+            return function(call.system, call.starts, **(options | storing))
+        except KeyboardInterrupt:
+            raise Interrupted(_how_to_resume(storing.get("out"), options | storing)) from None
+
+    if "scheduler" not in options:
+        yield compute
+        return
+    with _connect(options.pop("scheduler")) as options["client"]:
+        yield compute
+
+
+def _how_to_resume(out: Path | None, options: dict[str, Any]) -> str:
+    if out is None:
+        return "nothing was stored; a run into a .nc or .zarr file can be resumed"
+    return f"run the same command again to resume {out}" + (
+        ", without overwrite" if options.get("overwrite") else ""
+    )
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise RuntimeError("a scheduler needs Dask: pip install 'chaoskit[cluster]'") from None
+    try:
+        return Client(address, timeout=CONNECT_SECONDS)
+    except OSError as error:
+        raise RuntimeError(f"no Dask scheduler answers at {address} ({error})") from None
+
+
+def _dimension(study: Study, path: Path | None) -> xr.Dataset:
+    own = {key: study.options[key] for key in study.analysis.argument_names if key in study.options}
+    if "below" in own and "outcome" not in own:
+        raise ValueError("below needs an outcome, as in --outcome flip_time --below 10")
+    earlier = None
+    if path and path.suffix != CSV and path.exists() and not study.options.get("overwrite"):
+        with ck.load(path) as stored:
+            earlier = stored.attrs.get(MAP_STUDY, "")
+    taken = OtherResult(f"{path} is from a different call: choose another path, or --overwrite")
+    if earlier == "":
+        raise taken
+    if study.map:
+        chart = ck.load(study.map)
+    else:
+        with _prepared(study, ck.flip_time, leave_out=tuple(own)) as compute:
+            chart = compute()
+    with chart:
+        made: dict[str, Any] = {"map": str(study.map)} if study.map else document_of(chart)
+        found = ck.boundary_dimension(_outcomes(chart, own), fit_range=own.get("fit_range"))
+        found.attrs[BOUNDARY] = "\n".join(_boundary(chart, own))
+    # The function sees only an array, so the way to the map is recorded here.
+    made |= {"analysis": "dimension", "options": made.get("options", {}) | own}
+    made["options"].pop("verify", None)
+    if earlier not in (None, json.dumps(made)):
+        raise taken
+    return found.assign_attrs({MAP_STUDY: json.dumps(made)})
+
+
+def _boundary(chart: xr.Dataset, own: dict[str, Any]) -> list[str]:
+    """Which boundary of which map is measured."""
+    outcome = own.get("outcome", "flip_arm" if "flip_arm" in chart else "verdict")
+    edge = f"passes {own['below']:g}" if "below" in own else "changes"
+    heading, *starts = setting_of(chart)
+    return [f"boundary: where {outcome} {edge}", f"map: {heading}", *starts]
+
+
+def _outcomes(chart: xr.Dataset, own: dict[str, Any]) -> Any:
+    if "outcome" not in own:
+        return chart
+    if own["outcome"] not in chart.data_vars:
+        raise ValueError(unknown("outcome", own["outcome"], map(str, chart.data_vars)))
+    values = chart[own["outcome"]]
+    known = chart["status"].isin([ck.Status.OK, ck.Status.DRIFTED])
+    return (values < own["below"] if "below" in own else values).where(known)

@@ -1,0 +1,87 @@
+"""From the [starts] of a study to a Dataset of starts."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+import chaoskit as ck
+from chaoskit.checks import unknown
+from chaoskit.cli.values import about
+from chaoskit.results.schema import LABEL, ROLE
+from chaoskit.results.storage import NETCDF, ZARR
+from chaoskit.systems.system import System
+
+
+def check_names(system: System, names: Iterable[str]) -> None:
+    """Refuse a name that the system lacks: Python would take some of them for labels."""
+    known = system.variables + system.model.parameters
+    for name, times in Counter(names).items():
+        if name not in known and name.removesuffix("_0") not in system.variables:
+            raise ValueError(unknown(f"variable or parameter of {system.name}", name, known))
+        if times > 1:
+            raise ValueError(f"{name} is given twice: set it, sweep it or draw it, but only one")
+
+
+def listed_starts(system: System, given: Mapping[str, Any], seed: int = 0) -> xr.Dataset:
+    """Every combination of the rows (a table or a sample), the axes and the fixed values."""
+    fixed, swept, ranges, arrays = (given.get(k, {}) for k in ("set", "sweep", "range", "arrays"))
+    values = [name for name, array in arrays.items() if not array.get("label")]
+    check_names(system, [*fixed, *swept, *ranges, *values])
+    if bool(ranges) != ("sample" in given):
+        raise ValueError("a sample needs its size and a range: --sample 100 --range m2=1:5")
+    if ranges and "table" in given:
+        raise ValueError("take the starts from a table or from a sample, not both")
+
+    rows = xr.Dataset()
+    if "table" in given:
+        rows = _from_file(given["table"], system)
+    elif ranges:
+        rows = ck.sample(given["sample"], seed, **ranges)
+    coords = dict(ck.grid(**swept, **fixed).variables)
+    for name, array in arrays.items():
+        if name in coords:
+            raise ValueError(f"{name} is given twice")
+        with about(f"the array {name}"):
+            role = {ROLE: LABEL} if array.get("label") else {}
+            coords[name] = xr.Variable(array.get("dims", ()), np.array(array["values"]), role)
+    for name in set(coords) & set(rows.variables):
+        raise ValueError(f"{name} is given twice: it is in {given['table']} already")
+    if "order" in given:
+        coords = _in_order(coords, given["order"])
+    return xr.Dataset(rows.data_vars, coords={**rows.coords.variables, **coords})
+
+
+def at_energy(
+    system: System, starts: xr.Dataset, given: Mapping[str, Any], t0: float
+) -> xr.Dataset:
+    """The starts on the energy surface that `given` asks for, if it does."""
+    surface = {key: given[key] for key in ("energy", "solve", "sign") if key in given}
+    if not surface:
+        return starts
+    if not {"energy", "solve"} <= set(surface):
+        raise ValueError("energy and solve go together, as in --energy 0.125 --solve px")
+    return ck.on_energy(system, starts, **surface, t0=t0)
+
+
+def _from_file(path: Path, system: System) -> xr.Dataset:
+    if path.suffix not in (*NETCDF, ZARR):
+        return ck.read_starts(path, system)
+    with ck.load(path) as result:
+        return ck.starts_of(result)
+
+
+def _in_order(coords: Mapping[Any, xr.Variable], order: list[str]) -> dict[Any, xr.Variable]:
+    """A result's dimensions come in the order in which the starts first use them."""
+    dims = {str(dim) for variable in coords.values() for dim in variable.dims}
+    if sorted(order) != sorted(dims):
+        raise ValueError(f"order must name each of the dimensions {sorted(dims)}, not {order}")
+
+    def place(name: str) -> tuple[int, list[int]]:
+        places = [order.index(str(dim)) for dim in coords[name].dims]
+        return max(places, default=len(order)), places
+
+    return {name: coords[name] for name in sorted(coords, key=place)}

@@ -1,0 +1,83 @@
+"""The description of one call. A command's arguments and a study file both come down to it."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from chaoskit.catalogue import Analysis, analysis_named
+from chaoskit.cli import values as v
+from chaoskit.cli.options import Option, read_table, sections_of, table
+
+DEFAULT_SYSTEM = "double-pendulum"
+
+
+@dataclass(frozen=True)
+class Study:
+    analysis: Analysis
+    system: str = DEFAULT_SYSTEM  # a built-in one, or "file.py:name"
+    map: Path | None = None  # a saved result to measure, in place of a system
+    defaults: bool = True  # whether what is not said is filled in with something worth seeing
+    starts: dict[str, Any] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)
+    output: dict[str, Path] = field(default_factory=dict)
+    plot: dict[str, Any] = field(default_factory=dict)
+    animation: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.map and self.analysis.command != "dimension":
+            raise ValueError(
+                f"{self.analysis.command} takes a system, not {self.map}: "
+                "give starts with --starts, and the output with -o"
+            )
+        if self.map:
+            harmless = [*self.analysis.argument_names, "overwrite", "progress", "n_jobs"]
+            idle = [*self.starts, *(name for name in self.options if name not in harmless)]
+            if idle:
+                raise ValueError(f"{self.map} is computed already: leave out {', '.join(idle)}")
+
+
+def read_study(path: Path) -> Study:
+    """The study in a TOML file, whose paths are relative to the file."""
+    with v.about(str(path)):
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return study_in(document, path.parent)
+
+
+def study_in(document: Mapping[str, Any], folder: Path) -> Study:
+    def system(value: Any) -> str:
+        file, name = split_source(v.text(value))
+        return f"{folder / file}:{name}".rstrip(":") if file else name
+
+    def section(options: Any) -> v.Reader:
+        return lambda given: read_table(options, given)
+
+    # Until the analysis is known, the other keys can only be checked for slips.
+    analysis = analysis_named(v.text(document.get("analysis", "flip-map")))
+    keys = table(
+        Option("analysis", lambda _: analysis),
+        Option("system", system),
+        Option("map", v.path),
+        Option("defaults", v.flag),
+        *(Option(name, section(options)) for name, options in sections_of(analysis).items()),
+    )
+    if "analysis" not in document:
+        read_table(keys, {key: None for key in document if key not in keys})
+        raise ValueError("the key 'analysis' is missing: add one such as analysis = \"flip-map\"")
+    found = read_table(keys, document)
+    if "system" in found and "map" in found:
+        raise ValueError("give a system or a map, not both")
+    return Study(**_within(folder, found))
+
+
+def _within(folder: Path, value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _within(folder, entry) for key, entry in value.items()}
+    return folder / value if isinstance(value, Path) else value
+
+
+def split_source(system: str) -> tuple[Path | None, str]:
+    """The file and the name in `file.py:name`. A built-in system has no file."""
+    file, _, name = (system, "", "") if system.endswith(".py") else system.rpartition(":")
+    return (v.path(file), name) if file else (None, system)

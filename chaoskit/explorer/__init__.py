@@ -1,0 +1,1 @@
+"""A live map of starts, beside the motion of the one that is clicked."""

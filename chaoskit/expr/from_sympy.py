@@ -1,0 +1,146 @@
+"""SymPy expressions to graphs, arranged so that what depends on parameters alone stands apart."""
+
+from collections.abc import Callable, Collection, Mapping
+from functools import reduce
+from math import prod
+from typing import Any
+
+import sympy as sp
+from sympy.core.function import AppliedUndef  # SymPy documents it at this path
+
+from chaoskit.expr.graph import (
+    LIBRARY,
+    ONE,
+    Node,
+    apply,
+    as_node,
+    less,
+    maximum,
+    minimum,
+    sign,
+    total,
+    where,
+)
+
+FUNCTIONS: dict[str, Callable[..., Node]] = {
+    **{name: lambda *args, name=name: apply(name, *args) for name in [*LIBRARY, "floor"]},
+    "Pow": lambda base, exponent: base**exponent,
+    "Abs": abs,
+    "sign": sign,
+    "ceiling": lambda x: -apply("floor", -x),
+    "Mod": lambda a, b: a - b * apply("floor", a / b),
+    "Min": minimum,
+    "Max": maximum,
+    "Heaviside": lambda x, at_zero=0.5: where(abs(x), less(0, x), at_zero),
+    "StrictLessThan": less,
+    "StrictGreaterThan": lambda a, b: less(b, a),
+    "LessThan": lambda a, b: apply("at_most", a, b),
+    "GreaterThan": lambda a, b: apply("at_most", b, a),
+    "Equality": lambda a, b: apply("at_most", abs(a - b), 0),
+    "Unequality": lambda a, b: less(0, abs(a - b)),
+    "And": minimum,
+    "Or": maximum,
+    "Not": lambda condition: 1 - condition,
+}
+TRIGONOMETRY: dict[str, Callable[[Node, Node], Node]] = {
+    "sin": lambda sine, cosine: sine,
+    "cos": lambda sine, cosine: cosine,
+    "tan": lambda sine, cosine: sine / cosine,
+    "cot": lambda sine, cosine: cosine / sine,
+    "sec": lambda sine, cosine: 1 / cosine,
+    "csc": lambda sine, cosine: 1 / sine,
+}
+
+
+def as_expression(value: Any, role: str) -> Any:
+    """`value` as SymPy, with one real symbol for each name. Text is refused, never run."""
+    try:
+        expression = sp.sympify(value, strict=True)
+    except sp.SympifyError:
+        expression = None
+    if not isinstance(expression, sp.Expr | sp.logic.boolalg.Boolean) or expression.is_Matrix:
+        raise TypeError(f"{role} must be a SymPy expression or a number, not {value!r}")
+    return expression.xreplace({s: sp.Symbol(s.name, real=True) for s in expression.free_symbols})
+
+
+class Translator:
+    """Translates expressions in the symbols `names`, of which `parameters` never change."""
+
+    def __init__(self, names: Mapping[str, Node], parameters: Collection[str]) -> None:
+        self.names, self.parameters = names, set(parameters)
+        self.done: dict[Any, Node] = {}
+
+    def __call__(self, value: Any, role: str) -> Node:
+        expression = as_expression(value, role)
+        stray = sorted(s.name for s in expression.free_symbols if s.name not in self.names)
+        if stray:
+            raise ValueError(
+                f"{role} has the stray symbol {', '.join(map(repr, stray))}: give it a value in "
+                f"params=, or name it as time=. It may use: {', '.join(self.names) or 'numbers'}"
+            )
+        try:
+            return self.node(expression)
+        except NotImplementedError as refusal:
+            raise ValueError(f"{role} uses {refusal}, which cannot be compiled") from None
+
+    def node(self, expression: Any) -> Node:
+        if expression not in self.done:
+            self.done[expression] = self._build(expression)
+        return self.done[expression]
+
+    def _build(self, expression: Any) -> Node:
+        kind = type(expression).__name__
+        if expression.is_Symbol:
+            return self.names[expression.name]
+        if expression in (sp.true, sp.false):
+            return as_node(bool(expression))
+        if expression.is_Atom:
+            if not expression.is_extended_real:
+                raise NotImplementedError(f"{expression} (not a real number)")
+            return as_node(float(expression))
+        if expression.is_Add or expression.is_Mul:
+            return self._sum(sp.Add.make_args(expression))
+        if isinstance(expression, AppliedUndef):
+            raise NotImplementedError(f"the undefined function {expression}")
+        if kind in TRIGONOMETRY:
+            return TRIGONOMETRY[kind](*self._sine_and_cosine(expression.args[0]))
+        if kind == "Piecewise":
+            result = as_node(float("nan"))
+            for value, condition in reversed(expression.args):
+                result = where(self.node(condition), self.node(value), result)
+            return result
+        if kind not in FUNCTIONS:
+            raise NotImplementedError(f"{kind} in {expression}")
+        return FUNCTIONS[kind](*map(self.node, expression.args))
+
+    def _sum(self, terms: tuple[Any, ...]) -> Node:
+        """Σ constant × varying, with like terms and then like constants collected."""
+        constants: dict[Node, list[Node]] = {}
+        for term in terms:
+            factors = [self.node(factor) for factor in sp.Mul.make_args(term)]
+            fixed = [factor for factor in factors if factor.names <= self.parameters]
+            varying = prod((factor for factor in factors if factor not in fixed), start=ONE)
+            constants.setdefault(varying, []).append(prod(fixed, start=ONE))
+        collected: dict[Node, list[Node]] = {}
+        for varying, parts in constants.items():
+            constant = total(parts)
+            if constant.op == "neg":
+                constant, varying = -constant, -varying
+            collected.setdefault(constant, []).append(varying)
+        return total(constant * total(parts) for constant, parts in collected.items())
+
+    def _sine_and_cosine(self, angle: Any) -> tuple[Node, Node]:
+        """sin(a - b) comes from the sines and cosines of a and b, which are needed anyway."""
+
+        def add(a: tuple[Node, Node], b: tuple[Node, Node]) -> tuple[Node, Node]:
+            return a[0] * b[1] + a[1] * b[0], a[1] * b[1] - a[0] * b[0]
+
+        terms = sp.Add.make_args(angle)
+        if len(terms) > 1 and all(t.is_number or t.is_Symbol or (-t).is_Symbol for t in terms):
+            return reduce(add, map(self._sine_and_cosine, terms))
+        if angle.is_number:
+            return as_node(float(sp.sin(angle))), as_node(float(sp.cos(angle)))
+        node = self.node(angle)
+        if node.op == "neg":
+            return -apply("sin", -node), apply("cos", -node)
+        return apply("sin", node), apply("cos", node)

@@ -1,0 +1,163 @@
+"""A result as a film."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from chaoskit.checks import count, finite, positive, switch, unknown, warn
+from chaoskit.files import PathLike, atomically, writable
+from chaoskit.plotting.animation.frames import Frames
+from chaoskit.plotting.animation.gif import MOST_FPS, TICKS, Palette, write_gif
+from chaoskit.plotting.animation.movie import Clip, Numbered, find_ffmpeg, write_mp4, write_pngs
+from chaoskit.plotting.animation.scene import read_scene
+from chaoskit.plotting.animation.stage import THEMES
+from chaoskit.progress import Progress
+from chaoskit.results.storage import load
+
+MOST_FRAMES, MOST_PIXELS = 200_000, 4320
+FPS, PALETTE_SAMPLES = 30, 8
+
+
+def animate(
+    result: xr.Dataset | PathLike,
+    path: PathLike | None = None,
+    *,
+    fps: float = FPS,
+    trail: float = 1.5,
+    theme: str = "light",
+    speed: float = 1.0,
+    size: int = 540,
+    progress: bool | Callable[[float], None] | None = None,
+) -> Path | Clip:
+    """Animate a result of `simulate`, or of `compare` with ``keep_states=True``.
+
+    Several starts play together in a colour gradient, and a comparison has its separation
+    beside it. A system without a drawing is shown as its trace in the plane of its first two
+    variables. Starts that failed are left out.
+
+    Returns
+    -------
+    Path or Clip
+        The file, or the folder of the frames. Without `path`, a clip that plays in a notebook.
+
+    Parameters
+    ----------
+    result : Dataset, or the path of a saved one
+    path : path
+        A .gif or an .mp4 (which needs ffmpeg). For numbered PNG frames: a folder, a name such as
+        ``swing.png``, or a pattern such as ``swing_%03d.png``.
+    fps : float
+        Frames a second; for a GIF at most 50.
+    trail : float
+        How many seconds of the motion a trail shows; 0 for no trail.
+    theme : {"light", "dark"}
+    speed : float
+        Seconds of motion in a second of film.
+    size : int
+        The height in pixels.
+    progress : bool, or function of the share done
+        By default a bar in a terminal or notebook.
+
+    Examples
+    --------
+    >>> import chaoskit as ck
+    >>> motion = ck.simulate(ck.DoublePendulum(), {"theta1": 2.0, "theta2": 2.0}, t_max=1)
+    >>> clip = ck.animate(motion, theme="dark", size=240)
+    """
+    if isinstance(result, str | os.PathLike):
+        with load(result) as stored:
+            return animate(
+                stored, path, fps=fps, trail=trail, theme=theme, speed=speed, size=size,
+                progress=progress,
+            )  # fmt: skip
+    if not isinstance(result, xr.Dataset):
+        raise TypeError(
+            f"animate takes a whole result (a Dataset) or its path, not {type(result).__name__}"
+        )
+    fps, speed, size = positive("fps", fps), positive("speed", speed), count("size", size, 64)
+    if size > MOST_PIXELS:
+        raise ValueError(f"size must be at most {MOST_PIXELS} pixels, not {size}")
+    if (trail := finite("trail", trail)) < 0:
+        raise ValueError(f"trail must be 0 or more seconds, not {trail:g}")
+    if theme not in THEMES:
+        raise ValueError(unknown("theme", theme, THEMES))
+    if progress is not None and not callable(progress):
+        progress = switch("progress", progress)
+    target = None if path is None else Path(path).expanduser()
+    suffix = check_target(target, fps)
+
+    scene = read_scene(result)
+    begin, duration = scene.times[0], scene.times[-1] - scene.times[0]
+    clock = _clock(duration / speed, fps, whole_ticks=suffix == ".gif")
+    times = begin + speed * clock[:-1]
+    names = Numbered.of(target, len(times)) if target and suffix == ".png" else None
+    if scene.too_sparse:
+        enough = max(round(100 * duration), 5 * len(scene.times)) + 1
+        warn(
+            f"{len(scene.times):,} samples in {duration:g} s are too sparse to show the motion "
+            f"between them: run it again with times={enough}"
+        )
+    look = THEMES[theme]
+    draw = Frames(result, scene, look, min(trail, duration), speed, size)
+
+    def frames() -> Iterator[np.ndarray]:
+        with Progress("animate", len(times), progress) as bar:
+            for index, time in enumerate(times):
+                yield draw(time)
+                bar.update("frames", index + 1)
+
+    def write(file: Path) -> None:
+        if suffix == ".mp4":
+            return write_mp4(file, frames(), fps, str(find_ffmpeg()))
+        samples = [*np.linspace(times[0], times[-1], PALETTE_SAMPLES), *scene.impacts.time[:1]]
+        delays = np.diff(np.round(TICKS * clock).astype(int)).tolist()
+        return write_gif(file, frames(), delays, Palette(map(draw, samples), look))
+
+    if names is not None:
+        write_pngs(names, frames())
+        return names.folder
+    if target is None:
+        with tempfile.TemporaryDirectory() as folder:
+            write(file := Path(folder, f"clip{suffix}"))
+            return Clip(file.read_bytes(), suffix)
+    with atomically(target) as draft:
+        write(draft)
+    return target
+
+
+def check_target(target: Path | None, fps: float = FPS) -> str:
+    """The suffix of what will be written, once it is certain that it can be."""
+    if target is None:
+        suffix = ".mp4" if find_ffmpeg() else ".gif"
+    elif (suffix := target.suffix.lower()) in (".gif", ".mp4"):
+        writable(target)
+    elif suffix in (".png", "") or target.is_dir():
+        return ".png"
+    else:
+        raise ValueError(
+            f"cannot write {target}: the name must end in .gif, .mp4 or .png, or be a folder"
+        )
+    if suffix == ".mp4" and not find_ffmpeg():
+        raise ValueError(
+            f"cannot write {target} without ffmpeg: run pip install 'chaoskit[video]', "
+            "install ffmpeg on the system, or write a .gif"
+        )
+    if suffix == ".gif" and fps > MOST_FPS:
+        raise ValueError(f"a GIF cannot play at fps={fps:g}: use {MOST_FPS} or less, or an .mp4")
+    return suffix
+
+
+def _clock(seconds: float, fps: float, whole_ticks: bool) -> np.ndarray:
+    """When each frame appears on the screen, and lastly when the film ends."""
+    if seconds * fps > MOST_FRAMES:
+        raise ValueError(
+            f"{seconds:,.0f} s of film at fps={fps:g} is more than {MOST_FRAMES:,} frames: "
+            "raise speed, or pick a stretch with result.sel(time=slice(...))"
+        )
+    clock = np.arange(max(1, round(seconds * fps)) + 1) / fps
+    # Each frame shows the instant at which a GIF can really show it, so that the speed is true.
+    return np.round(TICKS * clock) / TICKS if whole_ticks else clock

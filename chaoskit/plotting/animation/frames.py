@@ -1,0 +1,149 @@
+"""The pixels of a scene at any time: what stands still is drawn once, the rest blitted over it."""
+
+import functools
+import math
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
+from matplotlib.textpath import TextPath
+from matplotlib.transforms import Affine2D
+
+from chaoskit.plotting.animation.scene import Scene
+from chaoskit.plotting.animation.stage import Stage, Theme
+from chaoskit.plotting.labels import label, label_axis, unit_of
+
+HEIGHT = 5.6  # in: `size` sets the resolution alone, so that every size has the same layout
+MOST_CURVES, CURVE_POINTS = 100, 1000
+
+
+@functools.cache
+def _glyph(character: str, from_right: int) -> Path:
+    """The clock is put together from outlines (pt), as setting it anew takes a third of a frame."""
+    return TextPath((-7.2 * from_right, 0), character, 12, FontProperties("DejaVu Sans Mono"))
+
+
+class Frames:
+    """Call it with a time for that frame, as RGBA bytes over row and column."""
+
+    def __init__(
+        self, result: xr.Dataset, scene: Scene, theme: Theme, trail: float, speed: float, size: int
+    ) -> None:
+        self.scene, self.theme = scene, theme
+        beside = 0.8 if scene.separation is not None else 0.2 if scene.swept is not None else 0
+        width, dpi = size + 2 * round(beside * size / 2), size / HEIGHT
+        self.square = size / width  # the share of the width that the motion takes
+        colours = {"figure.facecolor": theme.paper, "axes.facecolor": theme.paper}
+        colours |= dict.fromkeys(["axes.edgecolor", "xtick.color", "ytick.color"], theme.faint)
+        colours |= dict.fromkeys(["text.color", "axes.labelcolor"], theme.ink)
+        lean = {"axes.spines.top": False, "axes.spines.right": False, "font.size": 11}
+        with matplotlib.style.context(["default", colours, lean]):
+            # A little over, as the canvas rounds down.
+            self.figure = Figure(((width + 0.01) / dpi, (size + 0.01) / dpi), dpi)
+            self.canvas = FigureCanvasAgg(self.figure)
+            self.stage = self._add_stage(trail, speed)
+            self._add_captions(result, speed)
+            self.curves = None if scene.separation is None else self._add_separation(result)
+            if scene.swept is not None:
+                self._add_colour_bar(scene.swept)
+            self.canvas.draw()
+            self.background = self.canvas.copy_from_bbox(self.figure.bbox)
+            if self.curves is not None:
+                self.curves.collections[0].set_alpha(0.8)
+                self.canvas.draw()
+                self.revealed = np.array(self.canvas.buffer_rgba())
+
+    def _add_stage(self, trail: float, speed: float) -> Stage:
+        scene = self.scene
+        bare = bool(scene.lines or scene.rods)
+        left, bottom, side = (0.035, 0.02, 0.93) if bare else (0.16, 0.11, 0.79)
+        ax = self.figure.add_axes((left * self.square, bottom, side * self.square, side))
+        stage = Stage(ax, scene, self.theme, trail, speed)
+        if not bare:
+            label_axis(ax.xaxis, scene.plane[0])
+            label_axis(ax.yaxis, scene.plane[1])
+            return stage
+        ax.set_axis_off()
+        span = float(np.ptp(ax.get_xlim()))
+        decade = 10 ** math.floor(math.log10(span / 4))
+        length = max(step * decade for step in (1, 2, 5) if step * decade <= span / 4)
+        style: dict[str, Any] = {"color": self.theme.faint, "transform": ax.transAxes}
+        ax.plot([0.005, 0.005 + length / span], [0.015] * 2, lw=1.2, marker="|", **style)
+        ax.text(
+            0.005 + length / span / 2,
+            0.03,
+            f"{length:g} {unit_of(scene.plane[0])}".strip(),
+            ha="center",
+            size=10,
+            **style,
+        )
+        return stage
+
+    def _add_captions(self, result: xr.Dataset, speed: float) -> None:
+        title, n = str(result.attrs["system"]), self.scene.bodies
+        text, right = self.figure.text, 0.965 * self.square
+        text(0.035 * self.square, 0.95, title + f" × {n}" * (n > 1), size=12, parse_math=False)
+        corner = self.figure.transFigure.transform((right, 0.95))
+        place = Affine2D().scale(self.figure.dpi / 72).translate(*corner)
+        self.clock = PathPatch(_glyph("t", 1), transform=place, fc=self.theme.ink, lw=0, snap=False)
+        notes = [f"{speed:g} × true speed"] * (speed != 1)
+        notes += ["the view follows the body"] * (self.scene.camera is not None)
+        text(right, 0.015, ", ".join(notes), size=10, ha="right", color=self.theme.faint)
+
+    def _add_colour_bar(self, swept: xr.DataArray) -> None:
+        ax = self.figure.add_axes((self.square, 0.15, 0.018, 0.7))
+        shades = ScalarMappable(
+            Normalize(swept.values.min(), swept.values.max()), self.theme.gradient
+        )
+        self.figure.colorbar(shades, cax=ax, label=label(swept))
+
+    def _add_separation(self, result: xr.Dataset) -> Axes:
+        """The curves are drawn faint, and then in full: a frame takes its past from the second."""
+        scene, left = self.scene, self.square + 0.085
+        assert scene.separation is not None
+        ax = self.figure.add_axes((left, 0.16, 0.975 - left, 0.7), yscale="log")
+        shown = slice(None, None, 1 + scene.bodies // MOST_CURVES)
+        when = slice(None, None, 1 + len(scene.times) // CURVE_POINTS)
+        apart = np.where(scene.separation > 0, scene.separation, np.nan)[shown, when]
+        points = np.stack(np.broadcast_arrays(scene.times[when], apart), axis=-1)
+        curves = LineCollection(
+            list(points), colors=self.stage.colours[shown], alpha=0,
+            linewidths=max(1.8 * scene.bodies**-0.3, 0.6),
+        )  # fmt: skip
+        ax.add_collection(curves, autolim=False)
+        known = apart[np.isfinite(apart)]
+        limits = (known.min() / 3, known.max() * 3) if known.size else (1e-16, 1)
+        ax.set(xlim=scene.times[[0, -1]], ylim=limits)
+        ax.set(xlabel=label(result["time"]), ylabel=label(result["separation"]))
+        ax.grid(axis="y", color=self.theme.faint, alpha=0.2, lw=0.6)
+        ax.set_axisbelow(True)
+        self.cursor = ax.axvline(scene.times[0], color=self.theme.faint, lw=1, animated=True)
+        return ax
+
+    def __call__(self, time: float) -> np.ndarray:
+        self.canvas.restore_region(self.background)
+        pixels = np.asarray(self.canvas.buffer_rgba())
+        reading = enumerate(reversed(f"t = {time:.2f} s"), 1)
+        self.clock.set_path(
+            Path.make_compound_path(*(_glyph(c, k) for k, c in reading if c != " "))
+        )
+        artists = [*self.stage.show(time), self.clock]
+        if self.curves is not None:
+            now = self.curves.transData.transform((time, 1))[0]
+            past = slice(int(self.curves.bbox.x0), round(now))
+            pixels[:, past] = self.revealed[:, past]
+            self.cursor.set_xdata([time, time])
+            artists.append(self.cursor)
+        for artist in artists:
+            self.figure.draw_artist(artist)
+        return pixels.copy()

@@ -1,0 +1,116 @@
+"""Frames as an MP4 file, as numbered PNG files, or inline in a notebook."""
+
+import base64
+import itertools
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from chaoskit.files import atomically, writable
+
+NUMBER = re.compile(r"%(\d*)d|\{:?(\d*)d?\}")  # as ffmpeg or as Python would write it
+
+
+@dataclass(frozen=True)
+class Clip:
+    """An animation that plays when it is the last value of a notebook cell."""
+
+    data: bytes = field(repr=False)
+    suffix: str  # of the file that `data` would make: ".mp4" or ".gif"
+
+    def _repr_html_(self) -> str:
+        encoded = base64.b64encode(self.data).decode()
+        style = 'style="max-width: 100%"'
+        if self.suffix == ".gif":
+            return f'<img {style} alt="animation" src="data:image/gif;base64,{encoded}">'
+        source = f'src="data:video/mp4;base64,{encoded}"'
+        return f"<video {style} controls autoplay loop muted playsinline {source}></video>"
+
+
+def find_ffmpeg() -> str | None:
+    """The ffmpeg of imageio-ffmpeg, which is sure to have H.264, or else the system's."""
+    with suppress(ImportError, RuntimeError):
+        import imageio_ffmpeg
+
+        return imageio_ffmpeg.get_ffmpeg_exe()
+    return shutil.which("ffmpeg")
+
+
+def write_mp4(path: Path, frames: Iterator[np.ndarray], fps: float, ffmpeg: str) -> None:
+    """Pipe RGBA frames to ffmpeg, for H.264 in the form that every player knows."""
+    first = next(frames)
+    command = [
+        ffmpeg, "-loglevel", "error", "-f", "rawvideo", "-pix_fmt", "rgba",
+        "-s", f"{first.shape[1]}x{first.shape[0]}", "-r", repr(fps), "-i", "-",
+        "-vf", "crop=trunc(iw/2)*2:trunc(ih/2)*2",  # H.264 needs even sides
+        "-c:v", "libx264", "-preset", "veryfast", "-crf", "20", "-pix_fmt", "yuv420p",
+        "-movflags", "+faststart", str(path.absolute()),
+    ]  # fmt: skip
+    with tempfile.TemporaryFile() as log:
+        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log)
+        assert process.stdin is not None
+        try:
+            with suppress(BrokenPipeError), process.stdin as pipe:  # its log says why it left
+                for frame in itertools.chain([first], frames):
+                    pipe.write(frame.data)
+        except BaseException:
+            process.kill()
+            raise
+        finally:
+            process.wait()
+        if process.returncode:
+            log.seek(0)
+            said = " ".join(log.read().decode(errors="replace").split())[-300:]
+            raise RuntimeError(f"{ffmpeg} failed ({said}); a .gif needs no ffmpeg")
+
+
+@dataclass(frozen=True)
+class Numbered:
+    """The names of a run of PNG frames."""
+
+    folder: Path
+    before: str
+    digits: int
+    after: str
+
+    @classmethod
+    def of(cls, path: Path, frames: int) -> "Numbered":
+        """From a folder, a .png name, or a .png name with a place for the number."""
+        digits = max(4, len(str(frames - 1)))
+        if path.suffix.lower() != ".png" or path.is_dir():
+            if path.exists() and not path.is_dir():
+                raise ValueError(f"cannot write frames into {path}: it is a file, not a folder")
+            names = cls(path, "frame_", digits, ".png")
+        elif place := NUMBER.search(path.name):
+            before, after = path.name[: place.start()], path.name[place.end() :]
+            names = cls(path.parent, before, int(place[1] or place[2] or 1), after)
+        else:
+            names = cls(path.parent, f"{path.stem}_", digits, path.suffix)
+        writable(names[0] if names.folder.exists() else names.folder)
+        return names
+
+    def __getitem__(self, index: int) -> Path:
+        return self.folder / f"{self.before}{index:0{self.digits}d}{self.after}"
+
+
+def write_pngs(names: Numbered, frames: Iterator[np.ndarray]) -> None:
+    """Write every frame before any appears, and leave the folder's other files alone."""
+    names.folder.mkdir(exist_ok=True)
+    written = 0
+    with ExitStack() as drafts:
+        for frame in frames:
+            draft = drafts.enter_context(atomically(names[written]))
+            Image.fromarray(frame).save(draft, "PNG", compress_level=1)
+            written += 1
+    # The end of a longer clip that had these names would play on as part of this one.
+    while names[written].is_file():
+        names[written].unlink()
+        written += 1

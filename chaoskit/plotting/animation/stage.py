@@ -1,0 +1,234 @@
+"""A scene as Matplotlib artists, which can be moved to any time."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colors import Colormap, ListedColormap, Normalize, to_rgba, to_rgba_array
+
+from chaoskit.plotting.animation.scene import Scene
+from chaoskit.plotting.reading import spread
+
+FLASH = 0.22  # s on the screen
+CROWD = 12  # with more bodies, only this many get trails, and only their last bobs are drawn
+BANDS = 64  # neighbours in a larger crowd share a colour and a path, which is faster to draw
+MOST_FLASHES = 40
+FULL_WIDTH = 380  # pt: sizes below are for axes this wide
+BOB, ROD, WALL = 19.0, 12.0, 5.0
+
+
+@dataclass(frozen=True)
+class Theme:
+    paper: str
+    ink: str
+    faint: str
+    accents: tuple[str, str, str]  # blue, orange and green that colour blindness keeps apart
+    flash: str
+    shades: tuple[float, float]  # the stretch of the gradient that stands out from the paper
+
+    @property
+    def gradient(self) -> Colormap:
+        return ListedColormap(mpl.colormaps["plasma"](np.linspace(*self.shades, 256)))
+
+
+THEMES = {
+    "light": Theme(
+        "#ffffff", "#262b36", "#7c8494", ("#0072b2", "#d55e00", "#009e73"), "#ff9d00", (0.0, 0.86)
+    ),
+    "dark": Theme(
+        "#0e1118", "#e4e8f0", "#8890a0", ("#56b4e9", "#ff9f45", "#3fd0a0"), "#ffe45c", (0.14, 1.0)
+    ),
+}
+
+
+def xy(places: np.ndarray) -> Any:
+    """Complex places as Matplotlib takes them, with a last axis of x and y."""
+    return np.stack([places.real, places.imag], axis=-1)
+
+
+class Stage:
+    """Draws a scene in some axes. The artists are animated: their owner blits them."""
+
+    def __init__(
+        self, ax: Axes, scene: Scene, theme: Theme, trail: float, speed: float = 1.0
+    ) -> None:
+        self.ax, self.scene, self.theme = ax, scene, theme
+        self.trail, self.flash_time = trail, FLASH * speed
+        self.artists: list[Any] = []
+        self.colours = self._body_colours()
+        self._set_limits()
+        self.width = ax.get_position().width * ax.figure.bbox.width * 72 / ax.figure.dpi
+        n = scene.bodies
+        self.unit = self.width / FULL_WIDTH
+        self.weight = self.unit * max(n**-0.3, 0.2)  # a crowd is drawn finer
+        self.opacity = 1.0 if n <= len(theme.accents) else max(n**-0.1, 0.6)
+        self.bob = BOB * self.weight * (1 if scene.lines and not scene.rods else 0.55)
+        self.walls = [path[:-1] for path in scene.rods if path[0] == path[-1] and len(path) > 3]
+        self.bars = [path for path in scene.rods if path[:-1] not in self.walls]
+        self._add_trails()
+        self._add_bodies()
+        self.rings = self._dots(0, "none")
+        self.glows = self._dots(0, "none")
+
+    def _body_colours(self) -> np.ndarray:
+        swept, n = self.scene.swept, self.scene.bodies
+        if swept is not None:
+            return self.theme.gradient(Normalize()(swept.values.astype(float)))
+        if n <= len(self.theme.accents):
+            return to_rgba_array(self.theme.accents[:n])
+        return self.theme.gradient(np.linspace(0, 1, n))
+
+    def _set_limits(self) -> None:
+        places = xy(self.scene.places).reshape(-1, 2)
+        low, high = np.array([(part.min(), part.max()) for part in places.T]).T
+        half = np.full(2, (high - low).max()) if self.scene.to_scale else high - low
+        half = 0.56 * np.where(half > 0, half, 1.0)
+        low, high = (low + high) / 2 - half, (low + high) / 2 + half
+        self.ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+        self.ax.set_box_aspect(1)
+
+    def _paint(self, alone: list[Any], step: int = 1) -> np.ndarray:
+        """Colours over part and body. One body has the colours `alone`, several each their own."""
+        if self.scene.bodies == 1:
+            return to_rgba_array(alone)
+        return to_rgba_array(np.tile(self.colours[::step], (len(alone), 1)), self.opacity)
+
+    def _accents(self, parts: list[Any]) -> list[str]:
+        return [self.theme.accents[k % 3] for k in range(len(parts))]
+
+    def _add(self, collection: Any) -> Any:
+        collection.set(animated=True, snap=False)
+        self.artists.append(self.ax.add_collection(collection, autolim=False))
+        return collection
+
+    def _strokes(self, colours: Any, width: Any, cap: Any = "round") -> LineCollection:
+        style: dict[str, Any] = {"capstyle": cap, "joinstyle": "round"}
+        if np.max(width) < self.unit:  # round ends would cost time and not show
+            style = {"capstyle": "butt", "joinstyle": "bevel"}
+        return self._add(LineCollection([], colors=colours, linewidths=width, **style))
+
+    def _dots(self, diameter: float, colours: Any, **style: Any) -> Any:
+        dots = self.ax.scatter([], [], s=diameter**2, **{"linewidths": 0, **style})
+        dots.set(facecolor=colours, animated=True, snap=False)
+        self.artists.append(dots)
+        return dots
+
+    def _add_trails(self) -> None:
+        scene, n = self.scene, self.scene.bodies
+        trailed = spread(n, CROWD)
+        self.tracks = scene.places[scene.trails][:, trailed]
+        colours = self._paint(self._accents(scene.trails)).reshape(-1, n, 4)[:, trailed]
+        # A lone point says little without the whole figure that it has traced so far.
+        self.keeps_history = n == 1 and not (scene.lines or scene.rods)
+        self.history = self._strokes(colours.reshape(-1, 4) * [1, 1, 1, 0.3], 0.6 * self.unit)
+
+        pieces = max(6, 48 // len(trailed))
+        each = int(np.clip((120 if n <= CROWD else 60) * self.trail / pieces, 2, 100))
+        self.ages = self.trail * (
+            1 - (np.arange(pieces)[:, None] + np.linspace(0, 1, each + 1)) / pieces
+        )
+        freshness = np.arange(1, pieces + 1) / pieces
+        faded = np.repeat(colours[:, :, None], pieces, axis=2)
+        faded[..., 3] *= freshness**1.5 * (0.9 if n <= CROWD else 0.5)
+        widths = max(2.6 * self.weight, 0.9 * self.unit) * (0.35 + 0.65 * freshness)
+        self.trails = self._strokes(faded.reshape(-1, 4), widths, "butt")
+
+    def _add_bodies(self) -> None:
+        scene, theme, weight = self.scene, self.theme, self.weight
+        alone = scene.bodies == 1
+        self.boxes = self._add(
+            PolyCollection(
+                [], linewidths=WALL * weight, joinstyle="round",
+                edgecolors=self._paint([theme.ink] * len(self.walls)),
+                facecolors=to_rgba(theme.faint, 0.08) if alone else "none",
+            )
+        )  # fmt: skip
+        self.band = math.ceil(scene.bodies / BANDS)
+        self.rods = self._strokes(self._paint(self._accents(self.bars), self.band), ROD * weight)
+        thin = max(2.2 * weight, 0.8 * self.unit)
+        self.lines = self._strokes(self._paint([theme.ink] * len(scene.lines), self.band), thin)
+
+        ends = sorted({point for path in scene.lines + self.bars for point in path})
+        still = (scene.places[ends] == scene.places[ends, :1, :1]).all(axis=(1, 2))
+        pivots = self._dots(
+            8 * self.unit, theme.paper, edgecolors=theme.ink, linewidths=2 * self.unit
+        )
+        pivots.set_offsets(xy(scene.places[ends, 0, 0][still]))
+        few = scene.bodies <= len(theme.accents)
+        self.pinned = sorted({point for path in self.bars for point in path}) * few
+        self.pins = self._dots(4.5 * weight, theme.paper)
+        self.marked = [point for point in scene.trails if point not in scene.bobs] * few
+        self.marks = self._dots(6.5 * weight, theme.ink, edgecolors=theme.paper, linewidths=weight)
+        colours = dict(zip(scene.trails, self._accents(scene.trails), strict=True))
+        self.weighted = scene.bobs[-1:] if scene.bodies > CROWD else scene.bobs
+        fills = self._paint([colours.get(point, theme.accents[1]) for point in self.weighted])
+        self.bobs = self._dots(
+            self.bob, fills,
+            edgecolors=theme.paper if few else "none", linewidths=1.2 * weight * few,
+        )  # fmt: skip
+
+    def show(self, time: float) -> list[Artist]:
+        """Move everything to `time`, and give the artists in the order in which to draw them."""
+        scene = self.scene
+        now = scene.between(scene.places, time)
+        if self.keeps_history:
+            past = self.tracks[:, 0, : np.searchsorted(scene.times, time)]
+            self.history.set_segments(xy(past))
+        if self.trail:
+            pieces = scene.between(self.tracks, time - self.ages)
+            self.trails.set_segments(xy(pieces.reshape(-1, pieces.shape[-1])))
+        self.boxes.set_verts([box for path in self.walls for box in xy(self._outside(now[path]).T)])
+        for strokes, paths in ((self.rods, self.bars), (self.lines, scene.lines)):
+            strokes.set_segments([one for path in paths for one in xy(self._banded(now[path].T))])
+        for dots, points in (
+            (self.pins, self.pinned),
+            (self.marks, self.marked),
+            (self.bobs, self.weighted),
+        ):
+            dots.set_offsets(xy(now[points].ravel()))
+        self._flash(time, now)
+        return [
+            artist
+            for artist in self.artists
+            if len(artist.get_paths()) and len(artist.get_offsets())
+        ]
+
+    def _banded(self, paths: np.ndarray) -> np.ndarray:
+        """The bodies' paths joined into one for each band of colour. NaN lifts the pen."""
+        padding = (0, -len(paths) % self.band), (0, 1)
+        padded = np.pad(paths, padding, constant_values=np.nan)
+        return padded.reshape(len(padded) // self.band, -1)
+
+    def _outside(self, corners: np.ndarray) -> np.ndarray:
+        """A box grown by the thickness of wall and bob, so that they just touch at an impact."""
+        centre = corners.mean(axis=0)
+        nearest = np.abs((corners + np.roll(corners, 1, axis=0)) / 2 - centre).min(axis=0)
+        margin = (WALL * self.weight + self.bob) / 2 * np.ptp(self.ax.get_xlim()) / self.width
+        return centre + (corners - centre) * (1 + margin / np.maximum(nearest, margin))
+
+    def _flash(self, time: float, now: np.ndarray) -> None:
+        """Light up each point that has just hit, and send a ring out from where it did."""
+        scene, impacts = self.scene, self.scene.impacts
+        ages = (time - impacts.time) / self.flash_time
+        fresh = np.flatnonzero((ages >= 0) & (ages < 1))
+        fresh = fresh[np.argsort(ages[fresh])[:MOST_FLASHES]]
+        for dots in (self.rings, self.glows):
+            dots.set_visible(bool(len(fresh)))
+        if not len(fresh):
+            return
+        age, points, bodies = ages[fresh], impacts.point[fresh], impacts.body[fresh]
+        hits = zip(points, bodies, impacts.time[fresh], strict=True)
+        where = np.array([scene.between(scene.places[p, b], t) for p, b, t in hits])
+        force = 0.4 + 0.6 * np.sqrt(impacts.impulse[fresh] / (impacts.impulse.max() or 1.0))
+        colours = to_rgba_array([self.theme.flash] * len(fresh), 1 - age)
+        self.rings.set(
+            offsets=xy(where), sizes=(self.weight * force * (24 + 50 * np.sqrt(age))) ** 2,
+            edgecolor=colours, linewidth=3.5 * self.weight * (1 - age),
+        )  # fmt: skip
+        sizes = (self.bob * (1 + 1.2 * force * (1 - age))) ** 2
+        self.glows.set(offsets=xy(now[points, bodies]), sizes=sizes, facecolor=colours)

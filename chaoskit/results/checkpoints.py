@@ -1,0 +1,56 @@
+"""The engine's state in the middle of a long tile, kept so that a crash costs only seconds."""
+
+import itertools
+import time
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from chaoskit import cache
+from chaoskit.files import atomically
+from chaoskit.tiles import Region
+
+INTERVAL = 4.0  # s; an ordinary tile is stored before that
+THRIFT = 20  # a large state waits this many times as long as it took to write
+
+
+class Checkpoint:
+    """One integration's arrays in one file. Nothing is lost but time if the file is unusable."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.due = path, time.monotonic() + INTERVAL
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        with suppress(OSError, ValueError, KeyError, zipfile.BadZipFile):
+            with np.load(self.path, allow_pickle=False) as file:
+                kept = {name: file[name] for name in state}
+            if all(kept[name].shape == array.shape for name, array in state.items()):
+                for name, array in state.items():
+                    array[...] = kept[name]
+
+    def offer(self, state: Mapping[str, np.ndarray]) -> None:
+        began = time.monotonic()
+        if began < self.due:
+            return
+        with suppress(OSError):  # a full disk is reported when the tile itself is written
+            self.path.parent.mkdir(exist_ok=True)
+            with atomically(self.path) as draft:
+                np.savez(draft, **state)  # type: ignore[arg-type]
+        self.due = time.monotonic() + max(INTERVAL, THRIFT * (time.monotonic() - began))
+
+
+def _stem(region: Region) -> str:
+    return cache.digest(region, cache.folder().name)  # another engine has another state
+
+
+def checkpoints_of(folder: Path, region: Region) -> Iterator[Checkpoint]:
+    """One for each integration that a tile needs, in order."""
+    return (Checkpoint(folder / f"{_stem(region)}-{index}.npz") for index in itertools.count())
+
+
+def discard(folder: Path, region: Region) -> None:
+    for file in folder.glob(f"{_stem(region)}-*"):
+        file.unlink()

@@ -1,0 +1,72 @@
+"""The attributes that say how a result was made."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from chaoskit.systems.builtin.base import BuiltIn
+from chaoskit.systems.system import System
+from chaoskit.version import FORMAT, __version__
+
+
+def provenance(
+    analysis: str,
+    system: System,
+    stepping: Mapping[str, Any],
+    arguments: Mapping[str, Any],
+    starts: Mapping[str, xr.Variable],
+) -> dict[str, Any]:
+    """The attributes that say how a result was made, in types that NetCDF accepts."""
+    model = system.model
+    described = {
+        "built_in": isinstance(system, BuiltIn),
+        "shape": list(getattr(system, "shape", ())),
+        "source": system.source,
+        "coordinates": model.coordinates,
+        "velocities": model.velocities,
+        "momenta": model.momenta,
+        "angles": model.angles,
+        "defaults": {
+            name: value for name, value in system.params.items() if name not in system.given
+        },
+        "drawing": model.drawing,
+    }
+    return {
+        "analysis": analysis,
+        "system": model.name,
+        "system_description": json.dumps(described),
+        "system_fingerprint": model.fingerprint,
+        **stepping,
+        "arguments": json.dumps(
+            {k: v for k, v in arguments.items() if v is not None}, default=_plain
+        ),
+        "starts": json.dumps(digests(starts)),
+        "chaoskit_version": __version__,
+        "chaoskit_format": FORMAT,
+    }
+
+
+def _plain(value: Any) -> Any:
+    return np.asarray(value).tolist()
+
+
+def digests(variables: Mapping[str, xr.Variable]) -> dict[str, str]:
+    """A short description of each variable, which differs whenever the variable does."""
+    described = {}
+    for name, variable in sorted(variables.items()):
+        values = variable.values
+        if not variable.ndim:
+            described[name] = repr(values.tolist())
+            continue
+        numeric = values.dtype.kind in "iuf"
+        content = (
+            np.ascontiguousarray(values, float).data if numeric else repr(values.tolist()).encode()
+        )
+        ends = f" from {values.flat[0]:g} to {values.flat[-1]:g}" if numeric else ""
+        sizes = " x ".join(f"{size} along {dim}" for dim, size in variable.sizes.items())
+        described[name] = f"{sizes}{ends} (#{hashlib.sha256(content).hexdigest()[:12]})"
+    return described

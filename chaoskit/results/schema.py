@@ -1,0 +1,84 @@
+"""What a result is made of: its variables, dimensions, coordinates and attributes, by name.
+
+What belongs to one analysis comes from its entry in `chaoskit.catalogue`.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from chaoskit.catalogue import ANALYSES, COMMON_VARIABLES, Variable
+
+# No system and no start may use these names. The list never grows, since that would refuse a
+# system that once ran: any other name is refused only by an analysis that needs it.
+RESERVED = frozenset(
+    """
+    start time status caveats energy energy_0 energy_drift energy_error work impact_loss
+    impact gap impact_count least_gap impact_time impulse contact flip_time flip_arm forbidden
+    trusted exponent lyapunov lyapunov_error lyapunov_history verdict averaging_time member
+    separation horizon growth_rate growth_offset state wrt sensitivity order megno fli sali gali
+    megno_history fli_history sali_history gali_history crossing crossing_time crossing_count
+    factor censored_count failed_count rows_used first_order total_order first_order_low
+    first_order_high total_order_low total_order_high
+    """.split()  # noqa: SIM905
+)
+
+# A coordinate that came with the starts has the attribute ROLE, with one of three values.
+ROLE = "role"
+INITIAL, PARAMETER, LABEL = "initial value", "parameter", "label"
+# Numbers under these names are labels. Under any other unknown name they are taken for a slip.
+LABELS = ("start", "energy_0", "label", "name", "id", "run", "index", "case", "trial")
+
+# The options that decide a result's values. Each that applies is an attribute of the result.
+STEPPING = ("t0", "t_max", "method", "dt", "tol", "max_drift", "max_steps")
+# Two calls are the same if these agree, and their systems, arguments and starts.
+IDENTITY = ("analysis", "system", *STEPPING)
+MADE_BY = "built_in_system"  # each variable has this attribute, so that it too leads to its system
+
+
+@dataclass(frozen=True)
+class Output:
+    """A result variable. `sizes` are its dimensions beyond those of the starts."""
+
+    long_name: str
+    units: str = "1"
+    sizes: Mapping[str, int] = field(default_factory=dict)
+    dtype: Any = np.float64
+    more_attrs: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def blank(self) -> Any:
+        """The value of a start that failed or has not been computed."""
+        return {"f": np.nan, "i": -1, "b": False}[np.dtype(self.dtype).kind]
+
+    @property
+    def attrs(self) -> dict[str, Any]:
+        return {"long_name": self.long_name, "units": self.units, **self.more_attrs}
+
+    def blanks(self, *shape: int) -> np.ndarray:
+        return np.full((*shape, *self.sizes.values()), self.blank, self.dtype)
+
+
+def coded(long_name: str, codes: Any, kind: str = "flag_values") -> Output:
+    """An integer output with the CF attributes of an enum."""
+    meanings = " ".join(code.name.lower() for code in codes)
+    flags = {kind: np.array(list(codes), np.int8), "flag_meanings": meanings}
+    return Output(long_name, dtype=np.int8, more_attrs=flags)
+
+
+def variables() -> dict[str, Variable]:
+    """How each variable that has an entry is shown."""
+    return {k: v for entry in ANALYSES for k, v in entry.variables.items()} | COMMON_VARIABLES
+
+
+def shown(name: object) -> Variable:
+    """How a variable is shown. A history is shown like the variable itself."""
+    return variables().get(str(name).removesuffix("_history"), Variable())
+
+
+def is_own_dim(result: Any, dim: object) -> bool:
+    """Whether an analysis added this dimension of a Dataset or DataArray, and not the starts."""
+    from_starts = dim in result.coords and ROLE in result.coords[dim].attrs
+    return not from_starts and any(dim in entry.dims for entry in ANALYSES)

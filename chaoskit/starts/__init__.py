@@ -1,0 +1,1 @@
+"""Initial values and parameters: grids, samples, energy shells and tables."""

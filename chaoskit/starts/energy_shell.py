@@ -1,0 +1,97 @@
+"""Starts on a surface of constant energy."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from chaoskit.checks import finite, unknown
+from chaoskit.expr.calculus import gradient
+from chaoskit.expr.graph import TIME, ZERO, evaluate
+from chaoskit.results.schema import LABEL, ROLE
+from chaoskit.starts.forms import Starts, as_dataset, decide_cloud, grid
+from chaoskit.starts.space import Space
+from chaoskit.systems.system import System
+from chaoskit.systems.values import in_terms_of
+
+SIZES = np.geomspace(1e12, 1e-12, 600)  # where to look, if the energy is not quadratic
+
+
+def on_energy(
+    system: System, starts: Starts, energy: Any, solve: Any, sign: int = 1, *, t0: float = 0.0
+) -> xr.Dataset:
+    """`starts` with one velocity or momentum added, such that each has the given energy.
+
+    Where no value reaches that energy the start is NaN, and an analysis marks it invalid.
+
+    Parameters
+    ----------
+    energy : float or sequence
+        A sequence becomes the axis `energy_0`.
+    solve : name or symbol
+        The velocity or momentum to solve for. The other ones keep their given values, or zero.
+    sign : {1, -1}
+        Take the larger or the smaller of the two solutions.
+    t0 : float
+        The time of the start, if the energy depends on it.
+
+    Examples
+    --------
+    >>> import chaoskit as ck
+    >>> starts = ck.on_energy(ck.HenonHeiles(), {"y": [0.0, 0.9]}, energy=1 / 8, solve="px")
+    >>> starts.px.values.round(3).tolist()
+    [0.5, nan]
+    """
+    space, solve = Space(system, starts), str(solve)
+    model = space.model
+    if model.energy is None:
+        raise ValueError(f"{model.name} has no energy: it needs a Lagrangian or a Hamiltonian")
+    if solve not in model.velocities + model.momenta:
+        raise ValueError(
+            unknown("velocity or momentum to solve for", solve, model.velocities + model.momenta)
+        )
+    if solve in space.values:
+        raise ValueError(f"{solve} is solved for, so the starts must not give it")
+    if sign not in (1, -1):
+        raise ValueError(f"sign must be 1 or -1, not {sign!r}")
+
+    (total,) = in_terms_of(model, [*space.values, solve], [model.energy])
+    (slope,) = gradient(total, [solve])
+    (bend,) = gradient(slope, [solve])
+    wanted = grid(energy_0=energy)["energy_0"].variable
+    sizes = dict.fromkeys(map(str, wanted.dims), wanted.size) | space.sizes
+    values = {name: v.set_dims(sizes).values for name, v in space.values.items()}
+    values[TIME.value] = np.array(finite("t0", t0))
+    goal = wanted.set_dims(sizes).values
+
+    if bend == ZERO or solve in bend.names:
+        root = _outermost_root(lambda u: evaluate([total], values | {solve: u})[0] - goal, sign)
+    else:
+        at_zero, b, a = evaluate([total, slope, bend], values | {solve: 0.0})
+        with np.errstate(all="ignore"):
+            room = b * b + 2 * a * (goal - at_zero)
+            round_off = 1e-15 * np.abs(a) * np.maximum(np.abs(goal), np.abs(at_zero))
+            root = sign * np.sqrt(np.where(np.abs(room) < round_off, 0, room)) / np.abs(a) - b / a
+
+    dataset = decide_cloud(as_dataset(starts), model.coordinates)
+    dims = {space.coordinate_name(str(dim)): dim for dim in dataset.dims}
+    solved = xr.Variable(
+        [dims.get(str(dim), dim) for dim in sizes], np.broadcast_to(root, goal.shape)
+    )
+    label = xr.Variable(wanted.dims, wanted.values, {ROLE: LABEL})
+    return dataset.drop_attrs(deep=False).assign_coords(energy_0=label).assign({solve: solved})
+
+
+def _outermost_root(excess: Callable[[Any], Any], sign: int) -> np.ndarray:
+    """Walk in from far on the side of `sign` to the first change of sign, and bisect it."""
+    outer = inner = np.full(np.shape(excess(0.0)), np.nan)
+    for far, near in pairwise(sign * np.r_[SIZES, 0, -SIZES[::-1]]):
+        found = np.isnan(outer) & (np.sign(excess(far)) * np.sign(excess(near)) <= 0)
+        outer, inner = np.where(found, far, outer), np.where(found, near, inner)
+    for _ in range(60):
+        middle = (outer + inner) / 2
+        outside = np.sign(excess(middle)) == np.sign(excess(outer))
+        outer, inner = np.where(outside, middle, outer), np.where(outside, inner, middle)
+    return inner

@@ -1,0 +1,246 @@
+"""Ways to write down starts. Each gives a Dataset of named values that broadcast by dimension."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from chaoskit.checks import count, finite, positive, warn
+from chaoskit.systems.builtin.catalogue import BUILT_IN
+
+Starts: TypeAlias = Mapping[Any, Any] | xr.Dataset | pd.DataFrame | pd.Series
+
+RESOLVED = 4  # units in the last place: a smaller move is mostly rounding
+UNDECIDED = "nearby"  # the attribute of a cloud whose `vary` waits for the system
+
+
+def grid(**values: Any) -> xr.Dataset:
+    """Every combination of some values: a number stays fixed, and each sequence is an axis.
+
+    An axis that is symmetric about zero within round-off is made exactly so, which lets
+    `flip_time` skip mirrored starts. A DataArray keeps its own dimensions.
+
+    Examples
+    --------
+    >>> import chaoskit as ck
+    >>> dict(ck.grid(theta1=[1.0, 2.0, 3.0], theta2=0.5, m2=[1, 2]).sizes)
+    {'theta1': 3, 'm2': 2}
+    """
+    arrays = {name: v for name, v in values.items() if isinstance(v, xr.DataArray) and v.ndim}
+    axes = {name: _axis(name, value) for name, value in values.items() if name not in arrays}
+    xr.align(*arrays.values(), join="exact")
+    return xr.Dataset(arrays, coords=axes)
+
+
+def numbers(name: str, value: Any) -> np.ndarray:
+    """`value` as floats. Text, None and complex numbers are refused."""
+    try:
+        array = np.asarray(value)
+        entries = array.ravel().tolist() if array.dtype == object else []
+        if array.dtype.kind in "iufO" and not any(e is None or isinstance(e, str) for e in entries):
+            return array.astype(float, copy=False)
+    except (TypeError, ValueError):
+        pass
+    raise TypeError(f"{name} must be a number or a sequence of numbers, not {value!r:.80}")
+
+
+def _axis(name: str, value: Any) -> np.ndarray:
+    axis = numbers(name, value)
+    if axis.ndim > 1:
+        raise ValueError(
+            f"{name} has the shape {axis.shape}: give one number or one axis, "
+            "or a DataArray that names its dimensions"
+        )
+    if axis.size == 0:
+        raise ValueError(f"the axis {name} is empty")
+    if axis.size > 1 and np.isfinite(axis).all():
+        round_off = 4 * np.spacing(np.abs(axis).max())
+        if (
+            np.all(np.abs(axis + axis[::-1]) <= round_off)
+            and np.abs(np.diff(axis)).min() > round_off
+        ):
+            return (axis - axis[::-1]) / 2
+    return axis
+
+
+def sample(n: int, seed: int = 0, **ranges: Any) -> xr.Dataset:
+    """`n` random starts along `start`: uniform in each ``(low, high)``, with numbers fixed.
+
+    Examples
+    --------
+    >>> import chaoskit as ck
+    >>> dict(ck.sample(100, theta1=(-3, 3), m2=(1, 5), theta2=0.0).sizes)
+    {'start': 100}
+    """
+    n = count("n", n)
+    spans, fixed = split_ranges(ranges)
+    unit = np.random.default_rng(count("seed", seed, 0)).random((n, len(spans)))
+    columns = {
+        name: ("start", low + (high - low) * unit[:, i])
+        for i, (name, (low, high)) in enumerate(spans.items())
+    }
+    return xr.Dataset(columns, coords=fixed)
+
+
+def split_ranges(ranges: Mapping[Any, Any]) -> tuple[dict[str, list[float]], dict[str, float]]:
+    """The (low, high) pairs, and the fixed numbers."""
+    spans, fixed = {}, {}
+    for key, value in ranges.items():
+        name, ends = str(key), numbers(str(key), value)
+        if ends.ndim == 0:
+            fixed[name] = finite(name, ends)
+        elif ends.shape == (2,) and np.isfinite(ends).all() and ends[0] < ends[1]:
+            spans[name] = ends.tolist()
+        else:
+            raise ValueError(f"{name} must be a number or (low, high) with low < high, not {value}")
+    if not spans:
+        raise ValueError("give at least one range, such as theta1=(-3, 3)")
+    return spans, fixed
+
+
+def nearby(
+    start: Starts, eps: float, n: int, vary: Sequence[Any] | str | None = None, seed: int = 0
+) -> xr.Dataset:
+    """A start, then `n` copies that are each moved a distance `eps` in a random direction.
+
+    The n + 1 rows lie along `start`. `vary` names the values that move. Without it they are the
+    coordinates of the system that the cloud is run on; until then it can only guess them by name.
+
+    Examples
+    --------
+    >>> import chaoskit as ck
+    >>> dict(ck.nearby({"theta1": 2.0, "theta2": 2.0}, 1e-9, 10).sizes)
+    {'start': 11}
+    """
+    single = as_dataset(start)
+    if any(size > 1 for size in single.sizes.values()):
+        raise ValueError("nearby takes one start; compare perturbs each start of a sweep")
+    values = {
+        str(name): finite(str(name), variable.values.ravel()[0])
+        for name, variable in single.variables.items()
+        if variable.dtype.kind in "iuf" and name != "start"
+    }
+    call: dict[str, Any] = {
+        "values": values,
+        "eps": positive("eps", eps),
+        "n": count("n", n),
+        "seed": count("seed", seed, 0),
+    }
+    if vary is not None:
+        return _cloud(names_in("vary", vary), **call)
+    return _provisional(call).assign_attrs({UNDECIDED: json.dumps(call)})
+
+
+def _provisional(call: Mapping[str, Any]) -> xr.Dataset:
+    """The cloud as far as it can be told without the system."""
+    models = [kind().model for kind in BUILT_IN.values()]
+    others = {name for m in models for name in m.velocities + m.momenta + m.parameters}
+    likely = [name for name in call["values"] if name not in others]
+    return _cloud(likely, final=False, **call)
+
+
+def _cloud(
+    vary: list[str], values: dict[str, float], eps: float, n: int, seed: int, final: bool = True
+) -> xr.Dataset:
+    centre = dict.fromkeys(vary, 0.0) | values
+    if final:
+        check_moves({name: centre[name] for name in vary}, eps, n)
+    moves = np.vstack([np.zeros(len(vary)), eps * directions(n, len(vary), seed)])
+    columns = {name: ("start", centre[name] + moves[:, i]) for i, name in enumerate(vary)}
+    fixed = {name: value for name, value in values.items() if name not in vary}
+    return xr.Dataset(columns, coords={"start": np.arange(n + 1), **fixed})
+
+
+def decide_cloud(starts: xr.Dataset, coordinates: list[str]) -> xr.Dataset:
+    """Move the system's coordinates in a cloud from `nearby`, or in some rows of one.
+
+    What the user has added or set since then stays.
+    """
+    if UNDECIDED not in starts.attrs or "start" not in starts.coords:
+        return starts
+    call = json.loads(starts.attrs[UNDECIDED])
+    named_first = sorted(coordinates, key=[*call["values"], *coordinates].index)
+    shown, meant = _provisional(call), _cloud(named_first, **call)
+    if set(shown.data_vars) == set(coordinates) or not starts["start"].isin(shown["start"]).all():
+        return starts
+    shown, meant = (cloud.sel(start=starts["start"].variable) for cloud in (shown, meant))
+    given = starts.variables
+    if not all(name in given and given[name].equals(shown.variables[name]) for name in shown):
+        return starts
+    new = {k: v for k, v in meant.variables.items() if k in shown.data_vars or k not in given}
+    return starts.drop_vars(list(shown)).drop_attrs(deep=False).assign(new)
+
+
+def directions(n: int, size: int, seed: int) -> np.ndarray:
+    """`n` unit vectors, uniform over the sphere. On a line they are +1, -1, +1 and so on."""
+    normal = np.random.default_rng(count("seed", seed, 0)).standard_normal((n, size))
+    if size == 1:
+        return (-1.0) ** np.arange(n)[:, None]
+    return normal / np.linalg.norm(normal, axis=1, keepdims=True)
+
+
+def check_moves(values: Mapping[str, Any], eps: float, n: int) -> None:
+    """Refuse a move that rounding would swallow."""
+    for name, value in values.items():
+        size = float(np.max(np.abs(value), initial=0, where=np.isfinite(value)))
+        if eps < RESOLVED * np.spacing(size):
+            raise ValueError(
+                f"eps={eps:g} is too small for float64 to resolve at {name}={size:g}: "
+                f"use at least {1.05 * RESOLVED * np.spacing(size):.2g}"
+            )
+    if len(values) == 1 and n > 2:
+        warn(
+            f"just {next(iter(values))} varies, so the {n} copies are only two distinct starts, "
+            "+eps and -eps: name more values in vary"
+        )
+
+
+def names_in(argument: str, value: Any) -> list[str]:
+    """One name or symbol, or several, as a list of names."""
+    several = isinstance(value, list | tuple | np.ndarray)
+    names = [str(name) for name in (value if several else [value])]
+    if not names:
+        raise ValueError(f"{argument} is empty: name at least one variable or parameter")
+    if len(set(names)) < len(names):
+        raise ValueError(f"{argument} has a name twice: {names}")
+    return names
+
+
+def as_dataset(starts: Starts) -> xr.Dataset:
+    """Any accepted form of starts as a Dataset."""
+    if isinstance(starts, xr.Dataset):
+        return starts
+    if isinstance(starts, pd.Series):
+        return as_dataset(starts.to_frame().T.infer_objects()).isel(start=0)
+    if isinstance(starts, pd.DataFrame):
+        return _from_table(starts)
+    if isinstance(starts, Mapping):
+        return grid(**{str(name): value for name, value in starts.items()})
+    raise TypeError(
+        f"starts must be a dict, a grid(...), a DataFrame or a Dataset, not {starts!r:.80}"
+        + ("; read a file with read_starts(path)" if isinstance(starts, str) else "")
+    )
+
+
+def _from_table(table: pd.DataFrame) -> xr.Dataset:
+    if table.columns.has_duplicates:
+        raise ValueError(
+            f"the column {table.columns[table.columns.duplicated()][0]!r} is there twice"
+        )
+    if any(name not in (None, "start") for name in table.index.names):
+        table = table.reset_index()  # a named index may hold initial values
+    elif not table.index.equals(pd.RangeIndex(len(table))):
+        table = table.assign(start=table.index.to_flat_index())
+
+    def values(column: pd.Series) -> np.ndarray:
+        column = column.infer_objects()
+        if column.dtype.kind not in "iuf":
+            return np.array(list(map(str, column.astype(object).where(column.notna(), ""))), str)
+        return (
+            column.to_numpy(float, na_value=np.nan) if column.hasnans else np.array(column.tolist())
+        )
+
+    return xr.Dataset({str(name): ("start", values(column)) for name, column in table.items()})

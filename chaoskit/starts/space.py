@@ -1,0 +1,152 @@
+"""Starts checked against a system. Cells are made a region at a time, never all at once."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from chaoskit.checks import closest, finite, unknown, warn
+from chaoskit.expr.graph import TIME
+from chaoskit.results.schema import INITIAL, LABEL, LABELS, PARAMETER, RESERVED, ROLE
+from chaoskit.results.storage import unstacked
+from chaoskit.starts.forms import Starts, as_dataset, decide_cloud
+from chaoskit.systems.system import System
+from chaoskit.systems.values import check_fixed, speeds
+from chaoskit.tiles import Region, size_of
+
+
+class Space:
+    """The given values by name, and the labels that ride along, over the result's dimensions."""
+
+    def __init__(self, system: System, starts: Starts) -> None:
+        if not isinstance(system, System):
+            hint = "; call it to make one" if isinstance(system, type) else ""
+            raise TypeError(
+                f"system must be a System such as DoublePendulum(), not {system!r}{hint}"
+            )
+        self.model = model = system.model
+        dataset = decide_cloud(as_dataset(starts), model.coordinates)
+        for dim, size in dataset.sizes.items():
+            if size == 0:
+                raise ValueError(f"the starts are empty along {dim}")
+        dataset = unstacked(dataset)
+
+        self.values = {name: xr.Variable((), value) for name, value in system.given.items()}
+        self.labels: dict[str, xr.Variable] = {}
+        meaning = {name: name for name in model.variables + model.parameters}
+        meaning |= {f"{name}_0": name for name in model.variables}
+        in_result = {str(dim): self.coordinate_name(str(dim)) for dim in dataset.dims}
+        seen = set()
+        for key in [*dataset.data_vars, *dataset.coords]:
+            name, source = str(key), dataset.variables[key]
+            variable = xr.Variable([in_result[str(dim)] for dim in source.dims], source.values)
+            if name not in meaning and source.attrs.get("any_case"):  # a column of a user's table
+                matches = [known for known in meaning if known.lower() == name.lower()]
+                name = matches[0] if len(matches) == 1 else name
+            if name not in meaning:
+                self.labels[name] = variable
+                continue
+            if variable.dtype.kind not in "iuf":
+                raise TypeError(f"{name} must hold numbers, not {variable.values.ravel()[0]!r}")
+            if meaning[name] in seen:
+                raise ValueError(f"{meaning[name]} is given twice, once as {key}")
+            stated, unit = source.attrs.get("units"), model.unit(meaning[name])
+            if source.attrs.get("any_case") and stated and unit not in (stated, "1", "1/s"):
+                raise ValueError(f"the unit of the column {key} is not one of {name}, in {unit}")
+            if stated in ("deg", "deg/s", "degree", "degrees"):
+                variable = variable.copy(data=np.radians(variable.values))
+            seen.add(meaning[name])
+            self.values[meaning[name]] = variable.astype(float, copy=False)
+
+        widest_first = sorted(self.values.values(), key=lambda variable: -variable.ndim)
+        spanned = {str(dim): size for v in widest_first for dim, size in v.sizes.items()}
+        self._check_labels(dataset, spanned)
+        self.sizes = spanned | {str(d): n for v in self.labels.values() for d, n in v.sizes.items()}
+        self.dims, self.shape = tuple(self.sizes), tuple(self.sizes.values())
+        self.size = math.prod(self.shape)
+        for name in [*self.dims, *self.labels]:
+            if name in RESERVED - set(LABELS) or name in model.points or name in model.gap_labels:
+                raise ValueError(
+                    f"results use the name {name!r} themselves: rename it in the starts"
+                )
+        speeds(model, self.values)
+
+    def coordinate_name(self, name: str) -> str:
+        return f"{name}_0" if name in self.model.variables else name
+
+    def _check_labels(self, dataset: xr.Dataset, spanned: Mapping[str, int]) -> None:
+        known = self.model.variables + self.model.parameters
+        for name, variable in self.labels.items():
+            if name in LABELS or variable.dtype.kind not in "iuf":
+                if name.lower() not in map(str.lower, known):
+                    continue
+            elif name in dataset.coords and not closest(name, known, cutoff=0.8):
+                # The user's own axis, such as a mass ratio that m1 and m2 are computed from.
+                described = dataset[name].attrs.get(ROLE) == LABEL
+                if described or (variable.ndim and set(variable.dims) <= set(spanned)):
+                    continue
+            raise ValueError(unknown(f"variable or parameter of {self.model.name}", name, known))
+
+    def check(self, t0: float) -> None:
+        """Raise for what is wrong in every cell, and warn of angles that look like degrees."""
+        fixed = {name: finite(name, v.values) for name, v in self.values.items() if not v.ndim}
+        check_fixed(self.model, fixed | {TIME.value: t0}, set(self.values) - set(fixed))
+        for name in self.model.angles:
+            values = self.values[name].values if name in self.values else np.zeros(1)
+            most = float(np.max(np.abs(values), initial=0, where=np.isfinite(values)))
+            if most > 4.001 * math.pi or (most > 2 * math.pi and most % 0.5 == 0):
+                warn(
+                    f"{name} reaches {most:g} rad, more than a full turn. If you meant degrees, "
+                    f"use np.radians({most:g}), or {most:g}deg in a command or a file"
+                )
+                return
+
+    def coordinates(self) -> dict[str, xr.Variable]:
+        """Every given value and label, as a result shows it."""
+        coords = {}
+        for name, variable in self.values.items():
+            initial = name in self.model.variables
+            attrs = {
+                "units": self.model.unit(name),
+                "long_name": f"initial {name}" if initial else name,
+                ROLE: INITIAL if initial else PARAMETER,
+            }
+            coords[self.coordinate_name(name)] = xr.Variable(
+                variable.dims, variable.values.copy(), attrs
+            )
+        for name, variable in self.labels.items():
+            attrs = {"long_name": name, ROLE: LABEL}
+            if name == "energy_0":
+                attrs |= {"long_name": "initial energy", "units": self.model.unit("energy")}
+            values = variable.values.astype(str) if variable.dtype.kind in "OT" else variable.values
+            coords[name] = xr.Variable(variable.dims, values, attrs)
+        return coords
+
+    def cells(self, variables: Mapping[str, xr.Variable], region: Region) -> dict[str, np.ndarray]:
+        """Each variable with one leading axis over the cells of `region`, in C order."""
+        flat = {}
+        shape = [part.stop - part.start for part in region]
+        for name, variable in variables.items():
+            own = [dim for dim in variable.dims if dim not in self.dims]
+            values = variable.transpose(*self.dims, *own, missing_dims="ignore").values
+            index: list[Any] = [
+                part if dim in variable.dims else None
+                for dim, part in zip(self.dims, region, strict=True)
+            ]
+            tail = values.shape[values.ndim - len(own) :]
+            spread = np.broadcast_to(values[(*index, ...)], (*shape, *tail))
+            flat[name] = np.ascontiguousarray(spread.reshape(size_of(region), *tail))
+        return flat
+
+    def mirror_axes(self) -> tuple[int, ...]:
+        """The axes whose reversal gives each start's exact mirror image, if there are any."""
+        odd = [v for name, v in self.values.items() if name in self.model.mirror]
+        dims = {dim for variable in odd for dim in variable.dims if self.sizes[str(dim)] > 1}
+        for name, variable in self.values.items():
+            image = variable.isel(dict.fromkeys(dims, slice(None, None, -1)), missing_dims="ignore")
+            sign = -1 if name in self.model.mirror else 1
+            if not np.array_equal(variable.values, sign * image.values):
+                return ()
+        return tuple(axis for axis, dim in enumerate(self.dims) if dim in dims)

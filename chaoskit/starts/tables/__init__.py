@@ -1,0 +1,1 @@
+"""Starts from a table, as people and their spreadsheets save one."""

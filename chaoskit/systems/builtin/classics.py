@@ -1,0 +1,96 @@
+"""Three textbook examples of chaos. They are dimensionless: read "s" as their unit of time."""
+
+import math
+from typing import Any
+
+from chaoskit.systems.builtin.base import BuiltIn, Showcase
+from chaoskit.systems.system import System
+
+
+class DrivenPendulum(BuiltIn):
+    """A damped, driven pendulum: θ'' = -sin θ - damping θ' + amplitude sin(frequency t).
+
+    Variables: `theta`, `omega`. Parameters: `damping` (0.05), `amplitude` (0.6),
+    `frequency` (0.7).
+    """
+
+    showcase = Showcase(
+        start={"theta": 0.0},
+        plane={"theta": (-math.pi, math.pi), "omega": (-2.0, 2.0)},
+        period="2*pi/frequency",
+    )
+
+    @staticmethod
+    def define(*shape: Any) -> System:
+        import sympy as sp
+
+        theta, omega, t = sp.symbols("theta omega t")
+        damping, amplitude, frequency = sp.symbols("damping amplitude frequency")
+        return System.from_lagrangian(
+            omega**2 / 2 + sp.cos(theta),
+            {theta: omega},
+            forces={theta: amplitude * sp.sin(frequency * t) - damping * omega},
+            name="DrivenPendulum",
+            time=t,
+            params={damping: 0.05, amplitude: 0.6, frequency: 0.7},
+            units={"energy": "1", "p_theta": "1", frequency: "rad/s"},
+            angles=[theta],
+            energy_scale=1,
+            drawing={
+                "points": {"pivot": (0, 0), "end": (sp.sin(theta), -sp.cos(theta))},
+                "lines": [["pivot", "end"]],
+                "bobs": ["end"],
+                "trails": ["end"],
+            },
+        )
+
+
+class HenonHeiles(BuiltIn):
+    """A star in a galactic potential: H = ½ (px² + py² + x² + y²) + x² y - y³/3.
+
+    Variables: `x`, `y`, `px`, `py`. Above an energy of 1/6 the star can escape.
+    """
+
+    showcase = Showcase(
+        start={"y": -0.15, "px": 0.48},
+        plane={"y": (-0.3, 0.3), "px": (0.0, 0.45)},
+        section="x",
+    )
+
+    @staticmethod
+    def define(*shape: Any) -> System:
+        import sympy as sp
+
+        x, y, px, py = sp.symbols("x y px py")
+        return System.from_hamiltonian(
+            (px**2 + py**2 + x**2 + y**2) / 2 + x**2 * y - y**3 / 3,
+            {x: px, y: py},
+            name="HenonHeiles",
+            units={"energy": "1"},
+            drawing={"points": {"star": (x, y)}, "bobs": ["star"], "trails": ["star"]},
+        )
+
+
+class Lorenz(BuiltIn):
+    """Lorenz's model of convection.
+
+    Variables: `x`, `y`, `z`. Parameters: `sigma` (10), `rho` (28), `beta` (8/3).
+    """
+
+    showcase = Showcase(
+        start={"x": 1.0, "y": 1.0, "z": 1.0},
+        plane={"rho": (10.0, 200.0), "sigma": (5.0, 30.0)},
+        section="z - (rho - 1)",
+    )
+
+    @staticmethod
+    def define(*shape: Any) -> System:
+        import sympy as sp
+
+        x, y, z, sigma, rho, beta = sp.symbols("x y z sigma rho beta")
+        return System.from_ode(
+            {x: sigma * (y - x), y: x * (rho - z) - y, z: x * y - beta * z},
+            name="Lorenz",
+            params={sigma: 10, rho: 28, beta: 8 / 3},
+            drawing={"points": {"point": (x, z)}, "bobs": ["point"], "trails": ["point"]},
+        )

@@ -1,0 +1,66 @@
+"""A CSV export holds every value, in rows that pandas and a spreadsheet both read rightly."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import chaoskit as ck
+from chaoskit.results import export
+
+POINT = ck.DoublePendulum()
+
+
+@pytest.fixture
+def exported(tmp_path):
+    def rows(result):
+        # Some versions of pandas round the last digit when they read.
+        floats = [name for name, array in result.data_vars.items() if array.dtype == float]
+        exact = dict.fromkeys(floats, lambda cell: float(cell or "nan"))
+        return pd.read_csv(ck.save(result, tmp_path / "out.csv"), converters=exact)
+
+    return rows
+
+
+def test_a_stored_map_is_streamed_with_every_digit(exported, tmp_path, monkeypatch):
+    monkeypatch.setattr(export, "ROWS", 4)
+    starts = ck.grid(theta1=[0.1, 2.5, 3], theta2=[0, 1 / 3, np.nan], m2=2)
+    with pytest.warns(ck.ChaoskitWarning):
+        flips = ck.flip_time(POINT, starts, 5, out=tmp_path / "map.zarr")
+    rows = exported(flips)
+    np.testing.assert_array_equal(rows["flip_time"], flips.flip_time.values.ravel())
+    assert rows["theta1_0"].tolist() == [0.1] * 3 + [2.5] * 3 + [3] * 3
+    assert rows["status"].tolist() == ["ok", "ok", "invalid"] * 3
+    assert set(rows["m2"]) == {2}
+
+
+def test_padding_is_dropped_but_no_start_is(exported):
+    cut = ck.poincare(POINT, {"theta1": [0.0, 1.0]}, 10, section="theta1 - 0.5")
+    rows, crossings = exported(cut), int(cut.crossing_count[1])
+    assert rows["crossing_count"].tolist() == [0] + [crossings] * crossings
+    np.testing.assert_array_equal(rows["crossing"], [np.nan, *range(crossings)])
+
+
+def test_variables_that_share_no_rows_are_all_there(exported):
+    motion = ck.simulate(ck.JackBox(), {"theta_jack": 0.1}, 1, times=3)
+    rows, impacts = exported(motion), int(motion.impact_count)
+    assert set(motion.variables) <= set(rows)
+    assert len(rows) == 3 + 16 * impacts > 3
+    assert rows["x_box"].dropna().tolist() == motion.x_box.values.tolist()
+    assert rows["impulse"].dropna().tolist() == motion.impulse[:impacts].values.ravel().tolist()
+    assert set(rows["caveats"]) == {"none"}
+
+
+def test_one_start_is_one_row(exported):
+    rows = exported(ck.flip_time(POINT, {"theta1": 0.1}, 1))
+    assert rows[["flip_time", "forbidden", "status"]].values.tolist() == [[np.inf, True, "ok"]]
+
+
+def test_a_label_stays_text_in_a_spreadsheet(exported, tmp_path):
+    guarded = ["007", "1e5", "=1+1", "+1", "-x", "@A1", "1/2", "TRUE", "Mar 3", "'a"]
+    plain = ["low", "a, b", "Müller"]
+    starts = pd.DataFrame({"label": guarded + plain, "theta1": 0.1})
+    rows = exported(ck.flip_time(POINT, starts, 1))
+    assert rows["label"].tolist() == [f"'{label}" for label in guarded] + plain
+
+    rows[["label", "theta1_0"]].to_csv(tmp_path / "back.csv", index=False)
+    assert ck.read_starts(tmp_path / "back.csv").label.values.tolist() == guarded + plain

@@ -1,0 +1,248 @@
+import errno
+import random
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import sympy as sp
+import xarray as xr
+
+import chaoskit as ck
+from chaoskit.results import checkpoints, storage
+from chaoskit.sweep import sizing
+from chaoskit.sweep.flight import Flight
+from chaoskit.version import FORMAT
+from tests.common import ROOT, WILD, growth, python, square
+from tests.sweep.test_runner import CALLS
+
+SUFFIXES = pytest.mark.parametrize("suffix", [".nc", ".zarr"])
+POINT = ck.DoublePendulum
+
+
+@pytest.fixture
+def small_tiles(monkeypatch):
+    monkeypatch.setattr(sizing, "MOST_CELLS", 48)
+
+
+@pytest.fixture
+def flown(monkeypatch):
+    sizes, run = [], Flight.run
+    monkeypatch.setattr(Flight, "run", lambda self: sizes.append(self.chunk.size) or run(self))
+    return sizes
+
+
+def stop_at(limit):
+    def progress(share):
+        if share > limit:
+            raise KeyboardInterrupt
+
+    return progress
+
+
+@SUFFIXES
+@pytest.mark.parametrize("analysis", CALLS)
+def test_every_result_survives_storing_and_saving_again(tmp_path, analysis, suffix):
+    table = pd.DataFrame({"theta_jack": [0.1, 0.2], "label": ["007", "é"]})
+    for index, starts in enumerate([table, {"theta_jack": 0.1}]):
+        result = getattr(ck, analysis)(ck.JackBox(), starts, 2, **CALLS[analysis])
+        path = tmp_path / f"{index}{suffix}"
+        stored = getattr(ck, analysis)(ck.JackBox(), starts, 2, **CALLS[analysis], out=path)
+        xr.testing.assert_identical(stored, result)
+        for again in (path, tmp_path / "copy.nc", tmp_path / "copy.zarr"):
+            xr.testing.assert_identical(ck.load(ck.save(ck.load(path), again)), result)
+        assert dict(ck.load(path).dtypes) == dict(result.dtypes)
+        result.to_netcdf(tmp_path / "plain.nc", engine="h5netcdf")
+        ck.load(path).to_netcdf(tmp_path / "plain.nc", engine="h5netcdf")
+
+
+@SUFFIXES
+def test_large_variables_are_copied_in_pieces_and_open_lazily(tmp_path, suffix, monkeypatch):
+    monkeypatch.setattr(storage, "PIECE", 50)
+    result = ck.simulate(ck.JackBox(), ck.sample(5, theta_jack=(0, 1)), 2, max_impacts=9)
+    opened = ck.load(ck.save(result, tmp_path / f"large{suffix}"))
+    assert not opened.impulse.variable._in_memory
+    xr.testing.assert_identical(opened, result)
+    assert opened.contact.dtype == bool
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@SUFFIXES
+def test_every_released_format_opens_whole(version, suffix):
+    stored = ck.load(ROOT / f"tests/formats/v{version}{suffix}")
+    assert stored.attrs["chaoskit_format"] == FORMAT
+    assert list(ck.starts_of(stored).sizes) == ["theta1", "theta2"]
+    assert stored.flip_time.sel(theta1_0=2.5, theta2_0=0) == pytest.approx(2.556419)
+    again = ck.flip_time(ck.system_of(stored), ck.starts_of(stored), stored.t_max, verify=True)
+    xr.testing.assert_allclose(stored.drop_vars("energy_drift"), again.drop_vars("energy_drift"))
+
+
+def test_what_is_not_a_result_is_named(tmp_path):
+    (tmp_path / "text.nc").write_text("hello")
+    xr.Dataset().to_netcdf(tmp_path / "foreign.nc", engine="h5netcdf")
+    ck.save(ck.simulate(growth(), {}, 1).assign_attrs(chaoskit_format=99), tmp_path / "future.nc")
+    for name, message in {
+        "text": "not a readable",
+        "foreign": "not a chaoskit",
+        "future": "upgrade",
+    }.items():
+        with pytest.raises(ValueError, match=message):
+            ck.load(tmp_path / f"{name}.nc")
+        with pytest.raises(ValueError, match="overwrite"):
+            ck.simulate(growth(), {}, 1, out=tmp_path / f"{name}.nc")
+    assert (tmp_path / "text.nc").read_text() == "hello"
+    with pytest.raises(FileNotFoundError):
+        ck.load(tmp_path / "absent.nc")
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path):
+    result = ck.simulate(growth(), {"x": 1}, 1)
+    path = ck.save(result, tmp_path / "kept.nc")
+    with pytest.raises(TypeError):
+        ck.save(result.assign_attrs(bad={}), path)
+    assert ck.load(path).identical(result)
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@SUFFIXES
+def test_an_interrupted_run_resumes_where_it_was(tmp_path, suffix, small_tiles, flown):
+    path, whole = tmp_path / f"map{suffix}", ck.flip_time(POINT(), square(24), 30)
+    needed = sum(flown)
+    with pytest.raises(KeyboardInterrupt):
+        ck.flip_time(POINT(), square(24), 30, out=path, progress=stop_at(0.6), n_jobs=1)
+    assert path.exists() == (suffix == ".zarr")
+    partial = ck.load(path if suffix == ".zarr" else f"{path}.partial.zarr").load()
+    missing = partial.status.values == ck.Status.MISSING
+    assert 0.4 < missing.mean() < 0.9
+    assert np.isnan(partial.flip_time.values[missing]).all()
+
+    flown.clear()
+    assert ck.flip_time(POINT(), square(24), 30, out=path).identical(whole)
+    assert 0 < sum(flown) < needed / 2
+    flown.clear()
+    assert ck.flip_time(POINT(), square(24), 30, out=path).identical(whole)
+    assert (flown, list(tmp_path.iterdir())) == ([], [path])
+
+
+@pytest.mark.parametrize("analysis", CALLS)
+def test_one_long_trajectory_resumes_in_the_middle(tmp_path, analysis, monkeypatch):
+    monkeypatch.setattr(checkpoints, "INTERVAL", 0)
+    monkeypatch.setattr(checkpoints, "THRIFT", 0)
+    monkeypatch.setattr("chaoskit.engine.batch.SLICE", 1e-3)
+    path, shares = tmp_path / "long.zarr", []
+
+    def run(**more):
+        call = getattr(ck, analysis)
+        return call(POINT(), {"theta1": 1.8, "theta2": 1.3}, 900, **CALLS[analysis], **more)
+
+    with pytest.raises(KeyboardInterrupt):
+        run(out=path, progress=stop_at(0.8))
+    assert ck.load(path).status == ck.Status.MISSING
+    assert run(out=path, progress=shares.append).identical(run())
+    assert not [share for share in shares if 0 < share < 0.1]
+    assert not list(path.rglob("*.npz"))
+
+
+def test_a_full_disk_loses_nothing(tmp_path, small_tiles, monkeypatch):
+    path, write, room = tmp_path / "map.zarr", Path.write_bytes, iter(range(14))
+
+    def write_while_there_is_room(*args):
+        if next(room, None) is None:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(*args)
+
+    ck.flip_time(POINT(), square(24), 30)  # fills the cache
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "write_bytes", write_while_there_is_room)
+        with pytest.raises(OSError, match=r"No space left.*resume"):
+            ck.flip_time(POINT(), square(24), 30, out=path)
+    assert (ck.load(path).status >= 0).any()
+    assert ck.flip_time(POINT(), square(24), 30, out=path).identical(
+        ck.flip_time(POINT(), square(24), 30)
+    )
+
+
+KILLED = """
+import sys, chaoskit as ck, chaoskit.sweep.sizing as sizing, chaoskit.results.store
+from tests.common import square
+sizing.MOST_CELLS = 96
+def tell(share):
+    print(flush=True)
+ck.flip_time(ck.DoublePendulum(), square(96), 50, out=sys.argv[1], progress=tell)
+"""
+
+
+@SUFFIXES
+def test_sigkill_at_random_moments(tmp_path, suffix):
+    path, moments = tmp_path / f"map{suffix}", random.Random(0)
+    whole = ck.flip_time(POINT(), square(96), 50)
+    for attempt in range(4):
+        with subprocess.Popen(
+            [sys.executable, "-c", KILLED, path], stdout=subprocess.PIPE, cwd=ROOT
+        ) as child:
+            child.stdout.readline()
+            if attempt == 0:
+                with pytest.raises(ValueError, match="another run is writing"):
+                    ck.flip_time(POINT(), square(96), 50, out=path)
+            time.sleep(moments.uniform(0.02, 0.25))
+            child.kill()
+    assert ck.flip_time(POINT(), square(96), 50, out=path).identical(whole)
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@SUFFIXES
+def test_another_call_is_refused_by_name(tmp_path, suffix):
+    path = tmp_path / f"run{suffix}"
+    call = {"system": POINT(), "starts": WILD | {"m2": [1, 2, 3]}, "t_max": 2, "out": path}
+    first = ck.lyapunov(**call).load()
+    changes = {
+        "t_max is 2.0 there and 3.0 here": {"t_max": 3},
+        "k is 1 there and 2 here": {"k": 2},
+        "method is dop853 there": {"dt": 0.01},
+        "m2 is 3 along m2": {"starts": WILD | {"m2": [1, 2.5, 3]}},
+        "l1 is not given there and 2.0 here": {"system": POINT(l1=2)},
+        "system is DoublePendulum there": {"system": ck.CompoundPendulum()},
+    }
+    for message, change in changes.items():
+        with pytest.raises(ValueError, match=message):
+            ck.lyapunov(**call | change)
+    assert ck.load(path).identical(first)
+    assert ck.lyapunov(**call | {"t_max": 3}, overwrite=True).t_max == 3
+    ck.save(first.isel(m2=[0]), path)
+    with pytest.raises(ValueError, match="selection"):
+        ck.lyapunov(**call)
+
+
+def test_changed_equations_are_another_call(tmp_path):
+    x = growth().symbols["x"]
+    ck.simulate(ck.System.from_ode({x: -x}), {"x": 1}, 1, out=tmp_path / "own.zarr")
+    with pytest.raises(ValueError, match="definition"):
+        ck.simulate(ck.System.from_ode({x: -2 * x}), {"x": 1}, 1, out=tmp_path / "own.zarr")
+
+
+@SUFFIXES
+def test_latex_names_are_stored_whole(tmp_path, suffix):
+    theta, omega = sp.symbols(r"\theta \omega")
+    system = ck.System.from_lagrangian(omega**2 / 2 + sp.cos(theta), {theta: omega})
+    stored = ck.simulate(system, {theta: [1.0, 2.0]}, 1, out=tmp_path / f"tex{suffix}")
+    xr.testing.assert_identical(stored, ck.simulate(system, {theta: [1.0, 2.0]}, 1))
+
+
+NO_ROOM = """
+import resource, chaoskit as ck
+result = ck.simulate(ck.Lorenz(), {"x": 1}, 100)
+resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+try:
+    ck.save(result, "result.nc")
+except OSError as error:
+    print(error.errno)
+"""
+
+
+def test_running_out_of_room_in_netcdf_is_an_error_and_no_crash(tmp_path):
+    ck.simulate(ck.Lorenz(), {"x": 1}, 1)  # fills the cache
+    assert int(python(NO_ROOM, cwd=tmp_path)) == errno.EFBIG
+    assert not list(tmp_path.iterdir())

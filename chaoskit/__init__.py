@@ -7,4 +7,3 @@ a run loads neither SymPy, Matplotlib nor Zarr unless it needs them.
 import lazy_loader
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
-__all__ = [name for name in __all__ if name != "__version__"]

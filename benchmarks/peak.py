@@ -9,18 +9,18 @@ from typing import Any
 
 import numba
 import numpy as np
+from chaoskit.codegen.block import Block, compile_source
+from chaoskit.engine.batch import Stepping
+from chaoskit.engine.frame import call
+from chaoskit.sweep.flight import WIDE, Chunk, Flight
 
 import chaoskit as ck
 from benchmarks.measure import print_head, print_row, race, random_starts
 from chaoskit.cache import NUMBA_FLAGS
-from chaoskit.codegen.block import Block, compile_source
 from chaoskit.codegen.program import Program
-from chaoskit.engine.batch import Stepping
 from chaoskit.engine.codes import MEASURES
-from chaoskit.engine.frame import call
 from chaoskit.engine.methods import METHODS
 from chaoskit.engine.simd import RowsType, fma
-from chaoskit.sweep.flight import WIDE, Chunk, Flight
 
 REPEATS = 20_000
 # On the multiplier's pipes: 3 to reduce the angle, 7 for the two polynomials, 5 for the quotient.

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import sympy as sp
 
@@ -35,6 +36,14 @@ def square(n):
 
 def final(result, names):
     return np.array([result[name].values[..., -1] for name in names])
+
+
+def finite_differences(system, start, t_max, step=1e-6):
+    """The derivative of each final variable by each value of the start, from real neighbours."""
+    moves = step * np.vstack([np.eye(len(start)), -np.eye(len(start))])
+    neighbours = pd.DataFrame(np.array(list(start.values())) + moves, columns=list(start))
+    ends = final(ck.simulate(system, neighbours, t_max, times=2, tol=1e-14), system.variables)
+    return np.subtract(*np.hsplit(ends, 2)) / (2 * step)
 
 
 def python(code, **keywords):

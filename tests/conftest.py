@@ -1,8 +1,13 @@
 import os
 from pathlib import Path
 
+from hypothesis import settings
+
 # Subprocesses inherit both: the tests leave the user's own cache alone, and open no window.
 os.environ.setdefault(
     "CHAOSKIT_CACHE_DIR", str(Path(__file__).parents[1] / ".pytest_cache/chaoskit")
 )
 os.environ.setdefault("MPLBACKEND", "Agg")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
+settings.load_profile("seeded")

@@ -9,18 +9,19 @@ import numpy as np
 import xarray as xr
 
 from chaoskit.analysis.estimators.separation import fit_growth, horizon, separation, watch_times
-from chaoskit.analysis.shared import described, moved_names, observables, time_axis
+from chaoskit.analysis.shared import described, moved_names, observables, series, time_axis
 from chaoskit.checks import count, finite, positive, switch, unknown
-from chaoskit.engine.codes import Status
 from chaoskit.expr.graph import named
 from chaoskit.results.schema import Output
 from chaoskit.starts.forms import Starts, check_moves, directions
 from chaoskit.starts.space import Space
-from chaoskit.sweep.flight import Chunk, Flight
+from chaoskit.sweep.batch import Batch
+from chaoskit.sweep.integrate import integrate
+from chaoskit.sweep.integration import CAUSE, FAILURE_TIME
 from chaoskit.sweep.job import Job
 from chaoskit.sweep.runner import run
 from chaoskit.sweep.settings import Options, Settings
-from chaoskit.sweep.task import Arrays
+from chaoskit.sweep.task import INVALID, Arrays
 from chaoskit.systems.model import Model
 from chaoskit.systems.system import System
 from chaoskit.systems.values import speeds
@@ -106,7 +107,7 @@ def compare(
     members, over_time = {"member": n}, {"member": n, "time": len(shown)}
     units = {model.unit(name) if weight == 1 else "1" for name, weight in weights.items()}
     outputs = {
-        "separation": Output("separation", units.pop() if len(units) == 1 else "1", over_time),
+        "separation": series("separation", units.pop() if len(units) == 1 else "1", over_time),
         "horizon": Output("time at which the separation reaches the threshold", "s", members),
         "growth_rate": Output("fitted growth rate of the separation", "1/s", members),
         "growth_offset": Output("log of the fitted separation at time 0", "1", members),
@@ -176,38 +177,41 @@ class Neighbours:
     dense: np.ndarray
     keep_states: bool
 
-    def family(self, chunk: Chunk) -> Chunk:
+    def family(self, batch: Batch) -> Batch:
         """Each start followed by its members."""
-        shape = (chunk.size, self.n + 1)
-        given = {name: np.broadcast_to(v[:, None], shape).copy() for name, v in chunk.given.items()}
-        for name in [*self.moves, *chunk.extras]:
-            given[name] = np.broadcast_to(chunk.at_start([named(name)])[0][:, None], shape).copy()
+        shape = (batch.size, self.n + 1)
+        given = {name: np.broadcast_to(v[:, None], shape).copy() for name, v in batch.given.items()}
+        for name in [*self.moves, *batch.extras]:
+            given[name] = np.broadcast_to(batch.at_start([named(name)])[0][:, None], shape).copy()
             if name in self.moves:
                 given[name][:, 1:] += self.moves[name]
             else:
-                given[name][:, 1:] = chunk.extras[name]
+                given[name][:, 1:] = batch.extras[name]
         flat = {name: values.ravel() for name, values in given.items()}
-        return replace(chunk, given=flat, size=math.prod(shape), extras={})
+        return replace(batch, given=flat, size=math.prod(shape), extras={})
 
-    def __call__(self, chunk: Chunk) -> Arrays:
-        model, family = chunk.model, self.family(chunk)
+    def __call__(self, batch: Batch) -> Arrays:
+        model, family = batch.model, self.family(batch)
         times = np.union1d(self.shown, self.dense)
         shown, dense = (np.searchsorted(times, part) for part in (self.shown, self.dense))
         valid = family.valid()
-        # A member that is invalid spoils its start, and the start itself flies in its place.
+        # A member that is invalid spoils its start, and the start itself runs in its place.
         index = np.arange(family.size)
-        flight = Flight(family.take(np.where(valid, index, index - index % (self.n + 1))))
-        samples = flight.batch.add_samples(times)
-        each = flight.run()
-        each["status"] = np.where(valid, each["status"], Status.INVALID)
+        motion = integrate(
+            family.take(np.where(valid, index, index - index % (self.n + 1))), samples=times
+        )
+        samples, each = motion.samples, motion.common
 
         def by_start(values: np.ndarray) -> np.ndarray:
-            return values.reshape(chunk.size, self.n + 1, *values.shape[1:])
+            return values.reshape(batch.size, self.n + 1, *values.shape[1:])
 
-        answer = {name: by_start(values).max(axis=1) for name, values in each.items()}
+        first = np.nan_to_num(by_start(each[FAILURE_TIME]), nan=np.inf).argmin(axis=1)
+        answer = {k: by_start(each[k])[np.arange(batch.size), first] for k in (CAUSE, FAILURE_TIME)}
+        answer[CAUSE][~by_start(valid).all(axis=1)] = INVALID
+        answer["energy_drift"] = by_start(each["energy_drift"]).max(axis=1)
         if model.gaps:
             answer["caveats"] = np.bitwise_or.reduce(by_start(each["caveats"]), axis=1)
-        measured = flight.observe(
+        measured = motion.observe(
             {name: model.symbols[name] for name in self.weights}, samples, times
         )
         apart, noise = separation(
@@ -219,7 +223,7 @@ class Neighbours:
             self.dense, apart[..., dense], self.threshold, noise[..., dense]
         )
         if self.keep_states:
-            kept = flight.observe(
+            kept = motion.observe(
                 observables(model) | model.points, samples[..., shown], self.shown
             )
             for name, values in kept.items():

@@ -6,11 +6,12 @@ from typing import Any, Unpack
 import numpy as np
 import xarray as xr
 
-from chaoskit.analysis.shared import time_axis
-from chaoskit.results.schema import Output
+from chaoskit.analysis.shared import series, time_axis
+from chaoskit.expr.graph import ZERO
 from chaoskit.starts.forms import Starts
 from chaoskit.starts.space import Space
-from chaoskit.sweep.flight import Chunk, Flight
+from chaoskit.sweep.batch import Batch
+from chaoskit.sweep.integrate import integrate
 from chaoskit.sweep.job import Job
 from chaoskit.sweep.runner import run
 from chaoskit.sweep.settings import Options, Settings
@@ -47,7 +48,7 @@ def energy_drift(
     if system.model.energy is None:
         raise ValueError(f"{system.name} has no energy: it needs a Lagrangian or a Hamiltonian")
     samples = settings.physics.times(times)
-    error = Output("energy error", system.model.unit("energy"), {"time": len(samples)})
+    error = series("energy error", system.model.unit("energy"), {"time": len(samples)})
     job = Job(
         "energy_drift", system, space, settings, EnergyError(samples), {"energy_error": error},
         {"times": times}, time_axis(samples),
@@ -60,12 +61,8 @@ def energy_drift(
 class EnergyError:
     times: np.ndarray
 
-    def __call__(self, chunk: Chunk) -> Arrays:
-        flight = Flight(chunk)
-        samples = flight.batch.add_samples(self.times)
-        answer = flight.run()
-        balance = flight.program.measures["balance"]
-        answer |= flight.observe({"energy_error": balance}, samples, self.times)
-        return answer | {
-            "energy_error": answer["energy_error"] - chunk.at_start([balance])[0][:, None]
-        }
+    def __call__(self, batch: Batch) -> Arrays:
+        model, motion = batch.model, integrate(batch, samples=self.times)
+        balance = model.balance(model.energy or ZERO)
+        found = motion.observe({"balance": balance}, motion.samples, self.times)["balance"]
+        return motion.common | {"energy_error": found - batch.at_start([balance])[0][:, None]}

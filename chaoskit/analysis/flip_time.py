@@ -8,22 +8,25 @@ import numpy as np
 import xarray as xr
 
 from chaoskit.checks import switch
-from chaoskit.engine.batch import Stepping
-from chaoskit.engine.codes import Status
+from chaoskit.engine.codes import Cause
 from chaoskit.expr.graph import ZERO, less
 from chaoskit.results.schema import Output
 from chaoskit.starts.forms import Starts
 from chaoskit.starts.space import Space
-from chaoskit.sweep.flight import Chunk, Flight
+from chaoskit.sweep.batch import Batch
+from chaoskit.sweep.integrate import integrate
+from chaoskit.sweep.integration import CAUSE, FAILURE_TIME
 from chaoskit.sweep.job import Job
+from chaoskit.sweep.requests import Event
 from chaoskit.sweep.runner import run
 from chaoskit.sweep.settings import Options, Settings
-from chaoskit.sweep.stepping import TIGHTEST_TOL
+from chaoskit.sweep.stepping import TIGHTEST_TOL, Stepping
 from chaoskit.sweep.task import Arrays
 from chaoskit.systems.system import System
 
 CHECK_TOL = 1e-13
-SAME_TIME = 1e-3  # s, or this share of a flip time under a second
+SAME_TIME = 1e-3  # of the flip time, or of a swing if that is shorter
+SWING = 2 * math.pi  # natural times: about a second for arms of 1 m
 SAME_PLACE = 1e-2  # rad
 
 
@@ -50,8 +53,9 @@ def flip_time(
     ----------
     verify : bool
         Run each start again by DOP853, with a tighter tolerance and other steps. It is trusted
-        if both runs flip the same arm within a millisecond, or neither flips and they end within
-        0.01 rad of each other. Good energy alone does not make a late flip true.
+        if both runs flip the same arm within a thousandth of a swing (a millisecond, for arms
+        of 1 m), or neither flips and they end within 0.01 rad of each other. Good energy alone
+        does not make a late flip true.
     **options
         See `Options`.
 
@@ -81,19 +85,20 @@ def flip_time(
 class FirstFlip:
     verify: bool
 
-    def __call__(self, chunk: Chunk) -> Arrays:
-        model = chunk.model
-        forbidden = np.zeros(chunk.size, bool)
+    def __call__(self, batch: Batch) -> Arrays:
+        model = batch.model
+        forbidden = np.zeros(batch.size, bool)
         if model.energy is not None and model.flip_energy is not None:
             margin = 1e-14 * model.energy_scale  # an upright arm at rest is on the bound
-            forbidden = chunk.at_start([less(model.energy + margin, model.flip_energy)])[0] > 0
+            forbidden = batch.at_start([less(model.energy + margin, model.flip_energy)])[0] > 0
         answer: Arrays = {"forbidden": forbidden, "trusted": forbidden.copy()}
-        answer |= {"flip_time": np.full(chunk.size, np.inf), "energy_drift": np.zeros(chunk.size)}
-        answer |= {name: np.zeros(chunk.size, int) for name in ("flip_arm", "status", "caveats")}
+        answer |= {"flip_time": np.full(batch.size, np.inf), "energy_drift": np.zeros(batch.size)}
+        answer |= {name: np.zeros(batch.size, int) for name in ("flip_arm", CAUSE, "caveats")}
+        answer[FAILURE_TIME] = np.full(batch.size, np.nan)
         if forbidden.all():
             return answer
 
-        free = chunk.take(~forbidden)
+        free = batch.take(~forbidden)
         found, place = _first_flips(free.part(0, 0.3) if self.verify else free)
         if self.verify:
             found["trusted"] = _agrees(free.part(0.3, 1), found, place)
@@ -102,28 +107,31 @@ class FirstFlip:
         return answer
 
 
-def _first_flips(chunk: Chunk) -> tuple[Arrays, np.ndarray]:
+def _first_flips(batch: Batch) -> tuple[Arrays, np.ndarray]:
     """The flips, and the flip angles at the end of the run."""
-    angles = chunk.model.flip_angles
-    flight = Flight(chunk, watched=angles)
-    origins = chunk.at_start(angles if chunk.model.flip_from_start else [ZERO] * len(angles))
-    watchers = [
-        flight.watcher(a, origin + math.pi) for a, origin in zip(angles, origins, strict=True)
+    angles = batch.model.flip_angles
+    origins = batch.at_start(angles if batch.model.flip_from_start else [ZERO] * len(angles))
+    events = [
+        Event(angle, "stop", level=origin + math.pi, spacing=2 * math.pi)
+        for angle, origin in zip(angles, origins, strict=True)
     ]
-    flipped, log = flight.batch.add_crossings(watchers, 2 * math.pi, room=1, stop=True)
-    answer = flight.run()
-    answer["flip_time"] = np.where(flipped, log[:, 0, 0], np.inf)
-    answer["flip_arm"] = np.where(flipped, log[:, 0, 1] + 1, 0).astype(int)
-    return answer, flight.ends.rows[[row for row, _, _ in watchers]]
+    motion = integrate(batch, events=events)
+    flipped, times, arms, _ = motion.events()
+    answer = motion.common | {
+        "flip_time": np.where(flipped, times[:, 0], np.inf),
+        "flip_arm": np.where(flipped, arms[:, 0] + 1, 0).astype(int),
+    }
+    ends = motion.observe({str(i): a for i, a in enumerate(angles)}, motion.final, batch.t_max)
+    return answer, np.array(list(ends.values()))
 
 
-def _agrees(chunk: Chunk, found: Arrays, place: np.ndarray) -> np.ndarray:
+def _agrees(batch: Batch, found: Arrays, place: np.ndarray) -> np.ndarray:
     # Another first step changes the round-off too, which is all the error that exact flight has.
-    tol = max(min(CHECK_TOL, (chunk.stepping.tol or 1) / 100), TIGHTEST_TOL)
+    tol = max(min(CHECK_TOL, (batch.stepping.tol or 1) / 100), TIGHTEST_TOL)
     tighter = Stepping("dop853", None, tol, first_step=0.37 * Stepping.first_step)
-    check, other_place = _first_flips(replace(chunk, stepping=tighter))
-    window = SAME_TIME * np.minimum(check["flip_time"] - chunk.t0, 1)
+    check, other_place = _first_flips(replace(batch, stepping=tighter))
+    window = SAME_TIME * np.minimum(check["flip_time"] - batch.t0, SWING * batch.scales()[1])
     same_flip = np.abs(found["flip_time"] - check["flip_time"]) <= window
     same_place = np.abs(place - other_place).max(axis=0) <= SAME_PLACE
     same = np.where(found["flip_arm"] > 0, same_flip, same_place)
-    return same & (found["flip_arm"] == check["flip_arm"]) & (check["status"] == Status.OK)
+    return same & (found["flip_arm"] == check["flip_arm"]) & (check[CAUSE] == Cause.NONE)

@@ -6,21 +6,26 @@ from typing import Any, Unpack
 import numpy as np
 import xarray as xr
 
+from chaoskit.analysis.estimators.verdict import could_be_drift
 from chaoskit.analysis.shared import (
-    TANGENT_WEIGHT,
     axis,
     generic_basis,
     history_times,
+    scales_bytes,
+    series,
     tangent_concerns,
     time_axis,
 )
 from chaoskit.checks import count
-from chaoskit.engine.codes import GROWTH, MEGNO_AREA, PEAK_GROWTH
+from chaoskit.engine.codes import ACTIVITY, GROWTH, MEGNO_AREA, PEAK_GROWTH, Cause
 from chaoskit.results.schema import Output
 from chaoskit.starts.forms import Starts
 from chaoskit.starts.space import Space
-from chaoskit.sweep.flight import Chunk, Flight
+from chaoskit.sweep.batch import Batch
+from chaoskit.sweep.integrate import integrate
+from chaoskit.sweep.integration import CAUSE
 from chaoskit.sweep.job import Job
+from chaoskit.sweep.requests import Tangents
 from chaoskit.sweep.runner import run
 from chaoskit.sweep.settings import Options, Settings
 from chaoskit.sweep.task import Arrays
@@ -85,13 +90,14 @@ def indicators(
         sizes = {"order": k - 1} if name == "gali" else {}
         outputs[name] = Output(long_name, sizes=sizes)
         if len(shown):
-            outputs[f"{name}_history"] = Output(long_name, sizes={**sizes, "time": len(shown)})
+            outputs[f"{name}_history"] = series(long_name, sizes={**sizes, "time": len(shown)})
             coords |= time_axis(shown)
     arguments = {"k": k, "history": history}
     job = Job(
         "indicators", system, space, settings, Indicators(k, shown), outputs, arguments, coords
     )
     job.workspace = 16 * ((len(shown) + 1) * (GROWTH + 3 * k) + 2 * size * (k + 1))
+    job.workspace += scales_bytes(system.model)
     job.concerns = tangent_concerns(system.model)
     return run(job)
 
@@ -101,22 +107,24 @@ class Indicators:
     k: int
     shown: np.ndarray
 
-    def __call__(self, chunk: Chunk) -> Arrays:
-        k, times = self.k, np.append(self.shown, chunk.t_max)
-        basis = generic_basis(len(chunk.model.state))[:k]
-        flight = Flight(chunk, tangents=basis, tangent_weight=TANGENT_WEIGHT)
-        totals = flight.batch.add_totals(times, indicators_from=chunk.t0)
-        answer = flight.run()
+    def __call__(self, batch: Batch) -> Arrays:
+        k, times = self.k, np.append(self.shown, batch.t_max)
+        basis = generic_basis(len(batch.model.state))[:k]
+        motion = integrate(batch, tangents=Tangents(basis, times, "indicators"))
+        answer, totals = motion.common, motion.totals
 
         # The volume of the first j vectors, over the product of their lengths.
         shrinkage = totals[GROWTH : GROWTH + k] - totals[GROWTH + k :]
         gali = np.exp(np.minimum(np.cumsum(shrinkage, axis=0)[1:], 0))
         over_time = {
-            "megno": totals[MEGNO_AREA] / (times - chunk.t0),
+            "megno": totals[MEGNO_AREA] / (times - batch.t0),
             "fli": totals[PEAK_GROWTH],
             "sali": gali[0] * np.sqrt(2 / (1 + np.sqrt(1 - gali[0] ** 2))),
             "gali": gali.swapaxes(0, 1),
         }
         for name, values in over_time.items():
             answer |= {name: values[..., -1], f"{name}_history": values[..., :-1]}
-        return answer
+        excess = 2 * (answer["megno"] - 2)  # e-folds beyond those of regular motion
+        drifting = could_be_drift(excess, totals[ACTIVITY, :, -1], answer["energy_drift"])
+        spoilt = (excess > 1) & drifting & (answer[CAUSE] == Cause.NONE)
+        return answer | {CAUSE: np.where(spoilt, Cause.SPOILT_TANGENTS, answer[CAUSE])}

@@ -7,12 +7,13 @@ import numpy as np
 import xarray as xr
 
 from chaoskit.analysis.estimators.two_trajectories import follow_twins
-from chaoskit.analysis.estimators.verdict import Verdict, judge
+from chaoskit.analysis.estimators.verdict import Verdict, could_be_drift, judge
 from chaoskit.analysis.shared import (
-    TANGENT_WEIGHT,
     axis,
     generic_basis,
     history_times,
+    scales_bytes,
+    series,
     tangent_concerns,
     time_axis,
     undefined_tangents,
@@ -23,8 +24,10 @@ from chaoskit.engine.codes import ACTIVITY, BLOCKS, GROWTH
 from chaoskit.results.schema import Output, coded
 from chaoskit.starts.forms import Starts
 from chaoskit.starts.space import Space
-from chaoskit.sweep.flight import Chunk, Flight
+from chaoskit.sweep.batch import Batch
+from chaoskit.sweep.integrate import integrate
 from chaoskit.sweep.job import Job
+from chaoskit.sweep.requests import Tangents
 from chaoskit.sweep.runner import run
 from chaoskit.sweep.settings import Options, Settings
 from chaoskit.sweep.task import Arrays
@@ -32,6 +35,7 @@ from chaoskit.systems.system import System
 
 ESTIMATORS = ("tangent", "two-trajectory")
 REVIEWS = 32  # chances to stop early, each √2 later than the one before
+SETTLING = 0.1  # without a transient, the share of a run that tangents get to find their directions
 
 
 def lyapunov(
@@ -63,7 +67,8 @@ def lyapunov(
     k : int or "all"
         How many exponents.
     transient : float
-        Seconds at the beginning of the run that are left out of the average.
+        Seconds at the beginning of the run that are left out of the average. Without one, the
+        first tenth is: the tangents need time to turn into the directions that they keep.
     history : bool, int or array
         Also give the running estimate: at 200 even times, that many, or those times.
     target_error : float
@@ -101,23 +106,24 @@ def lyapunov(
     coords = axis("exponent", np.arange(k), "exponent, largest first")
     if len(shown):
         sizes = {**per_exponent, "time": len(shown)}
-        outputs["lyapunov_history"] = Output("running estimate of the exponent", "1/s", sizes)
+        outputs["lyapunov_history"] = series("running estimate of the exponent", "1/s", sizes)
         coords |= time_axis(shown)
     shares = np.ones(1)
     if target_error is not None:
         target_error = positive("target_error", target_error)
         shares = 2.0 ** (np.arange(1 - REVIEWS, 1) / 2)
         outputs["averaging_time"] = Output("time over which the exponents were averaged", "s")
-    edges = begin + (physics.t_max - begin) * np.outer(shares, np.linspace(0, 1, BLOCKS + 1))
-    edges[-1, -1] = physics.t_max
 
     arguments = {
         "k": k, "transient": float(transient), "history": history,
         "target_error": target_error, "estimator": estimator,
     }  # fmt: skip
-    question = Exponents(k, edges, shown, target_error, estimator)
+    question = Exponents(
+        k, begin, SETTLING * (begin == physics.t0), shares, shown, target_error, estimator
+    )
     job = Job("lyapunov", system, space, settings, question, outputs, arguments, coords)
-    job.workspace = 16 * ((edges.size + len(shown)) * (GROWTH + k) + 2 * size * (k + 1))
+    job.workspace = 32 * ((len(shares) * BLOCKS + len(shown)) * (GROWTH + k) + size * (k + 1))
+    job.workspace += scales_bytes(system.model)
     job.concerns = tangent_concerns(system.model) if estimator == "tangent" else {}
     return run(job)
 
@@ -125,42 +131,57 @@ def lyapunov(
 @dataclass(frozen=True)
 class Exponents:
     k: int
-    edges: np.ndarray  # the times of the blocks, a row for each chance to stop
+    begin: float
+    settling: float  # the share of the time since `begin` that an average leaves out
+    shares: np.ndarray  # of the run: the chances to stop
     shown: np.ndarray
     target_error: float | None
     estimator: str
 
-    def __call__(self, chunk: Chunk) -> Arrays:
-        times = np.union1d(self.edges, self.shown)
-        edges = np.searchsorted(times, self.edges)
-        basis = generic_basis(len(chunk.model.state))[: self.k]
+    def __call__(self, batch: Batch) -> Arrays:
+        # The edges of the blocks, a row for each chance to stop. The verdict needs those of the
+        # whole run, since regular motion is known by its growth from the very beginning.
+        ends = np.append(self.begin + (batch.t_max - self.begin) * self.shares[:-1], batch.t_max)
+        whole = np.linspace(self.begin, ends, BLOCKS + 1, axis=1)
+        averaged = np.linspace(self._settled(ends), ends, BLOCKS + 1, axis=1)
+        wanted = [whole, averaged, self._settled(self.shown), self.shown]
+        times = np.unique(np.concatenate([part.ravel() for part in wanted]))
+        whole, averaged, since, until = (np.searchsorted(times, part) for part in wanted)
+
+        basis = generic_basis(len(batch.model.state))[: self.k]
+        collapsed = np.zeros((self.k, batch.size), bool)
         if self.estimator == "tangent":
-            flight = Flight(chunk, tangents=basis, tangent_weight=TANGENT_WEIGHT)
-            totals = flight.batch.add_totals(times)
-            if self.target_error is not None:
-                flight.batch.stop_when_precise(edges, self.target_error)
-            answer = flight.run()
+            tangents = Tangents(basis, times, target_error=self.target_error, edges=averaged)
+            motion = integrate(batch, tangents=tangents)
+            answer, totals = motion.common, motion.totals
+            collapsed = ~np.any(list(motion.final_tangents()[0].values()), axis=0)
         else:
-            answer, totals = follow_twins(chunk, basis[0], times)
+            answer, totals = follow_twins(batch, basis[0], times)
 
         # Each start uses the last row of blocks that it completed.
-        completed = np.isfinite(totals[GROWTH][:, edges[:, -1]]).sum(axis=1)
-        own = edges[np.maximum(completed, 1) - 1]
-        at_edges = np.take_along_axis(totals, own[None], axis=2)
-        duration = times[own[:, -1]] - times[0]
+        last = np.maximum(np.isfinite(totals[GROWTH][:, whole[:, -1]]).sum(axis=1), 1) - 1
+        at_edges = np.take_along_axis(totals, averaged[last][None], axis=2)
+        duration = times[averaged[last, -1]] - times[averaged[last, 0]]
         activity = at_edges[ACTIVITY, :, -1] - at_edges[ACTIVITY, :, 0]
         exponents = (at_edges[GROWTH:, :, -1] - at_edges[GROWTH:, :, 0]) / duration
         errors = growth_error(np.moveaxis(at_edges[GROWTH:], -1, 0), activity) / duration
+        exponents[collapsed], errors[collapsed] = -np.inf, 0
 
-        verdict = judge(at_edges)
-        if chunk.model.gaps and self.estimator == "tangent":
+        verdict = judge(np.take_along_axis(totals, whole[last][None], axis=2))
+        drifting = could_be_drift(exponents[0] * duration, activity, answer["energy_drift"])
+        verdict[(verdict == Verdict.CHAOTIC) & drifting] = Verdict.NOT_CONVERGED
+        if batch.model.gaps and self.estimator == "tangent":
             verdict[undefined_tangents(answer["caveats"])] = Verdict.NOT_CONVERGED
-        growth = totals[GROWTH:][:, :, np.searchsorted(times, self.shown)] - totals[GROWTH:, :, :1]
-        order = np.argsort(-exponents, axis=0, kind="stable").T, np.arange(chunk.size)[:, None]
+        growth = totals[GROWTH:][:, :, until] - totals[GROWTH:][:, :, since]
+        order = np.argsort(-exponents, axis=0, kind="stable").T, np.arange(batch.size)[:, None]
         return answer | {
             "lyapunov": exponents[order],
             "lyapunov_error": errors[order],
-            "lyapunov_history": (growth / (self.shown - times[0]))[order],
+            "lyapunov_history": (growth / (times[until] - times[since]))[order],
             "averaging_time": duration,
             "verdict": verdict,
         }
+
+    def _settled(self, ends: np.ndarray) -> np.ndarray:
+        """When the averages that end at these times begin."""
+        return self.begin + self.settling * (ends - self.begin)

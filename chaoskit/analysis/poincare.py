@@ -7,20 +7,22 @@ from typing import Any, Unpack
 import numpy as np
 import xarray as xr
 
-from chaoskit.analysis.shared import described, observables
+from chaoskit.analysis.shared import described, observables, series
 from chaoskit.checks import count, positive
-from chaoskit.engine.codes import Caveat, Status
+from chaoskit.engine.codes import Caveat
 from chaoskit.expr import parse
-from chaoskit.expr.calculus import gradient
-from chaoskit.expr.graph import TIME, ZERO, Node, as_node, evaluate
-from chaoskit.results.schema import Output
+from chaoskit.expr.calculus import gradient, is_affine
+from chaoskit.expr.graph import TIME, ZERO, Node, as_node, evaluate, topological_order
 from chaoskit.starts.forms import Starts
 from chaoskit.starts.space import Space
-from chaoskit.sweep.flight import Chunk, Flight
+from chaoskit.sweep.batch import Batch
+from chaoskit.sweep.integrate import integrate
+from chaoskit.sweep.integration import CAUSE, Integration
 from chaoskit.sweep.job import Job
+from chaoskit.sweep.requests import Event
 from chaoskit.sweep.runner import run
 from chaoskit.sweep.settings import Options, Settings
-from chaoskit.sweep.task import Arrays
+from chaoskit.sweep.task import INVALID, Arrays
 from chaoskit.systems.model import Model
 from chaoskit.systems.system import System
 
@@ -44,7 +46,8 @@ def poincare(
     """A Poincaré section: the state whenever an expression passes through zero.
 
     Crossings are found inside their step, however close together. A start on the section has not
-    crossed it, and neither has a velocity that an impact carries across.
+    crossed it, and neither has a velocity that an impact carries across. Where the section lies
+    on a wall, each impact counts once, whatever the `direction`.
 
     Returns
     -------
@@ -56,7 +59,7 @@ def poincare(
     ----------
     section : text or SymPy expression
         Such as ``"theta1"``, ``"z = rho - 1"`` or ``"x**2 + y**2 - 1"``. A sum of angles holds
-        modulo 2π.
+        modulo 2π. A gap's name gives the bounce map: the state just after each impact on it.
     direction : {1, -1, 0}
         Count crossings on which the expression rises, falls, or either.
     period : float, text or SymPy expression
@@ -85,7 +88,9 @@ def poincare(
             f"direction must be 1 (rising), -1 (falling) or 0 (both), not {direction!r}"
         )
     begin, room = physics.after(transient), DEFAULT_CROSSINGS
-    if period is None:
+    if isinstance(section, str) and section in model.gaps and section not in model.symbols:
+        question = Section(model.gaps[section], 0.0, DIRECTIONS[direction], begin, room)
+    elif period is None:
         surface = _expression(model, section, "section")
         if surface.names <= set(model.parameters):
             raise ValueError(f"the section {section} does not depend on the state or on time")
@@ -104,8 +109,8 @@ def poincare(
 
     sizes = {"crossing": question.room}
     outputs = described(model, observables(model), sizes)
-    outputs["crossing_time"] = Output("time of the crossing", "s", sizes)
-    outputs["crossing_count"] = Output("number of crossings", dtype=np.int64)
+    outputs["crossing_time"] = series("time of the crossing", "s", sizes)
+    outputs["crossing_count"] = series("number of crossings", dtype=np.int64)
     arguments = {
         "section": None if section is None else _text(section),
         "direction": None if section is None else question.direction,
@@ -159,39 +164,34 @@ class Section:
     room: int
     period: Node | None = None
 
-    def __call__(self, chunk: Chunk) -> Arrays:
-        model, begin, usable = chunk.model, self.begin, np.ones(chunk.size, bool)
+    def __call__(self, batch: Batch) -> Arrays:
+        model, begin, usable = batch.model, self.begin, np.ones(batch.size, bool)
         if self.period is not None:
-            slack = SLACK * max(abs(chunk.t0), abs(chunk.t_max))
-            usable = chunk.at_start([self.period])[0] > 1000 * slack
-            ends = np.where(usable, chunk.t_max + slack, chunk.t0)
-            chunk, begin = replace(chunk, t_max=ends), begin + slack
-        slopes = gradient(self.surface, [*model.state, TIME.value])
-        curved = any(not slope.names <= set(model.parameters) for slope in slopes)
-        flight = Flight(chunk, watched=[self.surface], resolve_watched=curved)
-        found, log = flight.batch.add_crossings(
-            [flight.watcher(self.surface, 0.0)], self.spacing,
-            room=self.room, direction=self.direction, after=begin,
-        )  # fmt: skip
-        answer = flight.run()
-        answer["status"] = np.where(usable, answer["status"], Status.INVALID)
-        times, rows = log[..., 0], np.moveaxis(log[..., 2:], -1, 0)
-        if curved and not self.spacing:
-            times = self._settle(flight, rows, times)
+            slack = SLACK * max(abs(batch.t0), abs(batch.t_max))
+            usable = batch.at_start([self.period])[0] > 1000 * slack
+            ends = np.where(usable, batch.t_max + slack, batch.t0)
+            batch, begin = replace(batch, t_max=ends), begin + slack
+        event = Event(self.surface, "record", self.direction, spacing=self.spacing, after=begin)
+        motion = integrate(batch, events=[event], max_events=self.room)
+        answer = motion.common | {CAUSE: np.where(usable, motion.common[CAUSE], INVALID)}
+        found, times, _, rows = motion.events()
+        jumps = any(node.op in ("floor", "less") for node in topological_order([self.surface]))
+        if not (jumps or is_affine(self.surface, [*model.state, TIME.value])):
+            times = self._settle(motion, rows, times)
         if model.gaps:
             answer["caveats"] |= (found > self.room) * Caveat.LOG_CUT_OFF.value
-        answer |= flight.observe(observables(model), rows, times)
+        answer |= motion.observe(observables(model), rows, times)
         return answer | {"crossing_time": times, "crossing_count": found}
 
-    def _settle(self, flight: Flight, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
+    def _settle(self, motion: Integration, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
         """Slide the points along the flow onto a curved surface, by Newton's method."""
-        model = flight.chunk.model
+        model = motion.batch.model
         wanted = [self.surface, *model.rate_of([self.surface]), *model.rates]
-        for _ in range(2):
-            value, rate, *flow = evaluate(wanted, flight.state_of(rows, times))
+        for _ in range(4):
+            value, rate, *flow = evaluate(wanted, motion.state_of(rows, times))
             shift = -value / rate
             moved = [row + shift * speed for row, speed in zip(rows, flow, strict=False)]
-            state = flight.state_of(rows, times + shift) | dict(
+            state = motion.state_of(rows, times + shift) | dict(
                 zip(model.state, moved, strict=True)
             )
             better = np.abs(evaluate([self.surface], state)[0]) < np.abs(value)

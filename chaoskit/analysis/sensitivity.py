@@ -7,15 +7,18 @@ from typing import Any, Unpack
 import numpy as np
 import xarray as xr
 
-from chaoskit.analysis.shared import axis, moved_names, tangent_concerns
-from chaoskit.engine.codes import GROWTH, Status
+from chaoskit.analysis.shared import axis, moved_names, scales_bytes, tangent_concerns
+from chaoskit.engine.codes import Cause
 from chaoskit.expr.calculus import jvp
 from chaoskit.expr.graph import ONE, ZERO, evaluate, named
 from chaoskit.results.schema import Output
 from chaoskit.starts.forms import Starts
 from chaoskit.starts.space import Space
-from chaoskit.sweep.flight import Chunk, Flight
+from chaoskit.sweep.batch import Batch
+from chaoskit.sweep.integrate import integrate
+from chaoskit.sweep.integration import CAUSE, FAILURE_TIME
 from chaoskit.sweep.job import Job
+from chaoskit.sweep.requests import Tangents
 from chaoskit.sweep.runner import run
 from chaoskit.sweep.settings import Options, Settings
 from chaoskit.sweep.task import Arrays
@@ -67,7 +70,10 @@ def sensitivity(
     job = Job(
         "sensitivity", system, space, settings, Derivatives(names), outputs, {"wrt": names}, coords
     )
-    job.workspace, job.concerns = 8 * job.bytes_per_start, tangent_concerns(model)
+    job.workspace, job.concerns = (
+        8 * job.bytes_per_start + scales_bytes(model),
+        tangent_concerns(model),
+    )
     return run(job)
 
 
@@ -75,27 +81,25 @@ def sensitivity(
 class Derivatives:
     wrt: list[str]
 
-    def __call__(self, chunk: Chunk) -> Arrays:
-        model = chunk.model
-        held = [*chunk.given, *speeds(model, [*chunk.given, *self.wrt])]
+    def __call__(self, batch: Batch) -> Arrays:
+        model = batch.model
+        held = [*batch.given, *speeds(model, [*batch.given, *self.wrt])]
         names = model.state + model.parameters
         seeds = []
         for cause in self.wrt:
             initial = in_terms_of(model, [*held, cause], [named(name) for name in names])
             seeds.append(dict(zip(names, jvp(initial, {cause: ONE}), strict=True)))
         moved = [name for name in model.parameters if any(seed[name] != ZERO for seed in seeds)]
-        vectors = [chunk.at_start([seed[name] for name in model.state + moved]) for seed in seeds]
+        vectors = [batch.at_start([seed[name] for name in model.state + moved]) for seed in seeds]
 
-        flight = Flight(chunk, tangents=vectors, moved=moved)
-        totals = flight.batch.add_totals(np.array([chunk.t_max]), orthogonal=False)
-        answer = flight.run()
+        tangents = Tangents(vectors, np.array([batch.t_max]), "derivatives", moved)
+        motion = integrate(batch, tangents=tangents)
 
-        tangent, base = flight.program.tangent, len(flight.program.row)
-        values = flight.state_of(flight.ends.rows, chunk.t_max)
-        unit_vectors = flight.ends.rows[base:].reshape(len(seeds), len(tangent), chunk.size)
-        values |= {node.value: unit_vectors[:, i] for i, node in enumerate(tangent.values())}
-        changes = evaluate(jvp([model.symbols[name] for name in model.variables], tangent), values)
-        found = np.array([change * np.exp(totals[GROWTH:, :, 0]) for change in changes])
-        overflowed = ~np.isfinite(found).all(axis=(0, 1)) & (answer["status"] == Status.OK)
-        status = np.where(overflowed, Status.DIVERGED, answer["status"])
-        return answer | {"sensitivity": found.transpose(2, 0, 1), "status": status}
+        unit_vectors, lengths = motion.final_tangents()
+        shown = jvp([model.symbols[name] for name in model.variables], motion.program.tangent)
+        changes = evaluate(shown, motion.state_of(motion.final, batch.t_max) | unit_vectors)
+        found = np.array([change * lengths for change in changes])
+        answer = motion.common
+        overflowed = ~np.isfinite(found).all(axis=(0, 1)) & (answer[CAUSE] == Cause.NONE)
+        answer[CAUSE][overflowed], answer[FAILURE_TIME][overflowed] = Cause.BLOW_UP, batch.t_max
+        return answer | {"sensitivity": found.transpose(2, 0, 1)}

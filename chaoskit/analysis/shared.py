@@ -7,19 +7,16 @@ import numpy as np
 import xarray as xr
 
 from chaoskit.checks import switch, unknown
-from chaoskit.engine.codes import Caveat, Status
+from chaoskit.engine.codes import Caveat
 from chaoskit.expr.graph import Node
 from chaoskit.results.schema import Output
 from chaoskit.starts.forms import names_in
 from chaoskit.starts.space import Space
 from chaoskit.sweep.settings import Physics
-from chaoskit.systems.audit import has_jump
 from chaoskit.systems.model import Model
 from chaoskit.systems.values import speeds
 
 HISTORY_POINTS = 200
-# A tangent only has to point the right way, so it gets this much of the state's accuracy.
-TANGENT_WEIGHT = 1e-2
 
 
 def axis(name: str, values: Any, long_name: str, units: str = "1") -> dict[str, xr.Variable]:
@@ -37,10 +34,20 @@ def observables(model: Model) -> dict[str, Node]:
     return nodes | ({} if model.energy is None else {"energy": model.energy})
 
 
+def series(
+    long_name: str,
+    units: str = "1",
+    sizes: Mapping[str, int] | None = None,
+    dtype: Any = np.float64,
+) -> Output:
+    """An output that fills up along the run, so that a start which fails keeps what it had."""
+    return Output(long_name, units, sizes or {}, dtype, outlives_failure=True)
+
+
 def described(model: Model, names: Any, sizes: Mapping[str, int]) -> dict[str, Output]:
     """The outputs for some variables, drawing points or the energy."""
     length = "m" if "m" in model.units.values() else "1"
-    return {n: Output(n, length if n in model.points else model.unit(n), sizes) for n in names}
+    return {n: series(n, length if n in model.points else model.unit(n), sizes) for n in names}
 
 
 def moved_names(space: Space, argument: str, value: Any) -> list[str]:
@@ -73,6 +80,11 @@ def generic_basis(size: int) -> np.ndarray:
     return np.linalg.qr(np.random.default_rng(1963).standard_normal((size, size)))[0].T
 
 
+def scales_bytes(model: Model) -> int:
+    """The memory that finding the natural sizes of one start's variables takes."""
+    return 64 * len(model.state) ** 2
+
+
 def undefined_tangents(caveats: Any) -> Any:
     """Where a tangent crossed an impact that has no derivative."""
     return (caveats > 0) & (
@@ -88,9 +100,4 @@ def tangent_concerns(model: Model) -> dict[str, Callable[[xr.Dataset], Any]]:
             "met a simultaneous impact or came to rest on a wall, where the motion has no "
             "derivative, so their values mean little (see caveats)"
         ] = lambda part: undefined_tangents(part["caveats"].values)
-    if has_jump(model):
-        concerns[
-            "follow equations that jump, and are wrong if they crossed the jump, which tangents "
-            'do not see: smooth it with tanh, or use estimator="two-trajectory" or compare'
-        ] = lambda part: part["status"].values <= Status.DRIFTED
     return concerns

@@ -6,19 +6,20 @@ from typing import Any, Unpack
 import numpy as np
 import xarray as xr
 
-from chaoskit.analysis.shared import axis, described, observables, time_axis
+from chaoskit.analysis.shared import axis, described, observables, series, time_axis
 from chaoskit.checks import count
-from chaoskit.codegen.program import LOSS, WORK
 from chaoskit.engine.codes import Caveat
-from chaoskit.expr.graph import ZERO, Node, minimum
+from chaoskit.expr.graph import ZERO
 from chaoskit.results.schema import Output
 from chaoskit.starts.forms import Starts
 from chaoskit.starts.space import Space
-from chaoskit.sweep.flight import Chunk, Flight
+from chaoskit.sweep.batch import Batch
+from chaoskit.sweep.integrate import integrate, least_gap
 from chaoskit.sweep.job import Job
 from chaoskit.sweep.runner import run
 from chaoskit.sweep.settings import Options, Settings
 from chaoskit.sweep.task import Arrays
+from chaoskit.systems.model import LOSS, WORK
 from chaoskit.systems.system import System
 
 
@@ -64,17 +65,17 @@ def simulate(
     over_time = {"time": len(samples)}
     outputs = described(model, [*observables(model), *model.points], over_time)
     coords = time_axis(samples)
-    if model.power != ZERO or model.gaps:
-        outputs["work"] = Output("work done on the system", model.unit("energy"), over_time)
+    if model.takes_work or model.gaps:
+        outputs["work"] = series("work done on the system", model.unit("energy"), over_time)
     if model.gaps:
         each = {"impact": max_impacts, "gap": len(model.gaps)}
         outputs |= {
-            "impact_loss": Output("energy lost in impacts", model.unit("energy"), over_time),
-            "impact_count": Output("number of impacts", dtype=np.int64),
+            "impact_loss": series("energy lost in impacts", model.unit("energy"), over_time),
+            "impact_count": series("number of impacts", dtype=np.int64),
             "least_gap": Output("least gap at any step or sample", "m"),
-            "impact_time": Output("time of impact", "s", {"impact": max_impacts}),
-            "impulse": Output("impulse", "N s", each),
-            "contact": Output("the pair touched", sizes=each, dtype=bool),
+            "impact_time": series("time of impact", "s", {"impact": max_impacts}),
+            "impulse": series("impulse", "N s", each),
+            "contact": series("the pair touched", sizes=each, dtype=bool),
         }
         coords |= axis("gap", list(model.gaps), "gap")
         coords |= {k: xr.Variable("gap", v, {"long_name": k}) for k, v in model.gap_labels.items()}
@@ -85,36 +86,34 @@ def simulate(
     return run(job)
 
 
-def accounts(flight: Flight) -> dict[str, Node]:
-    """The work done and the energy lost, where the flight keeps them."""
-    names = {"work": WORK, "impact_loss": LOSS}
-    return {name: node if node in flight.program.row else ZERO for name, node in names.items()}
-
-
 @dataclass(frozen=True)
 class Trajectory:
     times: np.ndarray
     max_impacts: int
 
-    def __call__(self, chunk: Chunk) -> Arrays:
-        model = chunk.model
-        flight = Flight(chunk, max_impacts=self.max_impacts)
-        samples = flight.batch.add_samples(self.times)
-        answer = flight.run()
-        nodes = observables(model) | model.points | accounts(flight)
-        if model.gaps:
-            nodes["least_gap"] = minimum(*model.gaps.values())
-        answer |= flight.observe(nodes, samples, self.times)
-        if model.gaps:
-            times, impulses = flight.impact_log[..., 0], flight.impact_log[..., 1:]
-            contact = ~np.isnan(impulses)
-            cut_off = flight.impact_count > self.max_impacts
-            answer |= {
-                "impact_count": flight.impact_count,
-                "least_gap": np.minimum(flight.ends.least_gap, answer["least_gap"].min(axis=1)),
-                "impact_time": times,
-                "impulse": np.where(contact, impulses, 0 * np.abs(times)[..., None]),
-                "contact": contact,
-                "caveats": answer["caveats"] | cut_off * Caveat.LOG_CUT_OFF.value,
-            }
-        return answer
+    def __call__(self, batch: Batch) -> Arrays:
+        model = batch.model
+        motion = integrate(
+            batch,
+            samples=self.times,
+            reductions=[least_gap(model)] if model.gaps else [],
+            max_impacts=self.max_impacts,
+        )
+        nodes = observables(model) | model.points | {"work": WORK if model.takes_work else ZERO}
+        if not model.gaps:
+            return motion.common | motion.observe(nodes, motion.samples, self.times)
+
+        nodes |= {"impact_loss": LOSS, "least_gap": least_gap(model).expression}
+        answer = motion.common | motion.observe(nodes, motion.samples, self.times)
+        found, times, impulses = motion.impacts()
+        contact = ~np.isnan(impulses)
+        return answer | {
+            "impact_count": found,
+            "least_gap": np.minimum(
+                motion.reduced(least_gap(model)), answer["least_gap"].min(axis=1)
+            ),
+            "impact_time": times,
+            "impulse": np.where(contact, impulses, 0 * np.abs(times)[..., None]),
+            "contact": contact,
+            "caveats": answer["caveats"] | (found > self.max_impacts) * Caveat.LOG_CUT_OFF.value,
+        }

@@ -1,1 +1,1 @@
-"""Expression graphs in, compiled functions over a block of lanes out."""
+"""Expression graphs in, compiled kernels over all lanes out."""

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Mapping
+from functools import cached_property
 
+from chaoskit.engine.observers.impacts import DEEP
 from chaoskit.expr.calculus import Factored, gradient, jvp
 from chaoskit.expr.graph import (
-    ONE,
     TIME,
+    ZERO,
     Node,
     apply,
     as_node,
@@ -16,87 +18,136 @@ from chaoskit.expr.graph import (
     minimum,
     named,
     substitute,
+    topological_order,
     where,
 )
-from chaoskit.systems.model import STEP, Model
-from chaoskit.systems.values import GAP_ROUND_OFF, contact_band, round_off
+from chaoskit.systems.model import DURATION, STEP, Model
+from chaoskit.systems.walls import REACHED, Wall, size_of_terms, walls
 
-SHORTEST_DEPARTURE = 1e-9  # s: a touching pair that is not closing may always advance this far
-LONGEST_FLIGHT = 1e6  # s: keeps the bound finite when nothing moves
-
-
-def _rate_noise(model: Model) -> Node:
-    """A pair counts as closing only when it does so faster than this."""
-    return 16 * round_off(model, model.rates[: len(model.coordinates)])
+# A resting body hops 5e-6 of its gap's length: at 0.01 m/s, on Earth and for 1 m.
+HOP = 0.01 / math.sqrt(9.81)
+PLACED = 0.01  # of the rest speed: a pressed body that closes more slowly was placed on the wall
+LEAST_DEPARTURE = 1e-18  # of a gap's length: a pair that is not closing may always sink this far
 
 
-def gap_measures(model: Model) -> dict[str, Node]:
-    """What the engine needs to know of the gaps after every step."""
-    gaps = list(model.gaps.values())
-    rates = model.rate_of(gaps)
-    position = [named(name) for name in model.coordinates]
-    reached = GAP_ROUND_OFF * model.gap_scale + round_off(model, position)
-    closing = [less(rate, -_rate_noise(model)) for rate in rates]
-    nearest = minimum(*(where(c, gap, math.inf) for c, gap in zip(closing, gaps, strict=True)))
-    hit = apply("at_most", nearest, reached)
-    safe = as_node(math.inf)
-    if model.gap_curvature is not None:
-        (now,) = substitute([model.gap_curvature], {STEP.value: as_node(0)})
-        now = maximum(now, 1e-100)
-        flights = [_flight(*pair, now) for pair in zip(gaps, rates, closing, strict=True)]
-        safe = minimum(*flights, LONGEST_FLIGHT)
-        # The bound grows over the step, by a factor that shortens each root no more than itself.
-        (later,) = substitute([model.gap_curvature], {STEP.value: safe})
-        safe = safe * now / maximum(later, now)
-    return {
-        "safe_step": where(hit, 0, safe),
-        "least_gap": minimum(*gaps),
-        "hit": hit,
-        "gap_noise": reached,
-    }
+class Contacts:
+    """The walls of a model."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.gaps = model, list(model.gaps.values())
+        self.walls = walls(model)
+        self.choice = [named(f"@gap{index}") for index in range(len(self.gaps))]
+
+    @cached_property
+    def _curvature_now(self) -> Node:
+        assert self.model.gap_curvature is not None
+        return substitute([self.model.gap_curvature], {STEP.value: ZERO})[0]
+
+    @cached_property
+    def measures(self) -> dict[object, Node]:
+        """What the engine needs to know of the gaps after every step."""
+        nearest: dict[Node, list[Node]] = {}
+        for wall in self.walls:
+            nearest.setdefault(wall.reached, []).append(where(_closing(wall), wall.gap, math.inf))
+        hit = maximum(*(apply("at_most", minimum(*gaps), near) for near, gaps in nearest.items()))
+        if any(node.op in ("floor", "less", "at_most") for node in topological_order(self.gaps)):
+            hit = maximum(hit, *(less(wall.gap, -DEEP * wall.band) for wall in self.walls))
+        measures: dict[object, Node] = {"hit": hit}
+        if self.model.gap_curvature is None:
+            measures |= {("gap_noise", i): wall.reached for i, wall in enumerate(self.walls)}
+        return measures | {"safe_step": where(hit, 0, self._safe_step())}
+
+    def _safe_step(self) -> Node:
+        """A time in which no wall can be reached, if the system bounds its gaps' curvature."""
+        if self.model.gap_curvature is None:
+            return as_node(math.inf)
+        now = maximum(self._curvature_now, 1e-200 * self.walls[0].length)
+        safe = minimum(*(_flight(wall, now) for wall in self.walls), DURATION)
+        # The bound grows over the step, by a factor that shortens no root by more than that.
+        (later,) = substitute([self.model.gap_curvature], {STEP.value: safe})
+        return safe * now / maximum(later, now)
+
+    @cached_property
+    def _normals(self) -> list[tuple[list[Node], list[Node]]]:
+        """Each gap's gradient G, and K⁻¹G."""
+        factors = Factored(self.model.mass)
+        normals = [gradient(gap, self.model.coordinates) for gap in self.gaps]
+        return [(normal, factors.solve(normal)) for normal in normals]
+
+    @cached_property
+    def _hops(self) -> list[Node]:
+        """For each gap, the speed of a resting hop against the force that presses on the walls."""
+        rates = [wall.rate for wall in self.walls]
+        if self.model.gap_curvature is None:
+            pressing = maximum(0, *(-curvature for curvature in self.model.rate_of(rates)))
+        else:
+            pressing = self._curvature_now
+        return [HOP * apply("sqrt", pressing * wall.length) for wall in self.walls]
+
+    @cached_property
+    def _rest_speeds(self) -> list[Node]:
+        given = self.model.rest_speed
+        return self._hops if given is None else [given] * len(self.gaps)
+
+    @cached_property
+    def terms(self) -> tuple[list[Node], list[int]]:
+        """The distinct terms of the impact law, and for each term in turn its place among them.
+
+        First the restitution. Then for each gap: its value, its rate, its rate at fixed
+        coordinates, its contact band, its rate noise, its rest speed, the speed of a body that is
+        placed on it, G, and K⁻¹G.
+        """
+        terms = [self.model.restitution]
+        for wall, rest, hop, (normal, reach) in zip(
+            self.walls, self._rest_speeds, self._hops, self._normals, strict=True
+        ):
+            terms += [wall.gap, wall.rate, *gradient(wall.gap, [TIME.value]), wall.band]
+            terms += [wall.rate_noise, rest, PLACED * minimum(rest, hop), *normal, *reach]
+        place = {term: index for index, term in enumerate(dict.fromkeys(terms))}
+        return list(place), [place[term] for term in terms]
+
+    def margin(self, expression: Node) -> Node:
+        """How much an expression of the coordinates changes across the walls that are touched."""
+        slopes = gradient(expression, self.model.coordinates)
+        noise, margins = REACHED * size_of_terms(self.model, expression), []
+        for wall, (normal, reach) in zip(self.walls, self._normals, strict=True):
+            change = wall.band * abs(dot(slopes, reach) / dot(normal, reach))
+            margins.append(where(less(wall.band, wall.gap), 0, noise + change))
+        return maximum(*margins)
+
+    def saltation(
+        self, flow: Mapping[str, Node], tangent: Mapping[str, Node]
+    ) -> tuple[list[Node], Node]:
+        """The tangent just after an impact on the gap whose `choice` is 1, and the delay δt.
+
+        The neighbour hits a time δt later. Follow it there, bounce it, and run it back by δt.
+        """
+        model, gap = self.model, dot(self.choice, self.gaps)
+        (rate,) = model.rate_of([gap])
+        normal = gradient(gap, model.coordinates)
+        chosen_rest = dot(self.choice, self._rest_speeds)
+        floor = minimum(chosen_rest / -rate, 1)
+        e = where(less(model.restitution, floor), floor, model.restitution)
+        impulse = (1 + e) * -rate / dot(normal, Factored(model.mass).solve(normal))
+        after = [named(q) for q in model.coordinates]
+        after += [named(p) + impulse * g for p, g in zip(model.momenta, normal, strict=True)]
+        rates = [flow[name] for name in model.state]
+        rates_after = substitute(rates, dict(zip(model.state, after, strict=True)))
+
+        delay = -jvp([gap], tangent)[0] / rate
+        at_impact = {**tangent, TIME.value: ZERO}
+        at_impact |= {name: at_impact[name] + delay * speed for name, speed in flow.items()}
+        moved = jvp(after, at_impact)
+        return [m - delay * speed for m, speed in zip(moved, rates_after, strict=True)], delay
 
 
-def _flight(gap: Node, rate: Node, closing: Node, curvature: Node) -> Node:
+def _closing(wall: Wall) -> Node:
+    return less(wall.rate, -wall.rate_noise)
+
+
+def _flight(wall: Wall, curvature: Node) -> Node:
     """The positive root s of gap + rate s - curvature s²/2, in a form that does not cancel."""
-    twice = 2 * maximum(gap, 0)
-    sum_of_speeds = apply("sqrt", rate * rate + curvature * twice) + abs(rate)
-    departure = maximum(sum_of_speeds, SHORTEST_DEPARTURE * curvature)
+    twice, closing = 2 * maximum(wall.gap, 0), _closing(wall)
+    sum_of_speeds = apply("sqrt", wall.rate * wall.rate + curvature * twice) + abs(wall.rate)
+    departure = maximum(sum_of_speeds, apply("sqrt", LEAST_DEPARTURE * wall.length * curvature))
     return where(closing, twice, departure) / where(closing, sum_of_speeds, curvature)
-
-
-def impulse_terms(model: Model) -> tuple[list[Node], list[list[Node]]]:
-    """The terms of the impact law: those that all gaps share, then a list for each gap.
-
-    Shared: restitution, rest speed, contact band, rate noise. For a gap: its value, its rate,
-    its rate at fixed coordinates, its gradient G, and K⁻¹G.
-    """
-    factors = Factored(model.mass)
-    gaps = list(model.gaps.values())
-    each = []
-    for gap, rate in zip(gaps, model.rate_of(gaps), strict=True):
-        *normal, drift = gradient(gap, [*model.coordinates, TIME.value])
-        each.append([gap, rate, drift, *normal, *factors.solve(normal)])
-    return [model.restitution, model.rest_speed, contact_band(model), _rate_noise(model)], each
-
-
-def saltation(model: Model, choice: list[Node], tangent: Mapping[str, Node]) -> list[Node]:
-    """The tangent of the state just after an impact on the gap whose `choice` is 1.
-
-    The neighbour hits a time δt later. Follow it there, bounce it, and run it back by δt.
-    """
-    gap = dot(choice, model.gaps.values())
-    (rate,) = model.rate_of([gap])
-    normal = gradient(gap, model.coordinates)
-    floor = model.rest_speed / -rate
-    e = where(less(model.restitution, minimum(floor, 1)), minimum(floor, 1), model.restitution)
-    impulse = (1 + e) * -rate / dot(normal, Factored(model.mass).solve(normal))
-    after = [named(q) for q in model.coordinates]
-    after += [named(p) + impulse * g for p, g in zip(model.momenta, normal, strict=True)]
-    rates_after = substitute(model.rates, dict(zip(model.state, after, strict=True)))
-
-    delay = -jvp([gap], tangent)[0] / rate
-    flow = {**dict(zip(model.state, model.rates, strict=True)), TIME.value: ONE}
-    at_impact = {**tangent, TIME.value: as_node(0)}
-    at_impact |= {name: at_impact[name] + delay * speed for name, speed in flow.items()}
-    moved = jvp(after, at_impact)
-    return [change - delay * speed for change, speed in zip(moved, rates_after, strict=True)]

@@ -10,25 +10,24 @@ from collections.abc import Sequence
 from typing import Any
 
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from chaoskit.codegen.vector_ir import DOUBLE, INT64, VectorMaths
+from chaoskit.engine.numba_internals import for_range, has_fma, stack_array
 
-# The arguments of every block function, followed by the number of tangent vectors. Each points
+# The arguments of every kernel, followed by the number of tangent vectors. Each points
 # at rows of `lanes` doubles.
-ARRAYS = ("state", "time", "constants", "rates", "extra")
+ARRAYS = ("state", "time", "inputs", "rates", "extra")
 SIGNATURE = types.void(*[types.CPointer(types.float64)] * len(ARRAYS), types.int64)
 
 
-def block_body(lanes: int, tangent_rows: int, spare_rows: int, passes: Sequence[Any]) -> Any:
+def kernel_body(lanes: int, tangent_rows: int, spare_rows: int, passes: Sequence[Any]) -> Any:
     """The Numba intrinsic that carries out `passes`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Sequence[Any]) -> Any:
         arrays = dict(zip(ARRAYS, args, strict=False))
-        arrays["spare"] = cgutils.alloca_once(builder, DOUBLE, size=max(1, spare_rows) * lanes)
+        arrays["spare"] = stack_array(builder, DOUBLE, size=max(1, spare_rows) * lanes)
         arrays["spare"].align = 64
-        has_fma = "+fma" in context.codegen().magic_tuple()[2].split(",")
 
         def carry_out(operations: Sequence[Any], offset: Any) -> None:
             for slot, op, *operands in operations:
@@ -46,19 +45,19 @@ def block_body(lanes: int, tangent_rows: int, spare_rows: int, passes: Sequence[
                     values[slot] = maths.apply(op, *(values[operand] for operand in operands))
 
         for width, once, for_each_tangent in passes:
-            maths = VectorMaths(builder, width, has_fma)
+            maths = VectorMaths(builder, width, has_fma(context))
             values: dict[int, Any] = {}
-            with cgutils.for_range(builder, INT64(lanes // width)) as group:
+            with for_range(builder, INT64(lanes // width)) as group:
                 first_lane = builder.mul(group.index, INT64(width))
                 carry_out(once, first_lane)
-                with cgutils.for_range(builder, args[-1]) as tangent:
+                with for_range(builder, args[-1]) as tangent:
                     shift = builder.mul(tangent.index, INT64(tangent_rows * lanes))
                     carry_out(for_each_tangent, builder.add(first_lane, shift))
         return context.get_dummy_value()
 
     @intrinsic
     def body(
-        typing: Any, state: Any, time: Any, constants: Any, rates: Any, extra: Any, tangents: Any
+        typing: Any, state: Any, time: Any, inputs: Any, rates: Any, extra: Any, tangents: Any
     ) -> Any:
         return SIGNATURE, generate
 

@@ -1,23 +1,56 @@
-"""The rows that are integrated for one purpose, and the block functions that advance them.
+"""The rows that are integrated for one purpose, and the kernels that advance them.
 
 The rows are the state, any parameters that tangents move, the energy accounts, each watched
 expression that is not already a row, and then the tangent vectors one after another. So a system
-with its tangents is again a system, and a stepper never learns what a row means.
+with its tangents is again a system, and a method never learns what a row means.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal, NamedTuple
 
-from chaoskit.codegen import contacts
-from chaoskit.codegen.block import Block, Place
-from chaoskit.expr.calculus import jvp
-from chaoskit.expr.graph import TIME, ZERO, Node, named, topological_order, total
-from chaoskit.systems.model import Model
+from chaoskit.codegen.contacts import Contacts
+from chaoskit.codegen.features import Allowance, narrow_features
+from chaoskit.codegen.kernel import Kernel, Place
+from chaoskit.codegen.switches import Held, Sliding, in_use
+from chaoskit.expr.calculus import is_affine, jvp, spread
+from chaoskit.expr.graph import (
+    ONE,
+    TIME,
+    ZERO,
+    Node,
+    apply,
+    as_node,
+    named,
+    substitute,
+    topological_order,
+    total,
+    where,
+)
+from chaoskit.systems.model import LOSS, START_TIME, WORK, Model
 
-WORK, LOSS = named("@work"), named("@loss")
 LARGEST_ANGLE = 1e9  # rad: the sine is exact up to here, and such a start has long diverged
 LARGEST_VALUE = 1e100
+ENERGY = named("@energy")  # in a reduction: the energy with its modes held, like the rates
+
+
+class Reduction(NamedTuple):
+    """The largest or smallest value that an expression has at the end of any step."""
+
+    fold: Literal["max", "min"]
+    expression: Node
+
+    @property
+    def initial(self) -> float:
+        return -math.inf if self.fold == "max" else math.inf
+
+    def folded(self, so_far: Node, value: Node) -> Node:
+        """NaN, once met, stays."""
+        pair = (so_far, value) if self.fold == "max" else (value, so_far)
+        kept = where(apply("at_most", *pair[::-1]), so_far, math.nan)
+        return where(apply("at_most", *pair), value, kept)
 
 
 @dataclass(frozen=True)
@@ -25,9 +58,20 @@ class Program:
     """A model, with what an analysis adds to it."""
 
     model: Model
-    watched: tuple[Node, ...] = ()  # expressions whose crossings are wanted
+    watched: tuple[Node, ...] = ()  # the expressions of events
+    reductions: tuple[Reduction, ...] = ()
     tangents: bool = False
     moved: tuple[str, ...] = ()  # the parameters that have a place in a tangent vector
+    method_kernels: tuple[str, ...] = ("rhs", "end_of_step")
+    adaptive: bool = True
+
+    @cached_property
+    def varying(self) -> list[str]:
+        return [*self.model.state, TIME.value]
+
+    @cached_property
+    def contacts(self) -> Contacts:
+        return Contacts(self.model)
 
     @cached_property
     def searched_gaps(self) -> list[Node]:
@@ -35,21 +79,59 @@ class Program:
         return list(self.model.gaps.values()) if self.model.gap_curvature is None else []
 
     @cached_property
+    def held(self) -> Held:
+        model = self.model
+        energy = [] if model.energy is None else [model.energy]
+        watched = [*self.searched_gaps, *self.watched]
+        return Held([*model.rates, model.power, *energy, *watched], self.varying)
+
+    @cached_property
+    def sliding(self) -> Sliding:
+        rates = [self.held.of[rate] for rate in [*self.model.rates, self.model.power]]
+        return Sliding(self.model.state, rates, self.held.switches)
+
+    @cached_property
+    def flow(self) -> dict[str, Node]:
+        """The rate of each variable and of the time, with the modes held."""
+        return {**dict(zip(self.model.state, self.sliding.rates, strict=False)), TIME.value: ONE}
+
+    @cached_property
+    def surfaces(self) -> list[Node]:
+        return [self.held.surface(switch, self.sliding.slides) for switch in self.held.switches]
+
+    @cached_property
+    def followed(self) -> dict[Node, Node]:
+        """What the row of each gap and event holds. On a surface that is slid on, that is 0."""
+        followed = {node: self.held.of[node] for node in [*self.searched_gaps, *self.watched]}
+        for switch in self.sliding.switches:
+            for node in self.watched:
+                if followed[node] in (switch.surface, -switch.surface) and not switch.is_staircase:
+                    followed[node] = where(switch.sliding, 0, followed[node])
+        return followed
+
+    @cached_property
     def rates(self) -> dict[Node, Node]:
         """The rate of each row before the tangents, by what the row holds."""
         model = self.model
-        rates = dict(zip(map(named, model.state), model.rates, strict=True))
+        rates = dict(zip(map(named, model.state), self.sliding.clean_rates, strict=False))
         rates |= dict.fromkeys(map(named, self.moved), ZERO)
-        if model.power != ZERO or any(TIME.value in gap.names for gap in model.gaps.values()):
-            rates[WORK] = model.power
+        if model.takes_work:
+            rates[WORK] = self.sliding.clean_rates[-1]
         if model.gaps:
             rates[LOSS] = ZERO
-        followed = [node for node in [*self.searched_gaps, *self.watched] if node not in rates]
-        return rates | dict(zip(followed, model.rate_of(followed), strict=True))
+        more = [*self.followed.values(), *self.surfaces, *self.sliding.weights]
+        more = [node for node in more if node not in rates]
+        return rates | dict(zip(more, jvp(more, self.flow), strict=True))
 
     @cached_property
     def row(self) -> dict[Node, int]:
         return {node: index for index, node in enumerate(self.rates)}
+
+    @cached_property
+    def resolved(self) -> list[bool]:
+        """For each row, whether its error needs control. A sum of others has theirs."""
+        own = {WORK, *map(named, self.model.state)}
+        return [node in own or not is_affine(node, self.varying) for node in self.row]
 
     @cached_property
     def tangent(self) -> dict[str, Node]:
@@ -59,7 +141,7 @@ class Program:
 
     @cached_property
     def tangent_rates(self) -> list[Node]:
-        return jvp(list(self.rates.values())[: len(self.tangent)], self.tangent)
+        return jvp([self.flow.get(name, ZERO) for name in self.tangent], self.tangent)
 
     @cached_property
     def read(self) -> set[Node]:
@@ -68,71 +150,146 @@ class Program:
         return {node for node in nodes if node.op == "input"}
 
     @cached_property
-    def measures(self) -> dict[str, Node]:
-        """What the engine is told of the end of each step."""
-        model = self.model
-        work, loss = (node if node in self.rates else ZERO for node in (WORK, LOSS))
-        size = total(abs(named(name)) for name in model.state)
-        angles = [n.args[0] for n in topological_order(model.rates) if n.op in ("sin", "cos")]
-        turns = total(abs(angle) for angle in dict.fromkeys(angles))
-        measures = {
-            "balance": ZERO if model.energy is None else model.energy - work + loss,
-            "energy_scale": model.energy_scale,
-            "size": size,
-            "wildness": size / LARGEST_VALUE + turns / LARGEST_ANGLE,
-        }
-        if self.tangents or model.gaps:  # the rows of the gaps come after it
-            measures["motion"] = model.motion if self.tangents else ZERO
-        return measures | (contacts.gap_measures(model) if model.gaps else {})
+    def features(self) -> dict[Node, Allowance]:
+        """A fixed step is the user's choice, so there only flat functions can shorten it."""
+        return narrow_features(self.held.sources, self.varying, poles=self.adaptive)
 
     @cached_property
-    def impulse_terms(self) -> tuple[list[Node], list[int]]:
-        """The distinct terms of the impact law, and for each term in turn its place among them."""
-        shared, each = contacts.impulse_terms(self.model)
-        terms = shared + [term for gap in each for term in gap]
-        place = {term: index for index, term in enumerate(dict.fromkeys(terms))}
-        return list(place), [place[term] for term in terms]
+    def measures(self) -> dict[object, Node]:
+        """What the engine is told at the end of each step, beside the rates."""
+        model = self.model
+        measures: dict[object, Node] = {"wildness": _wildness(model)}
+        if self.tangents:
+            measures["motion"] = model.motion([metric_input(i) for i in range(len(model.state))])
+        if model.gaps:
+            measures |= self.contacts.measures
+            for node in self.watched:
+                if node.names.isdisjoint(model.momenta):
+                    measures["on_wall", node] = self.contacts.margin(node)
+        if self.held.switches and model.energy is not None:
+            measures["energy"] = self.held.of[model.energy]
+        for argument, rate in zip(self.features, jvp(list(self.features), self.flow), strict=True):
+            measures |= {("feature", argument): argument, ("rate", argument): rate}
+        energy = {ENERGY.value: self.held.of[model.energy]} if model.energy else {}
+        for reduction in self.reductions:
+            (value,) = substitute([reduction.expression], energy)
+            measures[reduction] = reduction.folded(_so_far(len(measures)), value)
+        return measures
 
-    def blocks(self, measures: Sequence[str]) -> tuple[dict[str, Block], list[Node]]:
-        """The block functions by name, and the constants that they read, row by row.
+    @cached_property
+    def measure(self) -> dict[object, int]:
+        return {name: index for index, name in enumerate(self.measures)}
 
-        `stage` gives the rates. `arrive` gives the rates, the `measures` in that order, and exact
-        values for the watched rows. With gaps, `contacts` gives the terms of the impact law and
-        `saltation` carries tangents across an impact.
-        """
-        first = len(self.rates)
-        rates = _rows("rates", list(self.rates.values()))
-        tangent_rates = _rows("rates", self.tangent_rates, first)
-        reported = [self.measures[name] for name in measures if name in self.measures]
-        exact = {("state", row): node for node, row in self.row.items() if node.op != "input"}
-        outputs: dict[str, tuple[Mapping[Place, Node], Mapping[Place, Node]]] = {
-            "stage": (rates, tangent_rates),
-            "arrive": (rates | _rows("extra", reported) | exact, tangent_rates),
+    @cached_property
+    def settings(self) -> dict[str, dict[Node, Node]]:
+        """The inputs that the engine writes, each with its initial value, in groups."""
+        initial = (m.initial if isinstance(m, Reduction) else 0 for m in self.measures)
+        switches = self.held.switches
+        return {
+            "measures": {_so_far(index): as_node(value) for index, value in enumerate(initial)},
+            "mode": {switch.mode: switch.initial for switch in switches},
+            "sliding": {switch.sliding: ZERO for switch in switches},
+            "crossed": {switch.crossed: ZERO for switch in switches},
+            "choice": dict.fromkeys(self.contacts.choice if self.tangents else [], ZERO),
         }
-        choice = [named(f"@gap{index}") for index in range(len(self.model.gaps))]
+
+    def _outputs(self) -> dict[str, tuple[dict[Place, Node], dict[Place, Node]]]:
+        """For each kernel, what it writes once, and what for each tangent vector."""
+        first, rates = len(self.rates), _rows("rates", list(self.rates.values()))
+        tangent_rates = _rows("rates", self.tangent_rates, first)
+        exact = {("state", row): node for node, row in self.row.items() if node.op != "input"}
+        measures = _rows("extra", list(self.measures.values()))
+        outputs = {
+            "rhs": (rates, tangent_rates),
+            "end_of_step": (rates | measures | exact, tangent_rates),
+        }
+        if "drive" in self.method_kernels:
+            sizes = {n.value: _size(row) for n, row in self.row.items() if n.op == "input"}
+            drive = spread(list(self.rates.values()), sizes, _size(first), self.varying)
+            outputs["drive"] = (_rows("rates", drive), {})
         if self.model.gaps:
-            outputs["contacts"] = (_rows("extra", self.impulse_terms[0]), {})
+            outputs["contacts"] = (_rows("rates", self.contacts.terms[0]), {})
             if self.tangents:
-                after = contacts.saltation(self.model, choice, self.tangent)
-                outputs["saltation"] = ({}, _rows("rates", after, first))
+                after, delay = self.contacts.saltation(self.flow, self.tangent)
+                outputs["saltation"] = ({}, _rows("rates", after, first) | {("extra", 0): delay})
+        if self.sliding.switches:
+            state = [named(name) for name in self.model.state]
+            rest = list(self.row)[len(state) :]
+            outputs["project"] = (_rows("rates", self.sliding.projected(state) + rest), {})
+        if self.held.switches and self.tangents:
+            outputs["delay"] = ({}, {("rates", 0): self._delay()})
+        return outputs
 
+    def _delay(self) -> Node:
+        """How much later than the state its neighbour meets the switch that was crossed.
+
+        At a kink, and where sliding ends, the flow is continuous and the delay has no effect.
+        """
+        delays = []
+        for switch, surface in zip(self.held.switches, self.surfaces, strict=True):
+            (shift,), (speed,) = jvp([surface], self.tangent), jvp([surface], self.flow)
+            delay = where(switch.sliding, 0, where(speed, -shift / speed, 0))
+            delays.append(where(switch.crossed, delay, 0) if switch.jumps else ZERO)
+        return total(delays)
+
+    def kernels(self) -> tuple[dict[str, Kernel], list[Node]]:
+        """The kernels by name, and the constants that they read after the `settings`.
+
+        See docs/architecture.md for what each gives. The engine's clock begins at 0.
+        """
+        outputs = self._outputs()
         wanted = [node for pair in outputs.values() for part in pair for node in part.values()]
-        constants = self._constants(wanted)
+        timed = dict(zip(wanted, substitute(wanted, {TIME.value: TIME + START_TIME}), strict=True))
+
+        first = len(self.rates)
+        settings = [node for group in self.settings.values() for node in group]
         inputs = {node: ("state", row) for node, row in self.row.items() if node.op == "input"}
-        inputs |= {TIME: ("time", 0)} | _places("constants", constants) | _places("extra", choice)
+        inputs |= {TIME: ("time", 0)} | _places("extra", [_size(row) for row in range(first + 1)])
         vector = _places("state", list(self.tangent.values()), first)
-        blocks = {name: Block(inputs, once, vector, each) for name, (once, each) in outputs.items()}
-        return blocks, constants
+        constants = _constants(list(timed.values()), [*inputs, *settings, *vector])
+        inputs |= _places("inputs", settings + constants)
 
-    def _constants(self, outputs: list[Node]) -> list[Node]:
-        """The largest parts that depend on parameters alone; they are computed once a start."""
-        fixed = set(self.model.parameters) - set(self.moved)
+        def in_time(part: Mapping[Place, Node]) -> dict[Place, Node]:
+            return {place: timed[node] for place, node in part.items()}
 
-        def is_constant(node: Node) -> bool:
-            return bool(node.names) and node.names <= fixed and node.op != "neg"
+        kernels = {
+            name: Kernel(inputs, in_time(once), vector, in_time(each))
+            for name, (once, each) in outputs.items()
+        }
+        return kernels, constants
 
-        parts = topological_order(outputs, lambda node: () if is_constant(node) else node.args)
-        return [node for node in parts if is_constant(node)]
+
+def _wildness(model: Model) -> Node:
+    size = total(abs(named(name)) for name in model.state)
+    needed = in_use(model.rates, {})
+    turns = {
+        where(use, abs(n.args[0]), 0): 0 for n, use in needed.items() if n.op in ("sin", "cos")
+    }
+    return size / LARGEST_VALUE + total(turns) / LARGEST_ANGLE
+
+
+def _constants(outputs: list[Node], changing: Sequence[Node]) -> list[Node]:
+    """The largest parts that depend on nothing that changes; they are computed once a start."""
+    names = {node.value for node in changing}
+
+    def is_constant(node: Node) -> bool:
+        return bool(node.names) and node.names.isdisjoint(names) and node.op != "neg"
+
+    parts = topological_order(outputs, lambda node: () if is_constant(node) else node.args)
+    return [node for node in parts if is_constant(node)]
+
+
+def metric_input(component: int) -> Node:
+    """The weight of a component in a tangent's length."""
+    return named(f"@metric{component}")
+
+
+def _so_far(measure: int) -> Node:
+    return named(f"@measure{measure}")
+
+
+def _size(row: int) -> Node:
+    return named(f"@size{row}")
 
 
 def _rows(array: str, nodes: list[Node], first: int = 0) -> dict[Place, Node]:

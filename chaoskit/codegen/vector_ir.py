@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils
+
+from chaoskit.engine.numba_internals import declare_function
 
 DOUBLE, INT32, INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 
@@ -57,7 +58,7 @@ class VectorMaths:
 
     def _declare(self, name: str, kind: Any, arity: int) -> Any:
         signature = ir.FunctionType(kind, [kind] * arity)
-        return cgutils.get_or_insert_function(self.builder.module, signature, name)
+        return declare_function(self.builder.module, signature, name)
 
     def _intrinsic(self, name: str, *args: Any) -> Any:
         function = self._declare(f"llvm.{name}.v{self.width}f64", self.type, len(args))

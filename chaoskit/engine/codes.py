@@ -14,8 +14,27 @@ class Status(enum.IntEnum):
     INVALID = 4
 
 
-# For compiled code.
-RUNNING, OK, _, DIVERGED, STALLED, _ = map(int, Status)
+class Cause(enum.IntEnum):
+    """Why a start diverged or stalled, or why its drift matters."""
+
+    NONE = 0
+    BLOW_UP = 1
+    NO_CONVERGENCE = 2
+    SINGULARITY = 3
+    STIFFNESS = 4
+    SWITCHING = 5
+    IMPACTS = 6
+    INSIDE_WALL = 7
+    MAX_STEPS = 8
+    TOO_MANY_STEPS = 9
+    SPOILT_TANGENTS = 10
+
+    @property
+    def status(self) -> Status:
+        if self in (Cause.BLOW_UP, Cause.NO_CONVERGENCE):
+            return Status.DIVERGED
+        special = {Cause.NONE: Status.OK, Cause.SPOILT_TANGENTS: Status.DRIFTED}
+        return special.get(self, Status.STALLED)
 
 
 class Caveat(enum.IntFlag):
@@ -26,21 +45,8 @@ class Caveat(enum.IntFlag):
     LOG_CUT_OFF = 4
 
 
-# The rows that the system's `arrive` function reports. The last four come only with gaps.
-MEASURES = (
-    "balance", "energy_scale", "wildness", "size", "motion",
-    "safe_step", "least_gap", "hit", "gap_noise",
-)  # fmt: skip
-BALANCE, ENERGY_SCALE, WILDNESS, SIZE, MOTION, SAFE_STEP, LEAST_GAP, HIT, GAP_NOISE = range(9)
-
 # The running totals of a tangent run. The log growth of each orthogonal vector follows them,
 # and then, for indicators, the log length that each vector would have without orthogonalising.
 ACTIVITY, MOTION_AREA, GROWTH_AREA, MEGNO_NOW, MEGNO_AREA, PEAK_GROWTH, GROWTH = range(7)
-
-# In the frame's `queue`: the starts loaded and ended, the rounds of steps so far, and the round
-# after which the lanes are next examined; whether a step in this round reaches a sample's time.
-LOADED, ENDED, ROUND, AUDIT, SAMPLE_DUE = range(5)
-
-NEXT_TIME = 0  # the row of memory with the time of a lane's next sample
 
 BLOCKS = 32  # a run is cut into this many to estimate an exponent's standard error

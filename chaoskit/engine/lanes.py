@@ -1,186 +1,144 @@
-"""The lane loop: step every lane, let the observers look, and refill the lanes that end."""
+"""What the lane loop, the method and the observers all see, and what they may ask of each other."""
 
-import math
+from chaoskit.engine.records import Address, Float, Floats, Int, Ints, Record, Row, Rows, call
+from chaoskit.engine.simd import Mask, Vec, helper, where
 
-from chaoskit.engine.codes import (
-    AUDIT,
-    BALANCE,
-    DIVERGED,
-    ENDED,
-    ENERGY_SCALE,
-    LEAST_GAP,
-    LOADED,
-    NEXT_TIME,
-    OK,
-    ROUND,
-    RUNNING,
-    SAFE_STEP,
-    SAMPLE_DUE,
-    STALLED,
-    WILDNESS,
-)
-from chaoskit.engine.frame import Frame, Ints, call, group
-from chaoskit.engine.simd import Mask, bits, helper, larger, smaller, where
-from chaoskit.engine.steppers import arrive
+RUNNING = -1  # a lane's `ending`, until it gets a `Cause`
+WILDNESS = 0  # the first measure: 1 or more, or NaN, if the state has diverged
 
-INITIAL_HEAD, FINAL_HEAD = 3, 4  # the values before the rows in `initial` and `final`
+# In `queue`: the starts loaded and ended, the rounds of steps so far, the round after which the
+# lanes are next examined, and whether `curve` belongs to the step being tried.
+LOADED, ENDED, ROUND, AUDIT, CURVE_READY = range(5)
 
 
-def advance(f: Frame, rounds: int) -> None:
-    """Try at most `rounds` steps in each lane."""
-    for _ in range(rounds):
-        if f.queue[LOADED] < min(f.starts, f.queue[ENDED] + f.lanes):
-            refill(f)
-        if f.queue[ENDED] == f.starts:
-            return
-        f.queue[ROUND] += 1
-        f.curve_ready[0] = 0
-        f.queue[SAMPLE_DUE] = 0
-        for i in range(f.groups):
-            plan_step(group(f, i))
-        call(f.step, (f,))
-        notify(f, f.before_commit)
-        rejected = 0
-        if f.adaptive or f.gaps:
-            for i in range(f.groups):
-                rejected |= bits(group(f, i).accepted < group(f, i).live)
-        due = 0
-        if rejected:
-            for i in range(f.groups):
-                due |= bits(accept_step(group(f, i), False))
-                commit(group(f, i), group(f, i).accepted > 0.0)
-        else:
-            for i in range(f.groups):
-                due |= bits(accept_step(group(f, i), True))
-            commit_all(f)
-        notify(f, f.after_commit)
+class Lanes(Record):
+    """Each lane holds one start. Its clock counts from that start's t0."""
 
-        if due or f.queue[ROUND] >= f.queue[AUDIT]:
-            f.queue[AUDIT] = f.queue[ROUND] + int(f.step_budget)
-            for lane in range(f.lanes):
-                if f.live[lane]:
-                    examine(f, lane)
+    # The system. Tangent vectors follow the `base` rows, `dimension` rows each.
+    rows: Int
+    base: Int
+    tangents: Int
+    dimension: Int
+    measures: Int  # what the system reports at the end of each step, beside its rates
+    inputs: Rows  # what its kernels read beside the state and the time
+    metric: Rows  # the weight of each component in a tangent's length
 
+    # The method: its record, and its functions of (lanes, record). See `methods.Method`.
+    method: Address
+    step: Address
+    restart: Address
+    interpolate: Address
+    enclose: Address
 
-@helper
-def notify(f: Frame, observers: Ints) -> None:
-    i = 0
-    while observers[i]:
-        call(observers[i], (f,))
-        i += 1
+    # The observers: pairs of a function and its record. Each list ends with 0.
+    before_commit: Ints
+    after_commit: Ints
 
+    # The present.
+    live: Row  # 1 if the lane holds a start
+    t: Row
+    t_residue: Row  # what rounding has dropped from t
+    t_end: Row
+    y: Rows
+    rate: Rows  # of y
+    now: Rows  # the measures
+    jumped: Row  # 1 if the last step ended in an impact
+    delay: Rows  # in each tangent's first row: how much later the neighbour meets that event
 
-@helper
-def plan_step(f: Frame) -> None:
-    h, t, t_end, residue, live = f.proposal[:], f.t[:], f.t_end[:], f.t_residue[:], f.live[:]
-    if f.gaps:
-        h = smaller(smaller(f.now[SAFE_STEP], f.limit), h)
-        f.limit[:] = math.inf
-        f.least_gap[:] = smaller(f.now[LEAST_GAP], f.least_gap)
-    remaining = (t_end - t) - residue
-    f.h[:] = larger(smaller(remaining, h), 0.0) * live
-    f.t_next[:] = t_next = where(remaining <= h, t_end, t + (h + residue))
-    if f.time_count and bits(f.memory[NEXT_TIME] <= t_next):
-        f.queue[SAMPLE_DUE] = 1
-    f.accepted[:] = live
+    # The step being tried.
+    uneven: Int  # whether a step can be rejected or cut short at all
+    proposal: Row  # the method's choice of h
+    limit: Row  # observers lower it to shorten the next step
+    safe_step: Int  # the measure that no step may exceed, or 0
+    h: Row
+    accepted: Row  # the share of the step that is kept: 1, 0, or less than 1 up to an event
+    t_next: Row
+    y_next: Rows
+    rate_next: Rows
+    ahead: Rows  # the measures
+    low: Row  # the answer of `enclose`
+    high: Row
+    curve: Rows  # the interpolant's Bernstein points: `degree` + 1 rows for each row of y
+    curve_rows: Int  # how many rows of y it covers
+    degree: Int
+    binomials: Floats  # of `degree`
 
+    # Progress. It is audited after each `step_budget` steps: see `loop.stall_cause`.
+    step_budget: Float
+    capped: Int  # whether the budget is the user's limit
+    assured_pace: Float  # a gain in time that always passes
+    grace: Float  # steps that any slow start is allowed, since it may stop early
+    loaded_at: Row  # a round
+    next_audit: Row  # a round
+    audited_at: Row  # a time
+    hindered: Row  # the steps since the audit that were short for a `Cause`
+    hindrance: Row  # the latest such cause
 
-@helper
-def accept_step(f: Frame, everyone: bool) -> Mask:
-    """Move the clock and the energy's records. Gives the lanes that are at the end, or wild."""
-    accepted, t, t_next = f.accepted > 0.0, f.t[:], f.t_next[:]
-    error, scale = abs(f.ahead[BALANCE] - f.first_balance), f.ahead[ENERGY_SCALE]
-    carry_on = (t_next < f.t_end) & (f.ahead[WILDNESS] < 1.0)
-    residue = (f.h + f.t_residue) - (t_next - t)
-    if not everyone:
-        residue, t_next = where(accepted, residue, f.t_residue), where(accepted, t_next, t)
-        error, scale = where(accepted, error, 0.0), where(accepted, scale, 0.0)
-    f.t_residue[:], f.t[:] = residue, t_next
-    f.worst_balance[:] = larger(error, f.worst_balance)
-    f.energy_scale[:] = larger(scale, f.energy_scale)
-    return accepted & ~carry_on
+    # The starts. `table` has a run of `carried_count` values for each.
+    starts: Int
+    queue: Ints
+    owner: Ints  # the start in each lane
+    ending: Ints  # for each lane
+    carried: Rows
+    carried_count: Int
+    table: Floats
+    causes: Ints  # for each start
+    attempts: Ints
 
 
 @helper
-def commit(f: Frame, chosen: Mask) -> None:
-    """In the chosen lanes, make `y_next` and what `arrive` found there the present."""
-    end_slope = f.slopes[f.stages * f.rows :]
-    for row in range(f.rows):
-        f.y[row] = where(chosen, f.y_next[row], f.y[row])
-        f.slopes[row] = where(chosen, end_slope[row], f.slopes[row])
-    for row in range(WILDNESS, f.measures):
-        f.now[row] = where(chosen, f.ahead[row], f.now[row])
+def restart(lanes: Lanes) -> None:
+    """Find the rates and measures at `y_next`, after it was set by something other than a step."""
+    call(lanes.restart, (lanes, lanes.method))
 
 
 @helper
-def commit_all(f: Frame) -> None:
-    """`commit` without the choosing, which is a tenth of an RK4 step."""
-    end_slope = f.slopes[f.stages * f.rows :]
-    for row in range(f.rows):
-        f.y[row] = f.y_next[row]
-        f.slopes[row] = end_slope[row]
-    for row in range(WILDNESS, f.measures):
-        f.now[row] = f.ahead[row]
+def interpolate(lanes: Lanes) -> None:
+    """Make sure that `curve` is filled. The trajectory does not depend on this."""
+    if not lanes.queue[CURVE_READY]:
+        lanes.queue[CURVE_READY] = 1
+        call(lanes.interpolate, (lanes, lanes.method))
 
 
 @helper
-def refill(f: Frame) -> None:
-    """Give each idle lane the next start."""
-    idle = f.live <= 0.0
-    for lane in range(f.lanes):
-        if f.live[lane] == 0 and f.queue[LOADED] < f.starts:
-            load(f, lane, f.queue[LOADED])
-            f.queue[LOADED] += 1
-    fresh = idle & (f.live > 0.0)
-    f.t_next[:] = f.t
-    arrive(f)
-    commit(f, fresh)
-    f.first_balance[:] = where(fresh, f.ahead[BALANCE], f.first_balance)
-    f.energy_scale[:] = where(fresh, larger(f.ahead[ENERGY_SCALE], f.energy_scale), f.energy_scale)
+def may_leave(lanes: Lanes, row: int, low: Vec, high: Vec) -> Mask:
+    """Return a mask of the lanes in which a row may be outside [low, high] during the step."""
+    call(lanes.enclose, (lanes, lanes.method, row))
+    return ((lanes.low < low) | (lanes.high > high)) & (lanes.accepted > 0.0)
 
 
 @helper
-def load(f: Frame, lane: int, start: int) -> None:
-    at = start * (INITIAL_HEAD + f.rows + f.constant_count + f.memory_count)
-    f.owner[lane], f.live[lane], f.ending[lane] = start, 1.0, RUNNING
-    f.t[lane] = f.audited_at[lane] = f.initial[at]
-    f.t_end[lane], f.energy_scale[lane] = f.initial[at + 1], f.initial[at + 2]
-    f.t_residue[lane] = f.worst_balance[lane] = 0.0
-    f.limit[lane] = f.least_gap[lane] = f.last_error[lane] = math.inf
-    f.proposal[lane], f.loaded_at[lane] = f.first_step, f.queue[ROUND]
-    f.next_audit[lane] = f.queue[ROUND] + f.step_budget
-    at += INITIAL_HEAD
-    for row in range(f.rows):
-        f.y_next[row, lane] = f.initial[at + row]
-    for row in range(f.constant_count):
-        f.constants[row, lane] = f.initial[at + f.rows + row]
-    for row in range(f.memory_count):
-        f.memory[row, lane] = f.initial[at + f.rows + f.constant_count + row]
+def commit(lanes: Lanes, chosen: Mask) -> None:
+    """In the chosen lanes, make `y_next`, its rates and its measures the present."""
+    for row in range(lanes.rows):
+        lanes.y[row] = where(chosen, lanes.y_next[row], lanes.y[row])
+        lanes.rate[row] = where(chosen, lanes.rate_next[row], lanes.rate[row])
+    for row in range(lanes.measures):
+        lanes.now[row] = where(chosen, lanes.ahead[row], lanes.now[row])
 
 
 @helper
-def examine(f: Frame, lane: int) -> None:
-    """End a lane that has finished or failed, or grant it another budget of steps."""
-    if not f.now[WILDNESS, lane] < 1:
-        status = DIVERGED
-    elif f.ending[lane] != RUNNING:
-        status = f.ending[lane]
-    elif f.t[lane] >= f.t_end[lane]:
-        status = OK
-    elif f.queue[ROUND] >= f.next_audit[lane] and f.t[lane] - f.audited_at[lane] < f.least_pace:
-        status = STALLED
-    else:
-        if f.queue[ROUND] >= f.next_audit[lane]:
-            f.audited_at[lane], f.next_audit[lane] = f.t[lane], f.queue[ROUND] + f.step_budget
-        f.queue[AUDIT] = min(f.queue[AUDIT], int(f.next_audit[lane]))
-        return
+def begin_jump(lanes: Lanes) -> None:
+    """Copy the present to `y_next`, for an observer to change, `restart` and `commit`."""
+    lanes.t_next[:] = lanes.t
+    for row in range(lanes.rows):
+        lanes.y_next[row] = lanes.y[row]
 
-    start = f.owner[lane]
-    at = start * (FINAL_HEAD + f.rows)
-    f.status[start], f.live[lane] = status, 0.0
-    f.final[at], f.final[at + 1] = f.t[lane], f.queue[ROUND] - f.loaded_at[lane]
-    f.final[at + 2] = f.worst_balance[lane] / (f.energy_scale[lane] + 1e-300)
-    f.final[at + 3] = min(f.least_gap[lane], f.now[LEAST_GAP, lane])
-    for row in range(f.rows):
-        f.final[at + FINAL_HEAD + row] = f.y[row, lane]
-    f.queue[ENDED] += 1
+
+@helper
+def is_sound(lanes: Lanes, lane: int) -> bool:
+    """Whether a lane keeps some of its step, and did not diverge in it."""
+    return lanes.accepted[lane] > 0 and lanes.ahead[WILDNESS, lane] < 1
+
+
+@helper
+def hinder(lanes: Lanes, lane: int, cause: int) -> None:
+    """Note what kept a lane's step short, in case it stalls."""
+    lanes.hindered[lane] += 1
+    lanes.hindrance[lane] = cause
+
+
+@helper
+def end_lane(lanes: Lanes, lane: int, cause: int) -> None:
+    """Have a lane's start end with this step."""
+    lanes.ending[lane], lanes.queue[AUDIT] = cause, 0

@@ -18,10 +18,10 @@ from typing import Any, TypeAlias
 import numba
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import lower_builtin, lower_cast, models, register_model, type_callable
 
 from chaoskit.cache import NUMBA_FLAGS
+from chaoskit.engine.numba_internals import declare_function, slice_start, unpack
 
 # For annotations: these exist only in compiled code.
 Vec: TypeAlias = Any
@@ -33,11 +33,11 @@ helper = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=
 
 
 class LaneType(types.Type):
-    """Some `lanes` of a block whose rows are `stride` lanes long."""
+    """Some `lanes` of rows that are `stride` lanes long."""
 
-    def __init__(self, lanes: int, stride: int = 0) -> None:
+    def __init__(self, lanes: int, stride: int = 0, holding: str = "") -> None:
         self.lanes, self.stride = lanes, stride or lanes
-        super().__init__(name=f"{type(self).__name__}{lanes}of{self.stride}")
+        super().__init__(name=f"{type(self).__name__}{lanes}of{self.stride}{holding}")
 
 
 class Numeric(LaneType):
@@ -128,9 +128,7 @@ def _llvm(name: str) -> Callable[..., Any]:
         kind = args[0].type
         signature = ir.FunctionType(kind, [kind] * len(args))
         full_name = f"llvm.{name}.v{kind.count}f64"
-        return builder.call(
-            cgutils.get_or_insert_function(builder.module, signature, full_name), args
-        )
+        return builder.call(declare_function(builder.module, signature, full_name), args)
 
     return emit
 
@@ -243,9 +241,9 @@ def _address(context: Any, builder: Any, signature: Any, args: Sequence[Any]) ->
     """Where ``holder[index]`` begins."""
     (holder, kind, *_), (pointer, index, *_) = signature.args, args
     if isinstance(kind, types.SliceType):
-        parts = [context.make_helper(builder, kind, index).start]
+        parts = [slice_start(context, builder, kind, index)]
     elif isinstance(kind, types.BaseTuple):
-        pairs = zip(cgutils.unpack_tuple(builder, index), kind, strict=True)
+        pairs = zip(unpack(builder, index), kind, strict=True)
         parts = [context.cast(builder, *pair, types.int64) for pair in pairs]
     else:
         parts = [context.cast(builder, index, kind, types.int64)]

@@ -1,7 +1,7 @@
 """Derivatives and linear solves on expression graphs."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from chaoskit.expr.graph import (
     ONE,
@@ -68,6 +68,56 @@ def jvp(outputs: Sequence[Node], direction: Mapping[str, Node]) -> list[Node]:
 
 def gradient(output: Node, names: Sequence[str]) -> list[Node]:
     return [jvp([output], {name: ONE})[0] for name in names]
+
+
+def spread(
+    outputs: Sequence[Node], sizes: Mapping[str, Node], round_off: Node, varying: Collection[str]
+) -> list[Node]:
+    """How far the outputs can move, to first order, if each named input moves by its size.
+
+    Nothing cancels, and a sine counts with its steepest slope. Each sum and function of the
+    `varying` inputs adds `round_off` times its value.
+    """
+    moves: dict[Node, Node] = {}
+    for node in topological_order(outputs):
+        if node.names.isdisjoint(varying) or node.op in ("less", "at_most", "floor"):
+            moves[node] = ZERO
+        elif node.op == "where":
+            moves[node] = where(node.args[0], *(moves[arg] for arg in node.args[1:]))
+        elif node.op == "input":
+            moves[node] = sizes.get(node.value, ZERO) + round_off * abs(node)
+        else:
+            steep = node.op in ("sin", "cos", "abs")
+            slopes = [ONE] if steep else map(abs, PARTIALS[node.op](node, *node.args))
+            moves[node] = dot(slopes, [moves[arg] for arg in node.args])
+            if node.op not in ("mul", "neg", "inv", "abs"):
+                moves[node] += round_off * abs(node)
+    return [moves[node] for node in outputs]
+
+
+def is_affine(output: Node, varying: Collection[str]) -> bool:
+    """Whether an expression is, by its form, a sum of the `varying` inputs times constants."""
+    degree: dict[Node, int] = {}
+    for node in topological_order([output]):
+        parts = [degree[arg] for arg in node.args]
+        if node.names.isdisjoint(varying) or node.op == "input":
+            degree[node] = int(not node.names.isdisjoint(varying))
+        elif node.op in ("add", "neg") or (node.op == "where" and parts[0] == 0):
+            degree[node] = max(parts)
+        else:
+            degree[node] = min(sum(parts), 2) if node.op == "mul" else 2
+    return degree[output] < 2
+
+
+def solve(matrix: Sequence[Sequence[Node]], right: Sequence[Node]) -> list[Node]:
+    """The solution of a small linear system, by elimination without pivoting."""
+    rows = [[*row, value] for row, value in zip(matrix, right, strict=True)]
+    for j in range(len(rows)):
+        rows[j] = pivot = [entry / rows[j][j] for entry in rows[j]]
+        for i, row in enumerate(rows):
+            if i != j:
+                rows[i] = [entry - row[j] * part for entry, part in zip(row, pivot, strict=True)]
+    return [row[-1] for row in rows]
 
 
 class Factored:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from functools import reduce
-from math import prod
+from math import inf, prod
 from typing import Any
 
 import sympy as sp
@@ -63,6 +63,16 @@ def as_expression(value: Any, role: str) -> Any:
     return expression.xreplace({s: sp.Symbol(s.name, real=True) for s in expression.free_symbols})
 
 
+def _in_range(term: Any) -> Any:
+    """SymPy writes exp(1e4 (x - 1)) as 1e-4343 exp(1e4 x). Put such a factor back inside."""
+    number, rest = term.as_coeff_Mul()
+    powers = [factor for factor in sp.Mul.make_args(rest) if isinstance(factor, sp.exp)]
+    if not powers or not number.is_finite or 1e-300 < abs(number) < 1e300:
+        return term
+    whole = sp.exp(powers[0].args[0] + sp.log(abs(number)).evalf(), evaluate=False)
+    return sp.Mul(sp.sign(number), whole, rest / powers[0], evaluate=False)
+
+
 class Translator:
     """Translates expressions in the symbols `names`, of which `parameters` never change."""
 
@@ -97,6 +107,8 @@ class Translator:
         if expression.is_Atom:
             if not expression.is_extended_real:
                 raise NotImplementedError(f"{expression} (not a real number)")
+            if expression.is_finite and expression and not 0 < abs(float(expression)) < inf:
+                raise NotImplementedError(f"{expression:.3e} (beyond the range of float64)")
             return as_node(float(expression))
         if expression.is_Add or expression.is_Mul:
             return self._sum(sp.Add.make_args(expression))
@@ -117,7 +129,7 @@ class Translator:
         """Σ constant × varying, with like terms and then like constants collected."""
         constants: dict[Node, list[Node]] = {}
         for term in terms:
-            factors = [self.node(factor) for factor in sp.Mul.make_args(term)]
+            factors = [self.node(factor) for factor in sp.Mul.make_args(_in_range(term))]
             fixed = [factor for factor in factors if factor.names <= self.parameters]
             varying = prod((factor for factor in factors if factor not in fixed), start=ONE)
             constants.setdefault(varying, []).append(prod(fixed, start=ONE))

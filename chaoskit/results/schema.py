@@ -47,6 +47,7 @@ class Output:
     sizes: Mapping[str, int] = field(default_factory=dict)
     dtype: Any = np.float64
     more_attrs: Mapping[str, Any] = field(default_factory=dict)
+    outlives_failure: bool = False  # a start that failed keeps what it had recorded in this
 
     @property
     def blank(self) -> Any:

@@ -1,4 +1,4 @@
-"""What an analysis hands to the sweep runner: a question to put to each chunk, and its outputs."""
+"""What an analysis hands to the sweep runner: a question to put to each batch, and its outputs."""
 
 import json
 import math
@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from chaoskit.engine.codes import Caveat, Status
+from chaoskit.engine.codes import Cause, Caveat, Status
 from chaoskit.results.provenance import provenance
 from chaoskit.results.schema import MADE_BY, Output, coded
 from chaoskit.starts.space import Space
-from chaoskit.sweep.flight import Chunk
+from chaoskit.sweep.batch import Batch
 from chaoskit.sweep.settings import Settings
 from chaoskit.sweep.task import Arrays, Task
 from chaoskit.systems.builtin.base import BuiltIn
@@ -28,7 +28,7 @@ class Job:
     system: System
     space: Space
     settings: Settings
-    question: Callable[[Chunk], Arrays]
+    question: Callable[[Batch], Arrays]
     outputs: dict[str, Output]
     arguments: Mapping[str, Any]  # the analysis's own, as JSON, enough to repeat the call
     coords: Mapping[str, xr.Variable] = field(default_factory=dict)  # of its own dimensions
@@ -52,6 +52,13 @@ class Job:
             self.outputs["energy_drift"] = Output("largest relative energy error")
         if model.gaps:
             self.outputs["caveats"] = coded("caveats of the impacts", Caveat, "flag_masks")
+        failure = {
+            "failure_time": Output("time at which the start failed", "s"),
+            "failure_cause": coded("why the start failed", Cause),
+        }
+        used = {*given, *model.variables, *model.points, *model.gap_labels}
+        self.common = [name for name in failure if name not in used]  # the user's name wins
+        self.outputs |= {n: replace(failure[n], outlives_failure=True) for n in self.common}
         self.outputs["status"] = coded("status", Status)  # last: it is also stored last
         if isinstance(self.system, BuiltIn):
             maker = {MADE_BY: " ".join([model.name, *map(str, self.system.shape)])}
@@ -60,7 +67,9 @@ class Job:
 
     @property
     def task(self) -> Task:
-        return Task(self.system.model, self.settings.physics, self.question, self.outputs)
+        return Task(
+            self.system.model, self.settings.physics, self.question, self.outputs, self.common
+        )
 
     @property
     def bytes_per_start(self) -> int:

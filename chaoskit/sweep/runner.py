@@ -8,11 +8,12 @@ import numpy as np
 import xarray as xr
 
 from chaoskit import tiles
-from chaoskit.engine.batch import Checkpointer
 from chaoskit.engine.codes import Status
+from chaoskit.engine.driver import Checkpointer
 from chaoskit.progress import Progress, explaining_compilation
 from chaoskit.sweep import sizing
 from chaoskit.sweep.job import Job
+from chaoskit.sweep.stepping import check_clock
 from chaoskit.sweep.task import Arrays
 from chaoskit.sweep.trouble import warn_of_trouble
 from chaoskit.sweep.workers import Work, cluster_threads, on_cluster, on_threads
@@ -52,6 +53,7 @@ class InMemory:
 def run(job: Job) -> xr.Dataset:
     """Compute a job, in memory or into its `out`, and warn once of the starts that failed."""
     job.space.check(job.settings.physics.t0)
+    check_clock(job.space.model, job.settings.physics.t0, job.settings.physics.t_max)
     sizing.check_room(job)
     with explaining_compilation(job.settings.progress):
         result = _compute(job)

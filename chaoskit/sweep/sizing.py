@@ -11,7 +11,7 @@ import xarray as xr
 
 from chaoskit.checks import size_text
 from chaoskit.limits import available_memory
-from chaoskit.sweep.flight import NARROW, WIDE
+from chaoskit.sweep.integrate import NARROW, WIDE
 from chaoskit.sweep.job import Job
 from chaoskit.sweep.workers import Stopped
 from chaoskit.tiles import Shape, tile_shape

@@ -1,15 +1,30 @@
 """From the options `method`, `dt`, `tol` and `max_steps` to how the engine steps."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 from chaoskit.checks import count, positive, unknown
-from chaoskit.engine.batch import Stepping
 from chaoskit.engine.methods import METHODS
+from chaoskit.engine.methods.method import Stepping
+from chaoskit.expr.graph import TIME
+from chaoskit.systems.model import Model
 
 DEFAULT_TOL, DEFAULT_DT = 1e-10, 1e-3
 TIGHTEST_TOL = 1e-16
 MOST_FIXED_STEPS = 1e12  # days of work for one start: surely a slip, unless max_steps allows it
+COARSEST_CLOCK = 1e-6  # of the run: the round-off in the time that timed equations can bear
+
+
+def check_clock(model: Model, t0: float, t_max: float) -> None:
+    """The engine counts from t0, so only equations that hold the time feel its round-off."""
+    tick = math.ulp(max(abs(t0), abs(t_max)))
+    timed = any(TIME.value in node.names for node in [*model.rates, *model.gaps.values()])
+    if timed and tick > COARSEST_CLOCK * (t_max - t0):
+        raise ValueError(
+            f"at t0={t0:g} a float64 clock ticks in steps of {tick:g}, too coarse for equations "
+            f"that depend on time over a run of {t_max - t0:g}: count time from nearer the run"
+        )
 
 
 def stepping_of(given: Mapping[str, Any], span: float) -> Stepping:
@@ -19,7 +34,7 @@ def stepping_of(given: Mapping[str, Any], span: float) -> Stepping:
     method = str(given.get("method", "rk4" if dt else "dop853")).lower()
     if method not in METHODS:
         raise ValueError(unknown("method", given["method"], METHODS))
-    if method == "dop853":
+    if METHODS[method].adaptive:
         tol = tol or DEFAULT_TOL
         if tol < TIGHTEST_TOL:
             raise ValueError(

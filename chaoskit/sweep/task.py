@@ -1,18 +1,22 @@
 """The work on one tile of starts: what travels to a worker."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from chaoskit.engine.batch import Checkpointer
-from chaoskit.engine.codes import Status
+from chaoskit.engine.codes import Cause, Status
+from chaoskit.engine.driver import Checkpointer
 from chaoskit.results.schema import Output
-from chaoskit.sweep.flight import Chunk
+from chaoskit.sweep.batch import Batch
+from chaoskit.sweep.integration import CAUSE
 from chaoskit.sweep.settings import Physics
 from chaoskit.systems.model import Model
 
 Arrays = dict[str, np.ndarray]
+
+INVALID = -1  # in place of a cause: a question found that it cannot run this start
+STATUS_OF = np.array([*(cause.status for cause in Cause), Status.INVALID])
 
 
 @dataclass(frozen=True)
@@ -21,8 +25,10 @@ class Task:
 
     model: Model
     physics: Physics
-    question: Callable[[Chunk], Arrays]  # sees only valid starts; gives `status` too
+    # It sees only valid starts, and gives its outputs together with `Integration.common`.
+    question: Callable[[Batch], Arrays]
     outputs: Mapping[str, Output]
+    common: Collection[str] = ()  # the outputs that `Integration.common` has under @name
 
     def __call__(
         self,
@@ -32,34 +38,38 @@ class Task:
         report: Callable[[float], None],
         checkpointers: Iterator[Checkpointer] | None = None,
     ) -> Arrays:
-        """Every output for some starts. One that failed is blank, so it cannot pass for good."""
+        """Every output for some starts.
+
+        One that failed keeps what it had recorded. Whatever sums up a whole run is blank, so that
+        it cannot pass for good.
+        """
         physics = self.physics
-        chunk = Chunk(
-            self.model,
-            given,
-            size,
-            physics.t0,
-            physics.t_max,
-            physics.stepping,
-            report,
-            extras,
-            size,
-            checkpointers,
-        )
-        valid = chunk.valid()
+        batch = Batch(
+            self.model, given, size, physics.t0, physics.t_max, physics.stepping,
+            report, extras, size, checkpointers,
+        )  # fmt: skip
         with np.errstate(all="ignore"):
+            valid = batch.valid()
             answer = (
-                self.question(chunk if valid.all() else chunk.take(valid)) if valid.any() else {}
+                self.question(batch if valid.all() else batch.take(valid)) if valid.any() else {}
             )
         arrays = {name: output.blanks(size) for name, output in self.outputs.items()}
         status = arrays["status"]
         status[:] = Status.INVALID
         if answer:
-            good = answer["status"] == Status.OK
-            drifted = good & ~(answer["energy_drift"] <= physics.max_drift)
-            for name, array in arrays.items():
-                array[np.flatnonzero(valid)[good]] = (
-                    answer[name] if good.all() else answer[name][good]
-                )
-            status[valid] = np.where(drifted, Status.DRIFTED, answer["status"])
+            outcome = STATUS_OF[answer[CAUSE]]
+            outcome[(outcome == Status.OK) & ~(answer["energy_drift"] <= physics.max_drift)] = (
+                Status.DRIFTED
+            )
+            status[valid] = outcome
+            places = np.flatnonzero(valid)
+            for name, output in self.outputs.items():
+                if name != "status":
+                    kept = outcome <= (
+                        Status.STALLED if output.outlives_failure else Status.DRIFTED
+                    )
+                    values = answer[f"@{name}" if name in self.common else name]
+                    arrays[name][places[kept]] = values if kept.all() else values[kept]
+        if "failure_time" in self.common:
+            arrays["failure_time"][status == Status.INVALID] = physics.t0
         return arrays

@@ -7,31 +7,81 @@ import xarray as xr
 
 from chaoskit import tiles
 from chaoskit.checks import warn
-from chaoskit.engine.codes import Status
+from chaoskit.engine.codes import Cause, Status
+from chaoskit.expr.graph import topological_order
 from chaoskit.sweep.job import Job
 
 SLAB = 2**21  # cells read at a time from a result that may be on disk
 
+SUMMARY = {
+    Status.DRIFTED: "drifted",
+    Status.DIVERGED: "diverged",
+    Status.STALLED: "stalled",
+}
 
-def warn_of_trouble(job: Job, result: xr.Dataset) -> None:
-    space, physics = job.space, job.settings.physics
+
+def _advice(job: Job) -> dict[tuple[Status, int], str]:
+    """What to say of each status and cause. A cause of -1 stands for any other."""
+    model, physics = job.space.model, job.settings.physics
     stepping = physics.stepping
     finer = f"a tol below {stepping.tol}"
     if stepping.tol is None:
         finer = f'a dt below {stepping.dt}, or method="dop853"'
-    advice = {
-        Status.DRIFTED: f"drifted in energy beyond max_drift={physics.max_drift:g}: use {finer}",
-        Status.DIVERGED: f"diverged: unless the motion really blows up, use {finer}",
-        Status.STALLED: "stalled: raise max_steps if the equations are stiff or fast"
-        + ("; a body needs a rest_speed above 0 to rest on a wall" if space.model.gaps else ""),
-        Status.INVALID: "are invalid: a value is not finite, or breaks a condition of the system",
+    causes = {
+        Cause.BLOW_UP: ": unless the motion really blows up or leaves the domain of a function, "
+        f"use {finer}",
+        Cause.NO_CONVERGENCE: f': the iteration of "gauss" did not converge, so use {finer}',
+        Cause.SINGULARITY: " at a singularity, where the equations or their derivatives are "
+        "infinite: soften it, or use other coordinates",
+        Cause.STIFFNESS: " because the equations are stiff, or jump in a way that is not written "
+        "as a switch: shorten the run, or remove the fastest time scale",
+        Cause.SWITCHING: " at a switch that flips ever faster, or has no consistent side: "
+        "smooth it, for example with tanh",
+        Cause.IMPACTS: " in impacts that come ever faster: a body needs a larger rest_speed to "
+        "rest on a wall, and at most 12 gaps may touch at once",
+        Cause.INSIDE_WALL: " inside a wall, because a gap jumped below zero: make it continuous",
+        Cause.MAX_STEPS: ": raise max_steps, or leave it out",
+        Cause.TOO_MANY_STEPS: ": raise max_steps if the run is meant to take over 1e10 steps, or "
+        "check that t_max suits the system's time scale",
+        Cause.SPOILT_TANGENTS: " in energy by enough to spoil the indicators, so that regular "
+        f'motion may look chaotic: use {finer}, or method="gauss"',
     }
+    advice = {
+        (cause.status, int(cause)): SUMMARY[cause.status] + text for cause, text in causes.items()
+    }
+    advice |= {(status, -1): text for status, text in SUMMARY.items()}
+    advice[Status.DRIFTED, -1] += f" in energy beyond max_drift={physics.max_drift:g}: use {finer}"
+    conditions = topological_order([model.energy] if model.energy else [])
+    if any(n.op in ("less", "at_most", "floor") and n.names & set(model.state) for n in conditions):
+        advice[Status.DRIFTED, -1] += (
+            ", unless the potential jumps at a switch, which no force can follow: "
+            "smooth the step, or make it a gap"
+        )
+    invalid = "are invalid: a value is not finite, or breaks a condition of the system"
+    if "energy_0" in job.space.labels:
+        invalid = "are invalid: on_energy cannot reach the energy there, or they break a condition"
+    return advice | {(Status.INVALID, -1): invalid}
+
+
+def warn_of_trouble(job: Job, result: xr.Dataset) -> None:
+    space = job.space
+    has_causes = "failure_cause" in result and "failure_cause" in job.common
+    found: Counter[tuple[int, int]] = Counter()
     counts: Counter[str] = Counter()
     for slab in tiles.slabs(space.shape, (1,) * len(space.shape), SLAB):
-        part = result.isel(dict(zip(space.dims, slab, strict=True)))
+        part = (
+            result.isel(dict(zip(space.dims, slab, strict=True))) if space.size > SLAB else result
+        )
         status = part["status"].values
-        counts.update({text: np.count_nonzero(status == code) for code, text in advice.items()})
+        if (failed := status > Status.OK).any():
+            causes = part["failure_cause"].values if has_causes else np.zeros_like(status)
+            pairs, sizes = np.unique([status[failed], causes[failed]], axis=1, return_counts=True)
+            found.update(dict(zip(map(tuple, pairs.T.tolist()), sizes.tolist(), strict=True)))
         counts.update({text: np.count_nonzero(test(part)) for text, test in job.concerns.items()})
-    lines = [f"{n:,} of {space.size:,} starts {text}." for text, n in counts.items() if n]
+    advice: dict[tuple[int, int], str] = dict(_advice(job).items()) if found else {}
+    failures: Counter[str] = Counter()
+    for key, n in sorted(found.items()):
+        failures[advice.get(key) or advice[key[0], -1]] += n
+    lines = [f"{n:,} of {space.size:,} starts {text}." for text, n in (failures + counts).items()]
     if lines:
         warn(" ".join(lines) + " See the result's status.")

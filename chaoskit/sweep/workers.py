@@ -12,7 +12,7 @@ from typing import Any
 
 import joblib
 
-from chaoskit.engine.batch import Checkpointer
+from chaoskit.engine.driver import Checkpointer
 from chaoskit.progress import Progress
 from chaoskit.sweep.task import Arrays, Task
 from chaoskit.tiles import Region, size_of

@@ -1,12 +1,11 @@
 """Numerical checks of a definition, at random states."""
 
-import functools
 from typing import Any
 
 import numpy as np
 
 from chaoskit.expr.calculus import Factored
-from chaoskit.expr.graph import TIME, evaluate, topological_order
+from chaoskit.expr.graph import TIME, evaluate
 from chaoskit.systems.model import Model
 from chaoskit.systems.values import with_defaults
 
@@ -67,28 +66,3 @@ def _audit_mirror(model: Model, values: dict[str, np.ndarray]) -> None:
         raise ValueError(
             f"mirror is wrong: changing the sign of {', '.join(model.mirror)} changes the motion"
         )
-
-
-@functools.lru_cache(maxsize=64)
-def has_jump(model: Model) -> bool:
-    """Whether the rates were seen to jump as the state passes one of their conditions."""
-    random = np.random.default_rng(0)
-    for switch in topological_order(model.rates):
-        if switch.op not in ("less", "at_most", "floor") or switch.names.isdisjoint(model.state):
-            continue
-        a, b = (_random_states(model, random, 8 * TRIALS) for _ in range(2))
-        b = a | {name: 30 * b[name] for name in model.state}
-        (side,) = evaluate([switch], a)
-        apart = evaluate([switch], b)[0] != side
-        changes = []
-        for _ in range(50):  # bisect towards the surface on which the condition changes
-            middle = a | {name: (a[name] + b[name]) / 2 for name in model.state}
-            same = evaluate([switch], middle)[0] == side
-            a = a | {name: np.where(same, middle[name], a[name]) for name in model.state}
-            b = b | {name: np.where(same, b[name], middle[name]) for name in model.state}
-            pairs = zip(evaluate(model.rates, a), evaluate(model.rates, b), strict=True)
-            changes.append(sum(np.abs(before - after) for before, after in pairs))
-        # Across a kink, the change shrinks with the interval.
-        if np.any(apart & (changes[-1] > 1e-9) & (changes[-1] > 0.5 * changes[-12])):
-            return True
-    return False

@@ -172,12 +172,14 @@ def _add_contacts(model: Model, contacts: Contacts) -> None:
 
     constant = of_parameters(model)
     model.restitution = e = constant(contacts.restitution, "restitution")
-    model.rest_speed = constant(contacts.rest_speed, "rest_speed")
-    model.gap_scale = constant(contacts.scale, "gap_scale")
+    model.rest_speed, model.gap_scale = (
+        None if value is None else constant(value, role)
+        for role, value in (("rest_speed", contacts.rest_speed), ("gap_scale", contacts.scale))
+    )
     model.requirements |= {
         "restitution must be from 0 to 1": apply("at_most", 0, e) * apply("at_most", e, 1),
-        "rest_speed must not be negative": apply("at_most", 0, model.rest_speed),
-        "gap_scale must be positive": less(0, model.gap_scale),
+        "rest_speed must not be negative": apply("at_most", 0, model.rest_speed or 0),
+        "gap_scale must be positive": less(0, model.gap_scale or 1),
     }
     if contacts.curvature is not None:
         bound = contacts.curvature

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
 from chaoskit.cache import digest
 from chaoskit.expr.calculus import jvp
-from chaoskit.expr.graph import ONE, TIME, ZERO, Node, dot, flatten, named, unflatten
+from chaoskit.expr.graph import ONE, TIME, ZERO, Node, as_node, dot, flatten, named, unflatten
 
 STEP = named("@step")  # the stretch of time over which a bound on gap curvature must hold
+START_TIME, DURATION = named("@t0"), named("@duration")  # of a run
+WORK, LOSS = named("@work"), named("@loss")  # the energy gained from forces, and lost in impacts
 
 
 @dataclass(eq=False)
@@ -47,10 +49,10 @@ class Model:
 
     gaps: dict[str, Node] = field(default_factory=dict)
     gap_labels: dict[str, list[Any]] = field(default_factory=dict)
-    gap_scale: Node = ONE
+    gap_scale: Node | None = ONE  # None takes it from each start: see `systems.walls`
     gap_curvature: Node | None = None
     restitution: Node = ONE
-    rest_speed: Node = ZERO
+    rest_speed: Node | None = ZERO  # None takes it from the force that presses on a wall
 
     points: dict[str, Node] = field(default_factory=dict)  # <point>_x and <point>_y
     drawing: dict[str, Any] = field(default_factory=dict)  # how the points are joined
@@ -73,9 +75,19 @@ class Model:
         return nodes | ({self.time: TIME} if self.time else {})
 
     @cached_property
-    def motion(self) -> Node:
-        """How lively the system is: its kinetic energy, or else its squared rates."""
-        return dot(self.rates, self.rates) if self.energy is None else self.kinetic
+    def takes_work(self) -> bool:
+        """Whether forces, moving walls or a change of the energy with time can do work."""
+        timed = [self.energy, *self.gaps.values()] if self.energy else []
+        return self.power != ZERO or any(TIME.value in node.names for node in timed)
+
+    def balance(self, energy: Node) -> Node:
+        """The energy less the work and plus the losses: a constant of the exact motion."""
+        return energy - (WORK if self.takes_work else ZERO) + (LOSS if self.gaps else ZERO)
+
+    def motion(self, weights: Sequence[Node]) -> Node:
+        """How lively the system is: its kinetic energy, or else its weighted squared rates."""
+        rates = [rate * weight for rate, weight in zip(self.rates, weights, strict=True)]
+        return dot(rates, rates) if self.energy is None else self.kinetic
 
     def rate_of(self, nodes: list[Node]) -> list[Node]:
         """Total time derivatives along the motion."""
@@ -90,7 +102,13 @@ class Model:
 
     @cached_property
     def fingerprint(self) -> str:
-        return digest(self.to_json())
+        """A digest of the equations, then "+name" for each scale that is left to the motion.
+
+        Release 1.0 took fixed numbers for those. Its stored results have the digest alone.
+        """
+        fixed: dict[str, Any] = {"gap_scale": ONE, "rest_speed": as_node(0.01)}
+        left = {name: value for name, value in fixed.items() if getattr(self, name) is None}
+        return "+".join([digest(replace(self, **left).to_json()), *left])
 
     def to_json(self) -> str:
         content = {entry.name: getattr(self, entry.name) for entry in fields(self)}

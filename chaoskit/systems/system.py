@@ -35,8 +35,8 @@ class System:
         momenta: Mapping[Any, Any] | None = None,
         gaps: Mapping[str, Any] | None = None,
         restitution: Any = 1,
-        rest_speed: Any = 0.01,
-        gap_scale: Any = 1,
+        rest_speed: Any = None,
+        gap_scale: Any = None,
         gap_curvature: Any = None,
         gap_labels: Mapping[str, Sequence[Any]] | None = None,
         **common: Any,
@@ -55,9 +55,11 @@ class System:
             Distances that must stay non-negative. An impact happens where one closes.
         restitution, rest_speed : number, or expression of parameters
             Impacts rebound at `restitution` times the closing speed, but at no less than
-            `rest_speed` (m/s) unless they came in slower.
+            `rest_speed` unless they came in slower. By default that is the speed of a hop of
+            5e-6 `gap_scale` against the force that presses on the wall.
         gap_scale : number, or expression of parameters
-            A typical size of the gaps (m). Pairs within 1e-10 of it touch.
+            A typical size of the gaps; by default, their size at each start. Pairs within 1e-10
+            of it touch.
         gap_curvature : expression, or function of a duration h that gives one
             A bound on every gap's |second time derivative| over the next h seconds. With it,
             steps never pass a wall; without it, each gap is searched inside each step.

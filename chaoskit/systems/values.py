@@ -4,13 +4,9 @@ import functools
 from collections.abc import Collection, Mapping
 from typing import Any
 
-import numpy as np
-
-from chaoskit.expr.graph import TIME, ZERO, Node, apply, evaluate, named, substitute, total
+from chaoskit.expr.graph import TIME, ZERO, Node, evaluate, maximum, substitute
 from chaoskit.systems.model import Model
-
-TOUCHING = 1e-10  # of the gap scale: a pair this near is in contact
-GAP_ROUND_OFF = 1e-14  # of the gap scale: an impact is approached until it is this near
+from chaoskit.systems.walls import walls
 
 
 def with_defaults(model: Model, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -45,29 +41,15 @@ def in_terms_of(model: Model, given: Collection[str], nodes: list[Node]) -> list
     return substitute(nodes, known)
 
 
-def round_off(model: Model, sizes: list[Node]) -> Node:
-    """The round-off in a gap (or its rate) when the coordinates (or their rates) are this big."""
-    pairs = list(zip(model.coordinates, sizes, strict=True))
-    turns = total(abs(size) for q, size in pairs if q in model.angles)
-    shifts = total(abs(size) for q, size in pairs if q not in model.angles)
-    return float(np.finfo(float).eps) * (model.gap_scale * turns + shifts)
-
-
-def contact_band(model: Model) -> Node:
-    """The distance within which a pair counts as touching."""
-    position = [named(name) for name in model.coordinates]
-    return TOUCHING * model.gap_scale + 8 * round_off(model, position)
-
-
 @functools.lru_cache(maxsize=64)
 def conditions(model: Model) -> dict[str, Node]:
     """Everything that must hold at a start, by what to say if it does not."""
-    band = contact_band(model)
+    # Without a gap_scale this is generous, and `clear_of_walls` decides once the run is known.
     return model.requirements | {
-        f"the start is outside its walls: the gap {name!r} is negative": apply(
-            "at_most", -band, gap
+        f"the start is outside its walls: the gap {name!r} is negative": wall.is_clear(
+            model.gap_scale or maximum(1, abs(wall.gap))
         )
-        for name, gap in model.gaps.items()
+        for name, wall in zip(model.gaps, walls(model), strict=True)
     }
 
 

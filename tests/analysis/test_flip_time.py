@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import chaoskit as ck
-from chaoskit.sweep.flight import Flight
+from chaoskit.engine.driver import Driver
 from tests.common import PENDULUMS, SQUARE, each, square, system_in
 
 POINT = ck.DoublePendulum
@@ -61,8 +61,10 @@ def test_a_start_on_the_top_has_not_flipped():
 
 @pytest.mark.parametrize("n", [40, 41])
 def test_mirrored_starts_are_skipped_and_the_bits_are_the_same(n, monkeypatch):
-    flown, run = [], Flight.run
-    monkeypatch.setattr(Flight, "run", lambda self: flown.append(self.chunk.size) or run(self))
+    flown, run = [], Driver.run
+    monkeypatch.setattr(
+        Driver, "run", lambda self, *a: flown.append(self.space.starts) or run(self, *a)
+    )
     halved = ck.flip_time(POINT(), square(n), 40)
     assert sum(flown) < 0.55 * (~halved.forbidden).sum()
     angles = np.meshgrid(halved.theta1_0, halved.theta2_0, indexing="ij")

@@ -79,10 +79,10 @@ def test_a_ball_comes_to_rest_on_the_floor(options):
 
 
 def test_a_run_that_cannot_advance_stalls():
-    with pytest.warns(ck.ChaoskitWarning, match="stalled"):
+    with pytest.warns(ck.ChaoskitWarning, match="stalled in impacts"):
         motion = ck.simulate(ck.JackBox(torque=0, restitution=0.5, rest_speed=0), {}, 5)
     assert motion.status == ck.Status.STALLED
-    assert motion.impact_count == -1
+    assert motion.impact_count > 1000
 
 
 def test_a_start_outside_is_an_error_alone_and_a_cell_in_a_sweep():

@@ -12,9 +12,9 @@ import sympy as sp
 import xarray as xr
 
 import chaoskit as ck
+from chaoskit.engine.driver import Driver
 from chaoskit.results import checkpoints, storage
 from chaoskit.sweep import sizing
-from chaoskit.sweep.flight import Flight
 from chaoskit.version import FORMAT
 from tests.common import ROOT, WILD, growth, python, square
 from tests.sweep.test_runner import CALLS
@@ -30,8 +30,10 @@ def small_tiles(monkeypatch):
 
 @pytest.fixture
 def flown(monkeypatch):
-    sizes, run = [], Flight.run
-    monkeypatch.setattr(Flight, "run", lambda self: sizes.append(self.chunk.size) or run(self))
+    sizes, run = [], Driver.run
+    monkeypatch.setattr(
+        Driver, "run", lambda self, *a: sizes.append(self.space.starts) or run(self, *a)
+    )
     return sizes
 
 
@@ -131,7 +133,7 @@ def test_an_interrupted_run_resumes_where_it_was(tmp_path, suffix, small_tiles, 
 def test_one_long_trajectory_resumes_in_the_middle(tmp_path, analysis, monkeypatch):
     monkeypatch.setattr(checkpoints, "INTERVAL", 0)
     monkeypatch.setattr(checkpoints, "THRIFT", 0)
-    monkeypatch.setattr("chaoskit.engine.batch.SLICE", 1e-3)
+    monkeypatch.setattr("chaoskit.engine.driver.SLICE", 1e-3)
     path, shares = tmp_path / "long.zarr", []
 
     def run(**more):

@@ -8,82 +8,90 @@ from dataclasses import replace
 
 import numpy as np
 
-from chaoskit.engine.codes import ACTIVITY, GROWTH, MOTION_AREA, Status
+from chaoskit.engine.codes import ACTIVITY, GROWTH, MOTION_AREA, Cause
 from chaoskit.expr.graph import named
-from chaoskit.sweep.flight import Chunk, Flight
+from chaoskit.sweep.batch import Batch
+from chaoskit.sweep.integrate import integrate
+from chaoskit.sweep.integration import CAUSE, FAILURE_TIME
 from chaoskit.sweep.task import Arrays
+from chaoskit.systems.walls import lengths_at_start
 
-DISTANCE = 1e-8
-FIRST_INTERVAL = 0.1  # s
+DISTANCE = 1e-8  # in natural sizes
+FIRST_INTERVAL = 0.5  # natural times
 AIM, TOO_FAR = 3.0, 9.0  # e-folds in one interval
 
 
 def follow_twins(
-    chunk: Chunk, direction: np.ndarray, times: np.ndarray
+    batch: Batch, direction: np.ndarray, times: np.ndarray
 ) -> tuple[Arrays, np.ndarray]:
     """The variables of every result, and the totals that a tangent run would give at `times`."""
-    model, size = chunk.model, chunk.size
-    state = np.array(chunk.at_start([named(name) for name in model.state]))
+    model, size = batch.model, batch.size
+    state = np.array(batch.at_start([named(name) for name in model.state]))
     offset = np.repeat(direction[:, None], size, axis=1)
-    clock, interval = np.full(size, float(chunk.t0)), np.full(size, FIRST_INTERVAL)
+    sizes, natural_time = batch.scales()
+    first = FIRST_INTERVAL * natural_time
+    clock, interval = np.full(size, float(batch.t0)), first.copy()
     running, totals = np.zeros((GROWTH + 1, size)), np.full((GROWTH + 1, size, len(times)), np.nan)
     goal = np.zeros(size, int)
-    answer = {name: np.zeros(size, int) for name in ("status", "caveats")}
-    answer["energy_drift"] = np.zeros(size)
+    answer = {name: np.zeros(size, int) for name in (CAUSE, "caveats")}
+    answer |= {"energy_drift": np.zeros(size), FAILURE_TIME: np.full(size, np.nan)}
 
-    while len(active := np.flatnonzero((goal < len(times)) & (answer["status"] == Status.OK))):
-        chunk.report(float((clock.mean() - chunk.t0) / (chunk.t_max - chunk.t0)))
+    while len(active := np.flatnonzero((goal < len(times)) & (answer[CAUSE] == Cause.NONE))):
+        batch.report(float((clock.mean() - batch.t0) / (batch.t_max - batch.t0)))
         until = np.minimum(clock[active] + interval[active], times[goal[active]])
-        distance = DISTANCE * np.maximum(1, 1e-3 * np.abs(state[:, active]).max(axis=0))
-        pairs = np.hstack([state[:, active], state[:, active] + distance * offset[:, active]])
-        outcome, ends, slopes = _fly(chunk, np.tile(active, 2), pairs, clock, np.tile(until, 2))
+        unit, here = sizes[:, active], state[:, active]
+        distance = DISTANCE * np.maximum(1, 1e-3 * np.abs(here / unit).max(axis=0))
+        pairs = np.hstack([here, here + distance * unit * offset[:, active]])
+        outcome, ends, slopes = _leg(batch, np.tile(active, 2), pairs, clock, np.tile(until, 2))
 
         n = len(active)
-        apart = ends[:, n:] - ends[:, :n]
+        apart = (ends[:, n:] - ends[:, :n]) / unit
         length = np.sqrt(sum(apart * apart)) + 1e-300
         growth, elapsed = np.log(length / distance), until - clock[active]
         # An interval in which they parted too far is taken again, shorter.
-        kept = ~(np.abs(growth) > TOO_FAR) | (elapsed < 1e-6 * FIRST_INTERVAL)
+        failed = outcome[CAUSE].reshape(2, n).any(axis=0)
+        kept = failed | ~(np.abs(growth) > TOO_FAR) | (elapsed < 1e-6 * first[active])
         ideal = elapsed * AIM / np.maximum(np.abs(growth), 1e-9)
         interval[active] = np.where(
             elapsed > 0, np.minimum(ideal, 2 * interval[active]), interval[active]
         )
         interval[active] = np.where(
-            kept, np.maximum(interval[active], 1e-7 * FIRST_INTERVAL), elapsed / 4
+            kept, np.maximum(interval[active], 1e-7 * first[active]), elapsed / 4
         )
 
         done = active[kept]
         state[:, done], offset[:, done] = ends[:, :n][:, kept], (apart / length)[:, kept]
         clock[done] = until[kept]
         running[GROWTH, done] += growth[kept]
-        stretch = np.sqrt(sum((slopes[:, n:] - slopes[:, :n]) ** 2)) / length
+        stretch = np.sqrt(sum(((slopes[:, n:] - slopes[:, :n]) / unit) ** 2)) / length
         running[ACTIVITY, done] += (elapsed * stretch)[kept]
-        running[MOTION_AREA, done] += (elapsed * outcome["motion"][:n])[kept]
-        answer["status"][done] = outcome["status"].reshape(2, n).max(axis=0)[kept]
+        motion = outcome["kinetic"][:n] if model.energy else sum((slopes[:, :n] / unit) ** 2)
+        running[MOTION_AREA, done] += (elapsed * motion)[kept]
+        answer[CAUSE][done] = outcome[CAUSE].reshape(2, n).max(axis=0)[kept]
+        answer[FAILURE_TIME][done] = np.fmin(*outcome[FAILURE_TIME].reshape(2, n))[kept]
         answer["energy_drift"][done] += outcome["energy_drift"][:n][kept]
         if model.gaps:
             answer["caveats"][done] |= outcome["caveats"][:n][kept]
-        arrived = done[clock[done] >= times[goal[done]]]
+        arrived = done[(clock[done] >= times[goal[done]]) & ~failed[kept]]
         totals[:, arrived, goal[arrived]] = running[:, arrived]
         goal[arrived] += 1
     return answer, totals
 
 
-def _fly(
-    chunk: Chunk, starts: np.ndarray, state: np.ndarray, clock: np.ndarray, until: np.ndarray
+def _leg(
+    batch: Batch, starts: np.ndarray, state: np.ndarray, clock: np.ndarray, until: np.ndarray
 ) -> tuple[Arrays, np.ndarray, np.ndarray]:
-    """Run some of the chunk's starts on from `state`. Gives the new state and its rates."""
-    model = chunk.model
-    given = {name: v[starts] for name, v in chunk.given.items() if name in model.parameters}
+    """Run some of the batch's starts on from `state`. Gives the new state and its rates."""
+    model = batch.model
+    given = {name: v[starts] for name, v in batch.given.items() if name in model.parameters}
+    lengths = {name: batch.at_start([named(name)])[0] for name in lengths_at_start(model)}
+    given |= {name: values[starts] for name, values in lengths.items()}
     given |= dict(zip(model.state, state, strict=True))
-    share = float((clock.mean() - chunk.t0) / (chunk.t_max - chunk.t0))
+    share = float((clock.mean() - batch.t0) / (batch.t_max - batch.t0))
     leg = replace(
-        chunk.part(share, share), given=given, size=len(starts), t0=clock[starts], t_max=until
+        batch.part(share, share), given=given, size=len(starts), t0=clock[starts], t_max=until
     )
-    flight = Flight(leg)
-    outcome = flight.run()
-    rates = flight.observe(
-        dict(zip(model.state, model.rates, strict=True)), flight.ends.rows, until
-    )
-    outcome |= flight.observe({"motion": model.motion}, flight.ends.rows, until)
-    return outcome, flight.ends.rows[: len(state)], np.array(list(rates.values()))
+    motion = integrate(leg)
+    rates = motion.observe(dict(zip(model.state, model.rates, strict=True)), motion.final, until)
+    outcome = motion.common | motion.observe({"kinetic": model.kinetic}, motion.final, until)
+    return outcome, motion.final[: len(state)], np.array(list(rates.values()))

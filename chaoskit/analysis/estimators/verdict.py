@@ -19,6 +19,7 @@ class Verdict(enum.IntEnum):
 LATE_GROWTH = 2.0  # e-folds; from the second quarter to the last, linear growth gives 0.85
 UNITS_GAIN = 15.0  # e-folds that a tangent may gain at once where variables differ in scale
 SIGNIFICANT = 4.0  # standard errors
+LEAST_SPURIOUS, ECCENTRIC_GAIN = 0.05, 300.0  # measured on Kepler orbits up to e = 0.9
 
 
 def judge(totals: np.ndarray) -> np.ndarray:
@@ -34,7 +35,8 @@ def judge(totals: np.ndarray) -> np.ndarray:
     blocks, gained = np.diff(growth), growth[:, -1]
     quarter = blocks.shape[1] // 4
     late = growth[:, -quarter:].mean(axis=1) - growth[:, quarter + 1 : 2 * quarter + 1].mean(axis=1)
-    long_enough = (activity >= LEAST_ACTIVITY) | (activity == 0) | (gained < -10)
+    at_rest = totals[ACTIVITY][:, -1] - totals[ACTIVITY][:, -1 - quarter] <= 1e-9 * activity
+    long_enough = (activity >= LEAST_ACTIVITY) | at_rest | (gained < -10)
     bounded = gained - np.clip(blocks[:, 0], 0, UNITS_GAIN) <= floor + FLOOR_MARGIN
     regular = long_enough & bounded & (late <= LATE_GROWTH)
 
@@ -47,6 +49,16 @@ def judge(totals: np.ndarray) -> np.ndarray:
     moving |= (np.abs(motion_score) > SIGNIFICANT) & (np.abs(motion_change) > 0.5)
     chaotic = positive & ~moving
     return np.select([regular, chaotic], [Verdict.REGULAR, Verdict.CHAOTIC], Verdict.NOT_CONVERGED)
+
+
+def could_be_drift(growth: np.ndarray, activity: np.ndarray, drift: np.ndarray) -> np.ndarray:
+    """Whether the integrator's error could explain this many e-folds of exponential growth.
+
+    On a regular orbit a tangent is sheared. An error that feeds it back by a share d over the run
+    turns that into exponential growth by about √(d N), or much more on an eccentric orbit.
+    """
+    spurious = np.sqrt(drift * activity)
+    return (spurious > LEAST_SPURIOUS) & (growth < ECCENTRIC_GAIN * spurious)
 
 
 def _trend(blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -4,13 +4,13 @@ With W = G K⁻¹ Gᵀ and closing rates u, find λ ≥ 0 with u + Wλ ≥ 0 and
 takes the most energy, so it is the best of the subsets of contacts that push and are regular.
 """
 
-from chaoskit.engine.frame import Floats, Frame
+from chaoskit.engine.records import Floats
 from chaoskit.engine.simd import helper
 
 MOST_CONTACTS = 12  # the subsets of more take too long, and the start ends as stalled
 SINGULAR = 1e-10  # of its diagonal entry: a smaller pivot is a contact that others imply
 
-# Where each array lies in the frame's scratch.
+# Where each array lies in the scratch memory `s`.
 COUPLING = 0
 FACTOR = COUPLING + MOST_CONTACTS**2
 RATE = FACTOR + MOST_CONTACTS**2
@@ -21,9 +21,8 @@ SCRATCH_SIZE = TOTAL + MOST_CONTACTS
 
 
 @helper
-def solve_impulses(f: Frame, count: int) -> float:
+def solve_impulses(s: Floats, count: int) -> float:
     """From COUPLING and RATE, put λ in BEST. Give -λ·u, which is 0 if nothing can push."""
-    s = f.scratch
     most = 0.0
     for subset in range(1, 1 << count):
         if not solve_subset(s, count, subset):

@@ -1,12 +1,15 @@
-"""A Runge–Kutta method as the steppers see it: nothing but weighted sums of slopes."""
+"""A Runge–Kutta method as the engine sees it: nothing but weighted sums of slopes."""
 
+import functools
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from chaoskit.engine.workspace import fixed
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Tableau:
     """Slope 0 is at the beginning of the step and slope `stages` at its end.
 
@@ -18,10 +21,10 @@ class Tableau:
     weights: np.ndarray
     polynomial: np.ndarray  # row d: the weights of θ^(d+1) in the interpolant
     errors: np.ndarray | None = None  # the weights of two error estimates
-    implicit: bool = False
 
+    @functools.cache  # noqa: B019 (tableaux live as long as the program)
     def packed(self, rows: int) -> dict[str, np.ndarray | int]:
-        """The frame's fields. The sums are `weights`, the inner Bernstein points, then `errors`."""
+        """The record's fields. The sums are `weights`, the inner Bernstein points, `errors`."""
         degree = len(self.polynomial)
         to_bernstein = np.array(
             [
@@ -29,7 +32,7 @@ class Tableau:
                 for i in range(1, degree)
             ],
             np.longdouble,
-        )
+        ).reshape(-1, degree)
         parts = [self.weights, (to_bernstein @ self.polynomial).astype(float)]
         sums = np.vstack(parts if self.errors is None else [*parts, self.errors])
         sums[np.abs(sums) < 1e-13] = 0
@@ -38,12 +41,10 @@ class Tableau:
         return {
             "stages": self.stages,
             "dense_stages": len(self.weights),
-            "degree": degree,
-            "binomials": np.array([math.comb(degree, i) for i in range(degree + 1)], float),
-            "nodes": nodes,
-            "first_term": np.searchsorted(row, np.arange(len(sums) + 1)).astype(np.int64),
-            "term_slope": (slope * rows).astype(np.int64),
-            "term_weight": sums[row, slope],
+            "nodes": fixed(nodes, float),
+            "first_term": fixed(np.searchsorted(row, np.arange(len(sums) + 1))),
+            "term_slope": fixed(slope * rows),
+            "term_weight": fixed(sums[row, slope], float),
         }
 
 

@@ -9,23 +9,22 @@ import pytest
 
 import chaoskit as ck
 from chaoskit.cache import NUMBA_FLAGS
-from chaoskit.codegen.block import Block, compile_source
 from chaoskit.codegen.emit import SIGNATURE
+from chaoskit.codegen.kernel import Kernel, compile_source
 from chaoskit.codegen.program import Program
-from chaoskit.engine import steppers
-from chaoskit.engine.codes import MEASURES
-from chaoskit.engine.frame import FrameType
+from chaoskit.engine.methods.control import adaptive_step
+from chaoskit.engine.records import signature_of
 from chaoskit.expr.graph import apply, named
 from tests.common import ROOT, python
 
 
 def sine_and_cosine(angles):
     x = named("x")
-    block = Block(
+    kernel = Kernel(
         {x: ("state", 0)}, {("rates", 0): apply("sin", x), ("rates", 1): apply("cos", x)}, {}, {}
     )
     call = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5, ctypes.c_int64)
-    function = call(compile_source(block.source(len(angles))).address)
+    function = call(compile_source(kernel.source(len(angles))).address)
     out = np.empty((2, len(angles)))
     function(angles.ctypes.data, 0, 0, out.ctypes.data, 0, 0)
     return out
@@ -41,7 +40,7 @@ def test_sine_and_cosine_are_right_up_to_a_billion_radians():
 
 
 def test_they_are_as_good_without_fused_multiply_add():
-    code = "from tests.codegen.test_block import *; print(worst_trigonometric_error())"
+    code = "from tests.codegen.test_kernel import *; print(worst_trigonometric_error())"
     assert float(python(code, cwd=ROOT, env=os.environ | {"NUMBA_CPU_NAME": "generic"})) < 1e-15
 
 
@@ -57,10 +56,10 @@ def test_they_are_odd_and_even_to_the_last_bit():
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86 assembly")
 def test_the_hot_loops_are_vector_instructions():
     module = {}
-    exec(Program(ck.DoublePendulum().model).blocks(MEASURES)[0]["stage"].source(32), module)
+    exec(Program(ck.DoublePendulum().model).kernels()[0]["rhs"].source(32), module)
     for function, signature in [
-        (module["block"], SIGNATURE),
-        (steppers.explicit_step, numba.void(FrameType(32))),
+        (module["kernel"], SIGNATURE),
+        (adaptive_step, signature_of(adaptive_step, 32)),
     ]:
         assembly = numba.cfunc(signature, **NUMBA_FLAGS)(function)._library.get_asm_str()
         packed, scalar = (
@@ -94,7 +93,7 @@ def test_the_cache_hits_serves_the_right_code_and_survives_damage(tmp_path):
     assert cold == "True ['sympy']"
     assert run(tmp_path) == run(tmp_path) == ("False []", files)
     for file in files:
-        if file.suffix != ".nbi" or "block" in file.name:
+        if file.suffix != ".nbi" or "kernel" in file.name:
             file.write_bytes(file.read_bytes()[:40])
     assert run(tmp_path)[0].startswith("True")
     (tmp_path / "file").touch()

@@ -1,0 +1,205 @@
+"""Finds the switches in some equations, and rewrites them to follow modes that the engine holds.
+
+With its mode held, a switch is smooth through a step. `engine.observers.switches` ends the step
+on the switch's surface and changes the mode.
+"""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from chaoskit.expr.calculus import jvp, solve
+from chaoskit.expr.graph import (
+    LIBRARY,
+    ONE,
+    TIME,
+    ZERO,
+    Node,
+    apply,
+    dot,
+    less,
+    maximum,
+    named,
+    sign,
+    substitute,
+    topological_order,
+    total,
+    where,
+)
+
+# A formula with one of these may have no value just beyond the surface on which it gives way.
+PARTIAL = {"inv", "sqrt", *LIBRARY} - {"atan", "atan2", "tanh", "asinh", "erf"}
+CANCELLED = 1e-14  # of the jump in a rate
+
+
+@dataclass
+class Switch:
+    """A condition that changes where `surface` passes zero, or for a staircase a whole number."""
+
+    surface: Node
+    is_staircase: bool
+    initial: Node  # the mode that goes with a state
+    index: int
+    jumps: bool = False  # otherwise the equations have only a kink here
+
+    @property
+    def mode(self) -> Node:
+        return named(f"@mode{self.index}")
+
+    @property
+    def sliding(self) -> Node:
+        return named(f"@sliding{self.index}")
+
+    @property
+    def crossed(self) -> Node:
+        return named(f"@crossed{self.index}")
+
+
+def in_use(outputs: Sequence[Node], behind: Mapping[Node, Node]) -> dict[Node, Node]:
+    """For each node, the condition under which a branch that is taken needs it.
+
+    `behind` gives, for some inputs, an expression that is needed whenever they are.
+    """
+
+    def operands(node: Node) -> Sequence[Node]:
+        return (behind[node],) if node in behind else node.args
+
+    needed = dict.fromkeys(outputs, ONE)
+    for node in reversed(topological_order(outputs, operands)):
+        own = needed[node]
+        parts = [own] * len(operands(node))
+        if node.op == "where":
+            parts[1:] = where(node.args[0], own, 0), where(node.args[0], 0, own)
+        for operand, part in zip(operands(node), parts, strict=True):
+            other = needed.get(operand, part)
+            needed[operand] = ONE if ONE in (other, part) else maximum(other, part)
+    return needed
+
+
+class Held:
+    """Some expressions with their modes held. `of` maps each to its held form."""
+
+    def __init__(self, expressions: Sequence[Node], varying: Collection[str]) -> None:
+        self._varying = frozenset(varying)
+        self._found: dict[tuple[Node, bool], Switch] = {}
+        self._held: dict[Node, Node] = {}
+        for node in topological_order(expressions):
+            self._held[node] = self._hold(node) if node.names & self._varying else node
+        self.of = {node: self._held[node] for node in expressions}
+        surfaces = {switch.mode: switch.surface for switch in self._found.values()}
+        self._needed = needed = in_use(list(self.of.values()), surfaces) if surfaces else {}
+        self.switches = [switch for switch in self._found.values() if switch.mode in needed]
+        # Everything that is evaluated in a step that stays on its side of each surface.
+        self.sources = [*self.of.values(), *(switch.surface for switch in self.switches)]
+        modes = {switch.mode.value for switch in self.switches}
+        self.fragile = any(
+            node.op in PARTIAL and node.names & self._varying and (node.names & modes or use != ONE)
+            for node, use in needed.items()
+        )
+        self.of = {node: self._with_fallback(held, node) for node, held in self.of.items()}
+
+    def surface(self, switch: Switch, slides: Node) -> Node:
+        """What to watch for a switch. Nothing moves while it lies in a branch that is not taken."""
+        needed = self._needed[switch.mode]
+        idle = switch.mode if switch.is_staircase else ZERO
+        watched = self._with_fallback(switch.surface, idle)
+        return watched if needed == ONE else where(needed + slides, watched, idle)
+
+    def _with_fallback(self, held: Node, natural: Node) -> Node:
+        """A stage may look beyond the surface, where a held √x has no value."""
+        return where(less(abs(held), math.inf), held, natural) if self.fragile else held
+
+    def _side(self, natural: Node, surface: Node, jumps: bool, is_staircase: bool = False) -> Node:
+        """The mode for a surface. An expression and its negative are the same surface."""
+        if surface.op == "neg" and not is_staircase:
+            return -self._side(-natural, -surface, jumps)
+        if (surface, is_staircase) not in self._found:
+            initial = apply("floor", natural) if is_staircase else sign(natural)
+            initial = where(less(abs(initial), math.inf), initial, 0)
+            switch = Switch(surface, is_staircase, initial, len(self._found))
+            self._found[surface, is_staircase] = switch
+        self._found[surface, is_staircase].jumps |= jumps
+        return self._found[surface, is_staircase].mode
+
+    def _hold(self, node: Node) -> Node:
+        if not node.args:
+            return node
+        args = [self._held[arg] for arg in node.args]
+        first, op = node.args[0], node.op
+        if op == "where" and first.op == "abs" and self._moves(first.args[0]):  # Heaviside
+            args[0] = self._side(first.args[0], self._held[first.args[0]], False)
+        elif op == "mul" and (x := _sign_as_quotient(node)) and self._moves(x):
+            return self._side(x, self._held[x], True)
+        elif op in ("less", "at_most"):
+            if ZERO in node.args and "abs" in (arg.op for arg in node.args):
+                return node  # a test of equality, which holds for no length of time
+            if (args[1] - args[0]).names & self._varying:
+                return apply(op, 0, self._side(node.args[1] - first, args[1] - args[0], True))
+        elif op == "abs" and self._moves(first):
+            return self._side(first, args[0], False) * args[0]
+        elif op == "floor" and self._moves(first):
+            return self._side(first, args[0], True, is_staircase=True)
+        return apply(op, *args)
+
+    def _moves(self, node: Node) -> bool:
+        return bool(self._held[node].names & self._varying)
+
+
+def _sign_as_quotient(product: Node) -> Node | None:
+    """x, if the product is x / |x| or |x| / x. As a quotient it would be 0/0 while sticking."""
+    for a, b in (product.args, product.args[::-1]):
+        if b.op == "inv" and (b.args[0] == abs(a) or a == abs(b.args[0])):
+            return a.args[0] if a.op == "abs" else a
+    return None
+
+
+class Sliding:
+    """Filippov's flow: on each surface that is slid on, the mixture of its two sides that stays.
+
+    `rates` are held, and begin with those of `state`.
+    """
+
+    def __init__(self, state: Sequence[str], rates: list[Node], switches: Sequence[Switch]) -> None:
+        def along(surface: Node, flow: Sequence[Node], clock: Node = ZERO) -> Node:
+            return jvp([surface], {**dict(zip(state, flow, strict=False)), TIME.value: clock})[0]
+
+        self.switches: list[Switch] = []
+        self._jumps: list[list[Node]] = []  # from the lower side's rates to the upper side's
+        for switch in switches:
+            if switch.jumps:
+                upper = {switch.mode.value: switch.mode + (1 if switch.is_staircase else 2)}
+                jump = [up - low for up, low in zip(substitute(rates, upper), rates, strict=True)]
+                if along(switch.surface, jump) != ZERO:
+                    self.switches.append(switch)
+                    self._jumps.append([where(switch.sliding, part, 0) for part in jump])
+        self._matrix = [
+            [
+                where(switch.sliding, along(switch.surface, jump), float(switch is other))
+                for other, jump in zip(self.switches, self._jumps, strict=True)
+            ]
+            for switch in self.switches
+        ]
+        self.weights = self._cancelling([along(s.surface, rates, ONE) for s in self.switches])
+        self.rates = self._shifted(rates, self.weights)
+        self.slides = total(switch.sliding for switch in self.switches)
+        # Where the two sides cancel they leave round-off, by which a stuck body would creep.
+        sizes = [total(abs(jump[i]) for jump in self._jumps) for i in range(len(rates))]
+        self.clean_rates = [
+            rate if size == ZERO else where(less(abs(rate), CANCELLED * size), 0, rate)
+            for rate, size in zip(self.rates, sizes, strict=True)
+        ]
+
+    def _cancelling(self, amounts: Sequence[Node]) -> list[Node]:
+        pairs = zip(self.switches, amounts, strict=True)
+        return solve(self._matrix, [where(s.sliding, -amount, 0) for s, amount in pairs])
+
+    def _shifted(self, values: Sequence[Node], weights: Sequence[Node]) -> list[Node]:
+        return [
+            value + dot(weights, [jump[i] for jump in self._jumps])
+            for i, value in enumerate(values)
+        ]
+
+    def projected(self, state: Sequence[Node]) -> list[Node]:
+        """The state, moved along the jumps exactly onto the surfaces that it slides on."""
+        misses = [s.surface - (s.mode + 1 if s.is_staircase else 0) for s in self.switches]
+        return self._shifted(state, self._cancelling(misses))

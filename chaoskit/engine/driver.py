@@ -1,0 +1,121 @@
+"""Puts a method and some observers around a compiled system, and runs them in short slices."""
+
+import ctypes
+import math
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from chaoskit.engine import loop
+from chaoskit.engine.lanes import CURVE_READY, ENDED, Lanes
+from chaoskit.engine.methods import METHODS
+from chaoskit.engine.methods.method import Equations, Stepping
+from chaoskit.engine.records import Record
+from chaoskit.engine.workspace import Workspace, fixed
+
+SLICE = 0.05  # s: how long compiled code may keep Ctrl-C and the progress bar waiting
+STEP_BUDGET = 1_000_000
+GRACE = 100 * STEP_BUDGET
+ADVANCE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)  # a call releases the GIL
+
+Observer = tuple[Callable[..., None], Record]  # a function of (lanes, record), and its record
+
+
+class Checkpointer(Protocol):
+    """Keeps a run's arrays between slices, so that another process can go on from there."""
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None: ...
+
+    def offer(self, state: Mapping[str, np.ndarray]) -> None: ...
+
+
+class Driver:
+    """Some starts, ready for the lanes. Add observers, then `run`."""
+
+    def __init__(
+        self,
+        space: Workspace,
+        equations: Equations,
+        stepping: Stepping,
+        duration: Any,
+        rows: Sequence[Any],
+        inputs: Sequence[Any],
+        metric: Sequence[Any] = (),
+    ) -> None:
+        """`rows` and `inputs` are initial values. The first inputs are the measures."""
+        self.space = space
+        self.before_commit: list[Observer] = []
+        self.after_commit: list[Observer] = []
+        method = METHODS[stepping.method]
+        carried = {
+            "t": 0.0, "t_residue": 0.0, "t_end": duration, "jumped": 0.0, "limit": math.inf,
+            "proposal": stepping.dt or stepping.first_step, "audited_at": 0.0, "hindered": 0.0,
+        }  # fmt: skip
+        spare = ["live", "h", "accepted", "t_next", "low", "high"]
+        spare += ["loaded_at", "next_audit", "hindrance"]
+        self.lanes = lanes = Lanes(
+            carried=space.carry([]),
+            **{name: space.carry([value]) for name, value in carried.items()},
+            **{name: space.spare() for name in spare},
+            rows=equations.rows,
+            base=equations.base,
+            tangents=equations.tangents,
+            dimension=equations.dimension,
+            measures=equations.measures,
+            y=space.carry(rows),
+            inputs=space.carry(inputs),
+            metric=space.carry(metric),
+            y_next=space.spare(equations.rows),
+            ahead=space.spare(equations.measures),
+            delay=space.spare(equations.rows - equations.base),
+            uneven=method.adaptive,
+            curve_rows=equations.base,
+            step_budget=stepping.max_steps or STEP_BUDGET,
+            capped=stepping.max_steps is not None,
+            assured_pace=STEP_BUDGET * (stepping.dt or math.inf) / 2,
+            starts=space.starts,
+            queue=np.zeros(CURVE_READY + 1, np.int64),
+            owner=np.zeros(space.width, np.int64),
+            ending=np.zeros(space.width, np.int64),
+            causes=space.counts(),
+            attempts=space.counts(),
+        )
+        lanes.now = lanes.inputs[: equations.measures]
+        vars(lanes).update(method.prepare(space, equations, stepping)._asdict())
+
+    def may_stop_early(self) -> None:
+        self.lanes.grace = GRACE
+
+    def run(self, report: Callable[[float], None], checkpointer: Checkpointer | None) -> None:
+        """Run every start to its end. `report` gets the share done, and may raise."""
+        space, lanes = self.space, self.lanes
+        lanes.curve = space.spare(lanes.curve_rows * (lanes.degree + 1))
+        lanes.binomials = fixed(
+            [math.comb(lanes.degree, i) for i in range(lanes.degree + 1)], float
+        )
+        if not self.before_commit:  # nothing looks inside a step, so save compiling these
+            lanes.interpolate = lanes.enclose = 0
+        space.allocate()
+        lanes.table, lanes.carried_count = space.table, space.table.shape[1]
+        lanes.before_commit, lanes.after_commit = (
+            fixed([*(space.address(part) for observer in observers for part in observer), 0])
+            for observers in (self.before_commit, self.after_commit)
+        )
+        advance, record = ADVANCE(space.address(loop.advance)), space.address(lanes)
+
+        if checkpointer:
+            checkpointer.restore(space.arrays)
+        rounds = 256
+        while True:
+            began = time.perf_counter()
+            advance(record, rounds)
+            if lanes.queue[ENDED] == space.starts:
+                return
+            rounds = max(1, int(rounds * min(8, SLICE / (time.perf_counter() - began + 1e-9))))
+            if checkpointer:
+                checkpointer.offer(space.arrays)
+            live, t, t_end = (space.in_lanes(row)[0] for row in (lanes.live, lanes.t, lanes.t_end))
+            under_way = np.sum(t / np.maximum(t_end, 1e-300), where=live > 0)
+            report(float(lanes.queue[ENDED] + under_way) / space.starts)

@@ -1,0 +1,160 @@
+"""The lane loop: step every lane, let the observers look, and refill the lanes that end."""
+
+import math
+
+from chaoskit.engine.codes import Cause
+from chaoskit.engine.lanes import (
+    AUDIT,
+    CURVE_READY,
+    ENDED,
+    LOADED,
+    ROUND,
+    RUNNING,
+    WILDNESS,
+    Lanes,
+    commit,
+    restart,
+)
+from chaoskit.engine.records import Ints, call, group
+from chaoskit.engine.simd import Mask, bits, helper, larger, smaller, where
+
+FINISHED, BLOW_UP = int(Cause.NONE), int(Cause.BLOW_UP)
+MAX_STEPS, TOO_MANY_STEPS = int(Cause.MAX_STEPS), int(Cause.TOO_MANY_STEPS)
+
+# A start stalls if, at its present pace, the whole run would take more steps than this: where
+# stiffness, switches or impacts hold it back; otherwise; and even if it might stop early.
+MOST_HINDERED_STEPS, MOST_STEPS, HOPELESS_STEPS = 2e8, 1e10, 1e13
+
+
+def advance(lanes: Lanes, rounds: int) -> None:
+    """Try at most `rounds` steps in each lane."""
+    queue = lanes.queue
+    for _ in range(rounds):
+        if queue[LOADED] < min(lanes.starts, queue[ENDED] + lanes.width):
+            refill(lanes)
+        if queue[ENDED] == lanes.starts:
+            return
+        queue[ROUND] += 1
+        queue[CURVE_READY] = 0
+        for i in range(lanes.groups):
+            plan_step(group(lanes, i))
+        call(lanes.step, (lanes, lanes.method))
+        notify(lanes, lanes.before_commit)
+        due = 0
+        if lanes.uneven and bits(lanes.accepted < lanes.live):
+            for i in range(lanes.groups):
+                some = group(lanes, i)
+                due |= bits(move_clock(some, False))
+                commit(some, some.accepted > 0.0)
+        else:
+            for i in range(lanes.groups):
+                due |= bits(move_clock(group(lanes, i), True))
+            commit_all(lanes)
+        notify(lanes, lanes.after_commit)
+
+        if due or queue[ROUND] >= queue[AUDIT]:
+            queue[AUDIT] = queue[ROUND] + int(lanes.step_budget)
+            for lane in range(lanes.width):
+                if lanes.live[lane]:
+                    examine(lanes, lane)
+
+
+@helper
+def notify(lanes: Lanes, observers: Ints) -> None:
+    i = 0
+    while observers[i]:
+        call(observers[i], (lanes, observers[i + 1]))
+        i += 2
+
+
+@helper
+def plan_step(lanes: Lanes) -> None:
+    h, t, t_end, residue = lanes.proposal[:], lanes.t[:], lanes.t_end[:], lanes.t_residue[:]
+    if lanes.uneven:
+        h = smaller(lanes.limit, h)
+        lanes.limit[:] = math.inf
+        if lanes.safe_step:
+            h = smaller(lanes.now[lanes.safe_step], h)
+    remaining, live = (t_end - t) - residue, lanes.live[:]
+    lanes.h[:] = larger(smaller(remaining, h), 0.0) * live
+    lanes.t_next[:] = where(remaining <= h, t_end, t + (h + residue))
+    lanes.accepted[:] = live
+
+
+@helper
+def move_clock(lanes: Lanes, everyone: bool) -> Mask:
+    """Return a mask of the lanes that reached their end or diverged."""
+    accepted, t, t_next, h = lanes.accepted > 0.0, lanes.t[:], lanes.t_next[:], lanes.h[:]
+    carry_on = (t_next < lanes.t_end) & (lanes.ahead[WILDNESS] < 1.0)
+    if not everyone:
+        h, t_next = h * lanes.accepted, where(accepted, t_next, t)
+    lanes.t_residue[:], lanes.t[:] = (h + lanes.t_residue) - (t_next - t), t_next
+    return accepted & ~carry_on
+
+
+@helper
+def commit_all(lanes: Lanes) -> None:
+    """`commit` without the choosing, which is a tenth of an RK4 step."""
+    for row in range(lanes.rows):
+        lanes.y[row] = lanes.y_next[row]
+        lanes.rate[row] = lanes.rate_next[row]
+    for row in range(lanes.measures):
+        lanes.now[row] = lanes.ahead[row]
+
+
+@helper
+def refill(lanes: Lanes) -> None:
+    """Give each idle lane the next start."""
+    idle, queue = lanes.live <= 0.0, lanes.queue
+    for lane in range(lanes.width):
+        if lanes.live[lane] == 0 and queue[LOADED] < lanes.starts:
+            for row in range(lanes.carried_count):
+                lanes.carried[row, lane] = lanes.table[queue[LOADED] * lanes.carried_count + row]
+            for row in range(lanes.rows):
+                lanes.y_next[row, lane] = lanes.y[row, lane]
+            lanes.owner[lane], lanes.live[lane], lanes.ending[lane] = queue[LOADED], 1.0, RUNNING
+            lanes.loaded_at[lane] = queue[ROUND]
+            lanes.next_audit[lane] = queue[ROUND] + lanes.step_budget
+            queue[LOADED] += 1
+    lanes.t_next[:] = lanes.t
+    restart(lanes)
+    commit(lanes, idle & (lanes.live > 0.0))
+
+
+@helper
+def examine(lanes: Lanes, lane: int) -> None:
+    """End a lane that has finished or failed, or grant it another budget of steps."""
+    cause, steps = lanes.ending[lane], lanes.queue[ROUND] - lanes.loaded_at[lane]
+    if not lanes.now[WILDNESS, lane] < 1:
+        cause = max(cause, BLOW_UP)
+        lanes.t[lane] -= lanes.h[lane] * lanes.accepted[lane]  # the last time that was sound
+    elif cause == RUNNING and lanes.t[lane] >= lanes.t_end[lane]:
+        cause = FINISHED
+    elif cause == RUNNING and lanes.queue[ROUND] >= lanes.next_audit[lane]:
+        cause = stall_cause(lanes, lane, steps)
+        lanes.audited_at[lane], lanes.hindered[lane] = lanes.t[lane], 0.0
+        lanes.next_audit[lane] += lanes.step_budget
+    if cause == RUNNING:
+        lanes.queue[AUDIT] = min(lanes.queue[AUDIT], int(lanes.next_audit[lane]))
+        return
+
+    start = lanes.owner[lane]
+    lanes.causes[start], lanes.attempts[start], lanes.live[lane] = cause, int(steps), 0.0
+    for row in range(lanes.carried_count):
+        lanes.table[start * lanes.carried_count + row] = lanes.carried[row, lane]
+    lanes.queue[ENDED] += 1
+
+
+@helper
+def stall_cause(lanes: Lanes, lane: int, steps: float) -> int:
+    """Judge the time that a budget of steps has gained, against the length of the run."""
+    if lanes.capped:
+        return MAX_STEPS
+    gain = lanes.t[lane] - lanes.audited_at[lane]
+    if gain >= lanes.assured_pace:
+        return RUNNING
+    needed = lanes.step_budget * lanes.t_end[lane] / abs(gain)
+    if lanes.hindered[lane] > lanes.step_budget / 8:
+        return RUNNING if needed < MOST_HINDERED_STEPS else int(lanes.hindrance[lane])
+    allowed = HOPELESS_STEPS if steps < lanes.grace else MOST_STEPS
+    return RUNNING if needed < allowed else TOO_MANY_STEPS

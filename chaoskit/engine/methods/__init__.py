@@ -1,0 +1,8 @@
+"""The ways to take a step. A new one is a file here and an entry below."""
+
+from chaoskit.engine.methods.dop853 import DOP853
+from chaoskit.engine.methods.euler import EULER
+from chaoskit.engine.methods.gauss import GAUSS
+from chaoskit.engine.methods.rk4 import RK4
+
+METHODS = {"dop853": DOP853, "rk4": RK4, "gauss": GAUSS, "euler": EULER}

@@ -1,0 +1,147 @@
+"""The adaptive step of a Runge–Kutta pair of order 8, with error estimates of orders 5 and 3."""
+
+import math
+
+from chaoskit.engine.codes import Cause
+from chaoskit.engine.lanes import WILDNESS, Lanes, end_lane
+from chaoskit.engine.methods import runge_kutta
+from chaoskit.engine.methods.method import Equations, Prepared, Stepping
+from chaoskit.engine.methods.runge_kutta import explicit_step, weighted_slopes
+from chaoskit.engine.methods.scales import Scaled, scale_fields, scale_of
+from chaoskit.engine.methods.tableau import Tableau
+from chaoskit.engine.records import Float, Floats, Row, Rows, call, group
+from chaoskit.engine.simd import (
+    Mask,
+    Vec,
+    bits,
+    fma,
+    has,
+    helper,
+    larger,
+    rough_exp2,
+    rough_log2,
+    smaller,
+    where,
+)
+from chaoskit.engine.workspace import Workspace
+
+# The controller works in powers of two.
+SAFETY = math.log2(0.76)
+FOLLOW_RISING, FOLLOW_FALLING = 1.0, 0.6  # how much of the error's trend to expect again
+LEAST_FACTOR, GREATEST_FACTOR = math.log2(0.2), math.log2(8)
+
+# The scales are reviewed after so many rejections in a row, or after a count of rough steps that
+# doubles each time.
+MOST_REJECTIONS, FIRST_PATIENCE, MOST_PATIENCE = 3.0, 8.0, 1024.0
+
+BLOW_UP, SINGULARITY, STIFFNESS = map(int, (Cause.BLOW_UP, Cause.SINGULARITY, Cause.STIFFNESS))
+
+
+class Adaptive(Scaled):
+    log_tol: Float  # log₂
+    longest_step: Float
+    error_weight: Floats
+    estimates: Rows  # two for each row
+    last_error: Row
+    rejections: Row
+    rough_steps: Row
+    patience: Row
+
+
+def prepare(tableau: Tableau, space: Workspace, equations: Equations, how: Stepping) -> Prepared:
+    assert how.tol is not None
+    return runge_kutta.prepare(
+        space, equations, tableau, adaptive_step, Adaptive,
+        log_tol=math.log2(how.tol),
+        longest_step=how.dt or 1e100,
+        error_weight=equations.error_weight,
+        estimates=space.spare(2 * equations.rows),
+        last_error=space.carry([math.inf]),
+        rejections=space.carry([0.0]),
+        rough_steps=space.carry([0.0]),
+        patience=space.carry([FIRST_PATIENCE]),
+        **scale_fields(space, equations, how.tol),
+    )  # fmt: skip
+
+
+def adaptive_step(lanes: Lanes, rk: Adaptive) -> None:
+    explicit_step(lanes, rk)
+    first = rk.dense_stages + lanes.degree - 1
+    for row in range(lanes.rows):
+        if rk.error_weight[row] != 0:
+            rk.estimates[2 * row] = weighted_slopes(rk, first, row)
+            rk.estimates[2 * row + 1] = weighted_slopes(rk, first + 1, row)
+    if bits(rk.doubtful > 0.0):
+        call(rk.review, (lanes, rk))
+    vanished = 0
+    for i in range(lanes.groups):
+        some = group(lanes, i)
+        vanished |= bits(control_step(some, group(rk, i))) << (i * some.width)
+    for lane in range(lanes.width if vanished else 0):
+        if has(vanished, lane):
+            end_lane(lanes, lane, SINGULARITY if lanes.ahead[WILDNESS, lane] < 1 else BLOW_UP)
+
+
+@helper
+def log_error(lanes: Lanes, rk: Adaptive) -> tuple[Vec, Mask]:
+    """log₂ of the step's error in units of the tolerance, and a mask of the rough steps.
+
+    Hairer's estimate, E₅²/E₃, dips whenever E₅ passes through zero, and the step that follows is
+    too long. E₃ E₅^⅔ has the same order and is smoother, which saves a fifth of the steps at equal
+    error. Hairer's is the larger where a step is rough: stiff, or down at round-off.
+    """
+    fifth = third = 0.0 * lanes.ahead[WILDNESS]  # NaN if the step left the finite numbers
+    component = 0
+    for row in range(lanes.rows):
+        if row >= lanes.base:  # a tangent has length 1
+            weight = rk.error_weight[row] * lanes.metric[component]
+            component = component + 1 if component + 1 < lanes.dimension else 0
+        elif rk.error_weight[row] != 0:
+            weight = rk.error_weight[row] / scale_of(lanes, rk, row, abs(lanes.y_next[row]))
+        if rk.error_weight[row] != 0:
+            high, low = rk.estimates[2 * row] * weight, rk.estimates[2 * row + 1] * weight
+            fifth, third = fma(high, high, fifth), fma(low, low, third)
+    square = lanes.h * lanes.h
+    high, both = rough_log2(square * fifth), rough_log2(square * fma(0.01, third, fifth))
+    smooth = fma(1 / 3, high, fma(0.5, both, 2.2))  # 2.2 gives the two a similar size
+    hairer = fma(-0.5, both, high) - 3.3
+    return where(both < 1000.0, larger(smooth, hairer) - rk.log_tol, 100.0), hairer > smooth
+
+
+@helper
+def control_step(lanes: Lanes, rk: Adaptive) -> Mask:
+    """Accept or reject the step, and propose the next one by Gustafsson's predictive rule.
+
+    Return a mask of the lanes whose step has shrunk to nothing.
+    """
+    error, rough = log_error(lanes, rk)
+    level, stride = error * (1 / 8), rough_log2(lanes.h)
+    good, live = level <= 0.0, lanes.live > 0.0
+    trend = (level - stride) - rk.last_error
+    trend = where(good & (abs(trend) < 2.0), trend, 0.0)  # a jump is round-off or an impact
+    change = SAFETY - level - larger(FOLLOW_RISING * trend, FOLLOW_FALLING * trend)
+    rk.last_error[:] = where(good, level - stride, rk.last_error)
+    proposal = rough_exp2(stride + smaller(larger(change, LEAST_FACTOR), GREATEST_FACTOR))
+    # A step that was cut short by an observer says nothing against the longer one.
+    cut_short = good & (lanes.h < lanes.proposal)
+    proposal = where(cut_short, larger(lanes.proposal, proposal), proposal)
+    lanes.proposal[:] = proposal = smaller(proposal, rk.longest_step)
+    lanes.accepted[:] = where(good, lanes.accepted, 0.0)
+    rk.rejections[:] = where(good, 0.0, rk.rejections + 1.0)
+    rough &= level > -2.0
+    if bits(rough | (rk.rejections + MOST_REJECTIONS * rk.doubtful >= MOST_REJECTIONS)):
+        note_trouble(lanes, rk, rough & live, live & ~good)
+    return (proposal <= fma(2e-16, lanes.t, 1e-200)) & live
+
+
+@helper
+def note_trouble(lanes: Lanes, rk: Adaptive, rough: Mask, rejected: Mask) -> None:
+    """Choose the lanes whose scales the next step reviews. A rejected step's review is redone."""
+    count = where(rough, 1.0, 0.0)
+    lanes.hindered[:] = lanes.hindered + count
+    lanes.hindrance[:] = where(rough, STIFFNESS, lanes.hindrance)
+    due = rough & (rk.rough_steps + count >= rk.patience)
+    rk.rough_steps[:] = where(due, 0.0, rk.rough_steps + count)
+    rk.patience[:] = where(due, smaller(2.0 * rk.patience, MOST_PATIENCE), rk.patience)
+    again = rejected & ((rk.rejections >= MOST_REJECTIONS) | (rk.doubtful > 0.0))
+    rk.doubtful[:] = where(due | again, 1.0, 0.0)

@@ -1,0 +1,105 @@
+"""Gauss–Legendre collocation at three points: implicit, symplectic and of order 6."""
+
+import math
+
+import numpy as np
+
+from chaoskit.engine.codes import Cause
+from chaoskit.engine.lanes import WILDNESS, Lanes, end_lane
+from chaoskit.engine.methods import runge_kutta
+from chaoskit.engine.methods.method import Equations, Method, Prepared, Stepping
+from chaoskit.engine.methods.runge_kutta import complete_step, take_slope
+from chaoskit.engine.methods.scales import KERNELS, Scaled, scale_fields, scale_of
+from chaoskit.engine.methods.tableau import Tableau, hermite
+from chaoskit.engine.records import Rows, call
+from chaoskit.engine.simd import Mask, Vec, bits, fma, has, helper, where
+from chaoskit.engine.workspace import Workspace
+
+MOST_ITERATIONS, REVIEW_EVERY = 100, 25
+# Relative changes of the state. Stopping before round-off would spoil symplecticity, and the
+# energy would drift; so below the first, iteration ends only once the change stops falling.
+NEAR_ROUND_OFF, NEGLIGIBLE = 1e-12, 1e-18
+NO_CONVERGENCE = int(Cause.NO_CONVERGENCE)
+
+
+def _tableau() -> Tableau:
+    root = 15**0.5
+    weights = np.zeros((9, 9))
+    weights[1:5, 1:4] = [
+        [5 / 36, 2 / 9 - root / 15, 5 / 36 - root / 30],
+        [5 / 36 + root / 24, 2 / 9, 5 / 36 - root / 24],
+        [5 / 36 + root / 30, 2 / 9 + root / 15, 5 / 36],
+        [5 / 18, 4 / 9, 5 / 18],
+    ]
+    # The collocation polynomial is only of order 3. Each round of taking two slopes on the
+    # interpolant and fitting a new one through them gains an order.
+    ends = {0: 0.0, 4: 1.0}
+    polynomial = hermite(weights[4], ends)
+    for inner in ({5: 0.25, 6: 0.75}, {7: 0.25, 8: 0.75}):
+        for slope, at in inner.items():
+            weights[slope] = at ** np.arange(1, len(polynomial) + 1) @ polynomial
+        polynomial = hermite(weights[4], ends | inner)
+    return Tableau(4, weights, polynomial)
+
+
+TABLEAU = _tableau()
+
+
+class Implicit(Scaled):
+    changes: Rows  # of each row's slopes, in one iteration
+
+
+def _prepare(space: Workspace, equations: Equations, stepping: Stepping) -> Prepared:
+    scales = scale_fields(space, equations, NEAR_ROUND_OFF / 100)
+    changes = space.spare(equations.rows)
+    return runge_kutta.prepare(
+        space, equations, TABLEAU, implicit_step, Implicit, changes=changes, **scales
+    )
+
+
+def implicit_step(lanes: Lanes, rk: Implicit) -> None:
+    """Iterate the slopes to their fixed point. A lane that has settled is left alone."""
+    for stage in range(1, rk.stages):
+        for row in range(lanes.rows):
+            rk.slopes[stage * lanes.rows + row] = lanes.rate[row]
+    going = lanes.live > 0.0
+    last = before_last = where(going, math.inf, 0.0)
+    for iteration in range(1, MOST_ITERATIONS + 1):
+        change = iterate(lanes, rk, going)
+        # Coordinates and momenta take turns to improve, so compare with two iterations ago.
+        stuck = (change >= before_last) & (change <= NEAR_ROUND_OFF)
+        going &= (change > NEGLIGIBLE) & ~stuck
+        last, before_last = change, last
+        if bits(going) == 0:
+            break
+        if iteration % REVIEW_EVERY == 0:
+            rk.doubtful[:] = where(going, 1.0, 0.0)
+            call(rk.review, (lanes, rk))
+    complete_step(lanes, rk)
+    for lane in range(lanes.width if bits(going) else 0):
+        if has(bits(going), lane):
+            lanes.ahead[WILDNESS, lane] = math.inf
+            end_lane(lanes, lane, NO_CONVERGENCE)
+
+
+@helper
+def iterate(lanes: Lanes, rk: Implicit, going: Mask) -> Vec:
+    """Take each slope anew, and give the relative change that this makes to the state."""
+    fresh = lanes.rate_next
+    for stage in range(1, rk.stages):
+        take_slope(lanes, rk, stage, fresh)
+        slopes = rk.slopes[stage * lanes.rows :]
+        for row in range(lanes.rows):
+            change = abs(fresh[row] - slopes[row])
+            rk.changes[row] = change if stage == 1 else change + rk.changes[row]
+            slopes[row] = where(going, fresh[row], slopes[row])
+    total = where(going, 0.0, 0.0)
+    for row in range(lanes.base):
+        lanes.y_next[row] = fma(lanes.h, fresh[row], lanes.y[row])  # roughly
+        total += rk.changes[row] / scale_of(lanes, rk, row, abs(lanes.y_next[row]))
+    for row in range(lanes.rows - lanes.base):
+        total = fma(rk.changes[lanes.base + row], lanes.metric[row % lanes.dimension], total)
+    return total * lanes.h
+
+
+GAUSS = Method(6, _prepare, KERNELS)

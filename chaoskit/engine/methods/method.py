@@ -1,0 +1,65 @@
+"""What a method is given, and what it must give."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from chaoskit.engine.records import Record
+from chaoskit.engine.workspace import Place, Workspace
+
+
+@dataclass(frozen=True)
+class Stepping:
+    """How to step. `dt` is the step of a fixed-step method, or the longest of an adaptive one."""
+
+    method: str
+    dt: float | None
+    tol: float | None
+    max_steps: int | None = None
+    first_step: float = 2.0**-10  # without a dt; the controller soon corrects it, in any units
+
+
+@dataclass(frozen=True)
+class Equations:
+    """A compiled system: the addresses of its kernels, and what its rows are."""
+
+    kernels: Mapping[str, int]
+    base: int
+    tangents: int
+    dimension: int
+    measures: int
+    rhs_inputs: np.ndarray  # the rows that the rates depend on
+    timed: bool  # whether they depend on the time
+    error_weight: np.ndarray  # of each row in a step's error; 0 leaves it out
+    is_angle: np.ndarray  # for each base row
+
+    @property
+    def rows(self) -> int:
+        return self.base + self.tangents * self.dimension
+
+
+class Prepared(NamedTuple):
+    """A method's share of the `Lanes` record. Each function takes the lanes and `method`."""
+
+    method: Record
+    # From `y` over `h`: fill `y_next`, `rate_next` and `ahead`. It may clear `accepted`, and
+    # change `proposal`.
+    step: Callable[..., None]
+    restart: Callable[..., None]  # fill `rate_next` and `ahead` for the `y_next` that is there
+    interpolate: Callable[..., None]  # fill `curve` for the step just tried
+    enclose: Callable[..., None]  # also takes a row: cheaply bound it by `low` and `high`
+    degree: int  # of the interpolant
+    rate: Place  # where the method wants the rates at the two ends of a step
+    rate_next: Place
+
+
+@dataclass(frozen=True)
+class Method:
+    """A way to take one step in every lane."""
+
+    order: int
+    prepare: Callable[[Workspace, Equations, Stepping], Prepared]
+    kernels: tuple[str, ...] = ("rhs", "end_of_step")  # those of `codegen.program` that it calls
+    adaptive: bool = False  # it takes a `tol`, and chooses its own steps

@@ -1,0 +1,93 @@
+"""The size against which each row's error is judged. It comes from the motion, never from 1.
+
+A row is judged by its own size, helped through zero by the largest that it has been. That fails
+for a row with no size yet, such as the far end of a chain at rest, and for one that holds only
+round-off. So a method that finds itself in trouble calls `review`, which gives each row a floor
+from the rows that drive it.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from chaoskit.engine.lanes import Lanes
+from chaoskit.engine.methods.method import Equations
+from chaoskit.engine.methods.runge_kutta import RungeKutta
+from chaoskit.engine.records import Address, Float, Floats, Row, Rows, call, group
+from chaoskit.engine.simd import Vec, bits, fma, helper, larger, smaller, where
+from chaoskit.engine.workspace import Workspace, fixed
+
+KERNELS = ("rhs", "end_of_step", "drive")
+
+PEAK_SHARE, MOST_HELP = 0.1, 8.0  # the peak adds this share of itself, up to so many own sizes
+DEEPEST_DECAY = 1e-9  # of its peak: below that a row is no longer followed to relative accuracy
+DRIVEN_SHARE = 1e-5  # of what its drivers could give a row
+LONGEST_DRIVE = 64.0  # steps
+TINY = 1e-200
+
+
+class Scaled(RungeKutta):
+    review: Address
+    drive: Address  # the kernel that bounds how far the rates move when the rows do
+    round_off: Float  # in units of the tolerance
+    largest: Floats  # for each base row: an angle that has wound up needs no less accuracy
+    peak_share: Floats
+    peak: Rows
+    floor: Rows
+    doubtful: Row  # 1 in the lanes to review
+    sizes: Rows  # what `drive` reads: a size for each base row, then `round_off`
+
+
+def scale_fields(space: Workspace, equations: Equations, tol: float) -> dict[str, Any]:
+    return {
+        "review": review,
+        "drive": equations.kernels["drive"],
+        "round_off": float(np.finfo(float).eps) / 8 / tol,
+        "largest": fixed(np.where(equations.is_angle, 1, np.inf), float),
+        "peak_share": fixed(np.where(equations.is_angle, 1, PEAK_SHARE), float),
+        "peak": space.carry([0.0] * equations.base),
+        "floor": space.carry([TINY] * equations.base),
+        "doubtful": space.carry([0.0]),
+        "sizes": space.spare(equations.base + 1),
+    }
+
+
+@helper
+def scale_of(lanes: Lanes, rk: Scaled, row: int, reached: Vec) -> Vec:
+    """The scale of a base row over a step that takes it to the size `reached`."""
+    present = smaller(abs(lanes.y[row]), rk.largest[row])
+    size = larger(smaller(reached, rk.largest[row]), present)
+    rk.peak[row] = peak = larger(present, rk.peak[row])
+    helped = size + smaller(rk.peak_share[row] * peak, MOST_HELP * size)
+    return helped + fma(DEEPEST_DECAY, peak, rk.floor[row])
+
+
+def review(lanes: Lanes, rk: Scaled) -> None:
+    """Pass sizes from row to row, as the equations would in a time of some steps.
+
+    If the sizes keep growing, that time is longer than the system's own, and a shorter is tried.
+    """
+    rk.sizes[lanes.base] = rk.round_off
+    for i in range(lanes.groups):
+        some, own = group(lanes, i), group(rk, i)
+        going, time = own.doubtful > 0.0, LONGEST_DRIVE * some.h
+        for _ in range(6 if bits(going) else 0):
+            for row in range(lanes.base):
+                size = smaller(larger(abs(some.y_next[row]), abs(some.y[row])), rk.largest[row])
+                own.sizes[row] = fma(DRIVEN_SHARE, size, TINY)
+            growing = going
+            for _ in range(lanes.base + 2):
+                call(rk.drive, (lanes.y_next, lanes.t_next, lanes.inputs, rk.y_stage, rk.sizes, 0))
+                growing = going & ~going
+                for row in range(lanes.base):
+                    driven = time * own.y_stage[row]
+                    larger_now = going & (driven > 1.5 * own.sizes[row])
+                    own.sizes[row] = where(larger_now, driven, own.sizes[row])
+                    growing |= larger_now | (going & (own.sizes[row] > 1 / TINY))
+                if bits(growing) == 0:
+                    break
+            for row in range(lanes.base):
+                own.floor[row] = where(going, where(growing, TINY, own.sizes[row]), own.floor[row])
+            going, time = growing, 0.25 * time
+            if bits(going) == 0:
+                break

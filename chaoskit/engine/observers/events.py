@@ -1,0 +1,191 @@
+"""Finds where rows cross their levels, and records the crossing or stops there."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from chaoskit.engine.codes import Cause
+from chaoskit.engine.curves import NO_EXIT, cut_step, find_root, first_exit, value_at
+from chaoskit.engine.driver import Driver
+from chaoskit.engine.lanes import RUNNING, Lanes, end_lane, interpolate, is_sound, may_leave
+from chaoskit.engine.records import Floats, Int, Ints, Record, Rows
+from chaoskit.engine.simd import bits, has, helper
+from chaoskit.engine.workspace import fixed
+
+RECORD, STOP = range(2)
+ACTIONS = {"record": RECORD, "stop": STOP}
+
+ON_THE_LEVEL, DEPARTED = 2e-15, 1e-12  # of the row's size
+FINISHED = int(Cause.NONE)
+
+
+class Watch(NamedTuple):
+    """One event, as the engine sees it. `value`, `level` and `size` may differ between starts."""
+
+    row: int
+    value: Any  # the row's, at the start
+    size: Any  # of the terms in that value, whose round-off it has
+    level: Any
+    spacing: float  # further levels lie at any multiple of this; 0 for none
+    direction: int  # 1 counts only rising crossings, -1 only falling ones, 0 both
+    action: str
+    after: float  # the time from which crossings count
+    on_wall: int  # the measure of how near the level counts as on a wall that is touched, or 0
+
+
+class Events(Record):
+    count: Int
+    row: Ints
+    spacing: Floats
+    direction: Ints
+    action: Ints
+    after: Floats
+    on_wall: Ints
+
+    # The interval that each event's row is in, and the level that it started on until it has
+    # left it (then NaN).
+    low: Rows
+    high: Rows
+    resting_on: Rows
+
+    room: Int
+    found: Ints  # for each start
+    log: Floats  # start, crossing, (time, event, the base rows)
+
+
+def add_events(driver: Driver, watches: Sequence[Watch], room: int) -> Events:
+    """Once the driver has run, the record's `found` and `log` hold the crossings."""
+    space = driver.space
+    low, high, resting_on = map(space.carry, zip(*map(_first_interval, watches), strict=True))
+    own = Events(
+        count=len(watches),
+        row=fixed([watch.row for watch in watches]),
+        spacing=fixed([watch.spacing or math.inf for watch in watches], float),
+        direction=fixed([watch.direction for watch in watches]),
+        action=fixed([ACTIONS[watch.action] for watch in watches]),
+        after=fixed([watch.after for watch in watches], float),
+        on_wall=fixed([watch.on_wall for watch in watches]),
+        low=low,
+        high=high,
+        resting_on=resting_on,
+        room=room,
+        found=space.counts(),
+        log=np.full((space.starts, room, 2 + driver.lanes.base), np.nan),
+    )
+    driver.before_commit.append((find_crossings, own))
+    if any(watch.on_wall for watch in watches):
+        driver.after_commit.append((record_bounces, own))
+    if any(watch.action == "stop" for watch in watches):
+        driver.may_stop_early()
+    return own
+
+
+def _first_interval(watch: Watch) -> list[np.ndarray]:
+    """A start within round-off of a level has not crossed it.
+
+    It gets a narrow interval around the level, which it leaves without a record.
+    """
+    value, spacing, size = watch.value, watch.spacing, watch.size
+    turns = np.round((value - watch.level) / spacing) if spacing else 0 * value
+    nearest, reach = watch.level + spacing * turns, spacing or math.inf
+    resting, above = np.abs(value - nearest) <= ON_THE_LEVEL * size, value > nearest
+    low = np.where(resting, nearest - DEPARTED * size, np.where(above, nearest, nearest - reach))
+    high = np.where(resting, nearest + DEPARTED * size, np.where(above, nearest + reach, nearest))
+    return [low, high, np.where(resting, nearest, np.nan)]
+
+
+def find_crossings(lanes: Lanes, own: Events) -> None:
+    suspects = 0
+    for event in range(own.count):
+        suspects |= bits(may_leave(lanes, own.row[event], own.low[event], own.high[event]))
+    for lane in range(lanes.width if suspects else 0):
+        if has(suspects, lane) and is_sound(lanes, lane):
+            interpolate(lanes)
+            follow(lanes, own, lane)
+
+
+@helper
+def follow(lanes: Lanes, own: Events, lane: int) -> None:
+    """Take one lane's crossings in this step in the order of time."""
+    theta = 0.0
+    while lanes.ending[lane] == RUNNING:
+        first, which = NO_EXIT, 0
+        for event in range(own.count):
+            leaves = next_crossing(lanes, own, lane, event, theta)
+            if leaves < first:
+                first, which = leaves, event
+        if first > lanes.accepted[lane]:
+            return
+        theta = first
+        direction = cross(own, lane, which, value_at(lanes, own.row[which], lane, theta))
+        carried_across = theta == 0 and lanes.jumped[lane]  # by an impact, which is no crossing
+        time = lanes.t[lane] + (theta * lanes.h[lane] + lanes.t_residue[lane])
+        wanted = direction != 0 and direction != -own.direction[which]
+        if wanted and not carried_across and time > own.after[which]:
+            at = open_entry(lanes, own, lane, which, time)
+            for row in range(lanes.base if at >= 0 else 0):
+                own.log[at + row] = value_at(lanes, row, lane, theta)
+            if own.action[which] == STOP:
+                cut_step(lanes, lane, theta)
+
+
+@helper
+def next_crossing(lanes: Lanes, own: Events, lane: int, event: int, theta: float) -> float:
+    row, low, high = own.row[event], own.low[event, lane], own.high[event, lane]
+    margin, measure = 0.0, own.on_wall[event]
+    if measure:  # a wall is passed by round-off, which must not count as a crossing
+        margin = max(lanes.now[measure, lane], lanes.ahead[measure, lane])
+    if theta == 0 and (lanes.y[row, lane] < low - margin or lanes.y[row, lane] > high + margin):
+        return 0.0  # it jumped
+    leaves = first_exit(lanes, row, lane, low - margin, high + margin, theta)
+    if margin and leaves != NO_EXIT and low <= value_at(lanes, row, lane, theta) <= high:
+        level = low if value_at(lanes, row, lane, leaves) < low else high
+        return find_root(lanes, row, lane, level, theta, leaves)
+    return leaves
+
+
+@helper
+def cross(own: Events, lane: int, event: int, value: float) -> int:
+    """Move an event to the next interval. Gives ±1, or 0 if it left the level it started on."""
+    low, high = own.low[event, lane], own.high[event, lane]
+    upward = high - value < value - low
+    level = high if upward else low
+    departing = not math.isnan(own.resting_on[event, lane])
+    if departing:
+        level = own.resting_on[event, lane]
+    own.low[event, lane] = level if upward else level - own.spacing[event]
+    own.high[event, lane] = level + own.spacing[event] if upward else level
+    own.resting_on[event, lane] = math.nan
+    return 0 if departing else 1 if upward else -1
+
+
+@helper
+def open_entry(lanes: Lanes, own: Events, lane: int, event: int, time: float) -> int:
+    """Count a crossing and carry out its action. Gives its rows' place in the log, or -1."""
+    start = lanes.owner[lane]
+    own.found[start] += 1
+    if own.action[event] == STOP:
+        end_lane(lanes, lane, FINISHED)
+    if own.found[start] > own.room:
+        return -1
+    at = (start * own.room + own.found[start] - 1) * (2 + lanes.base)
+    own.log[at], own.log[at + 1] = time, event
+    return at + 2
+
+
+def record_bounces(lanes: Lanes, own: Events) -> None:
+    """An impact on a level is a crossing in either direction, with the state just after it."""
+    bounced = bits((lanes.jumped > 0.0) & (lanes.accepted > 0.0))
+    for lane in range(lanes.width if bounced else 0):
+        for event in range(own.count if has(bounced, lane) else 0):
+            value, time = lanes.y[own.row[event], lane], lanes.t[lane]
+            distance = min(abs(value - own.low[event, lane]), abs(value - own.high[event, lane]))
+            if not math.isnan(own.resting_on[event, lane]):
+                distance = abs(value - own.resting_on[event, lane])
+            on_level = own.on_wall[event] and distance <= lanes.now[own.on_wall[event], lane]
+            if on_level and time >= own.after[event]:
+                at = open_entry(lanes, own, lane, event, time)
+                for row in range(lanes.base if at >= 0 else 0):
+                    own.log[at + row] = lanes.y[row, lane]

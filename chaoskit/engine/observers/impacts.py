@@ -1,0 +1,241 @@
+"""Stops a step at a wall, and bounces the lanes that have reached one."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from chaoskit.engine.codes import Cause, Caveat
+from chaoskit.engine.curves import NO_EXIT, first_exit, value_at
+from chaoskit.engine.driver import Driver
+from chaoskit.engine.lanes import (
+    RUNNING,
+    Lanes,
+    begin_jump,
+    commit,
+    end_lane,
+    hinder,
+    interpolate,
+    may_leave,
+    restart,
+)
+from chaoskit.engine.observers.impulses import (
+    BEST,
+    COUPLING,
+    MOST_CONTACTS,
+    RATE,
+    SCRATCH_SIZE,
+    TOTAL,
+    solve_impulses,
+)
+from chaoskit.engine.records import Address, Floats, Int, Ints, Record, Rows, call, group
+from chaoskit.engine.simd import bits, has, helper, smaller, where
+from chaoskit.engine.workspace import Place, fixed
+
+# The order of `term_row`: the restitution, then for each gap these, G and K⁻¹G.
+GAP, GAP_RATE, WALL_RATE, BAND, RATE_NOISE, REST_SPEED, PLACED_SPEED, NORMAL = range(8)
+
+SIMULTANEOUS, RESTED = int(Caveat.SIMULTANEOUS_IMPACT), int(Caveat.REST_SPEED_ACTED)
+IMPACTS, INSIDE_WALL = int(Cause.IMPACTS), int(Cause.INSIDE_WALL)
+# A body that was placed at rest on a wall has no speed to bounce with, and could not advance. It
+# leaves at this share of the rest speed, and the energy gained is recorded in `impact_loss`.
+NUDGE = 0.1
+MOST_ROUNDS = 1000  # of the impact law within one impact
+DEEP = 1e6  # contact bands: a gap this far below zero did not get there by round-off
+
+
+class Impacts(Record):
+    contacts: Address  # the kernel that gives the `terms`
+    saltation: Address  # the kernel that carries tangents across an impact on the `choice`
+    choice: Rows
+    hit: Int  # the measure that is 1 where a closing gap has reached zero
+    gap_noise: Int  # the first of the measures of each gap's round-off
+    gaps: Int
+    gap_row: Ints
+    coordinates: Int
+    work_row: Int  # or -1
+    loss_row: Int
+
+    terms: Rows
+    term_row: Ints
+    touching: Ints
+    scratch: Floats
+
+    room: Int
+    found: Ints  # for each start
+    caveats: Ints
+    log: Floats  # start, impact, (time, each gap's impulse or NaN where it did not touch)
+
+
+def add_impacts(
+    driver: Driver, term_rows: Sequence[int], gap_rows: Sequence[int], **fields: int | Place
+) -> Impacts:
+    """Gaps are searched if they have `gap_rows`. `fields` are the record's plain numbers."""
+    space = driver.space
+    own = Impacts(
+        **fields,
+        gap_row=fixed(gap_rows),
+        terms=space.spare(max(term_rows) + 1),
+        term_row=fixed(term_rows),
+        scratch=np.zeros(SCRATCH_SIZE),
+        found=space.counts(),
+        caveats=space.counts(),
+    )
+    own.touching = np.zeros(own.gaps, np.int64)
+    own.log = np.full((space.starts, own.room, 1 + own.gaps), np.nan)
+    if gap_rows:  # first, since it drops steps that the others would have acted on
+        driver.before_commit.insert(0, (guard_walls, own))
+    driver.after_commit.append((collide, own))
+    driver.lanes.uneven = True
+    return own
+
+
+def guard_walls(lanes: Lanes, own: Impacts) -> None:
+    """Where a gap would close inside the step, drop the step and aim the next at the wall."""
+    for gap in range(own.gaps):
+        row = own.gap_row[gap]
+        floor = smaller(lanes.y[row], 0.0) - lanes.now[own.gap_noise + gap]
+        suspects = bits(may_leave(lanes, row, floor, floor + math.inf))
+        for lane in range(lanes.width if suspects else 0):
+            if has(suspects, lane):
+                interpolate(lanes)
+                lanes.limit[lane] = min(lanes.limit[lane], time_to_wall(lanes, own, gap, lane))
+    lanes.accepted[:] = where(lanes.limit < math.inf, 0.0, lanes.accepted)
+
+
+@helper
+def time_to_wall(lanes: Lanes, own: Impacts, gap: int, lane: int) -> float:
+    """Infinite if the gap stays open. A wall is seen once it is passed by round-off."""
+    row, noise = own.gap_row[gap], lanes.now[own.gap_noise + gap, lane]
+    wall = min(lanes.y[row, lane], 0.0)
+    passed = first_exit(lanes, row, lane, wall - noise, math.inf, 0.0)
+    if passed == NO_EXIT:
+        return math.inf
+    # Aim at zero itself where the gap has been open, or many bounces would creep through.
+    midway = value_at(lanes, row, lane, passed / 2)
+    aim = 0.0 if midway > 0 else wall if midway > wall else wall - noise / 2
+    back = passed * 2.0**-50
+    while back < passed / 2 and value_at(lanes, row, lane, passed - back) < aim:
+        back *= 2
+    return (passed - back) * lanes.h[lane]
+
+
+def collide(lanes: Lanes, own: Impacts) -> None:
+    moved = lanes.accepted > 0.0
+    hit = moved & (lanes.now[own.hit] > 0.0)
+    lanes.jumped[:] = where(moved, lanes.now[own.hit], lanes.jumped)
+    chosen = bits(hit)
+    if chosen == 0:
+        return
+    call(own.contacts, (lanes.y, lanes.t, lanes.inputs, own.terms, 0, 0))
+    begin_jump(lanes)
+    for lane in range(lanes.width):
+        if has(chosen, lane) and lanes.ending[lane] == RUNNING:
+            hinder(lanes, lane, IMPACTS)
+            bounce(lanes, own, lane)
+    if lanes.tangents:
+        call(
+            own.saltation,
+            (lanes.y, lanes.t, lanes.inputs, lanes.y_next, lanes.delay, lanes.tangents),
+        )
+    restart(lanes)
+    for i in range(lanes.groups):
+        some = group(lanes, i)
+        commit(some, (some.accepted > 0.0) & (some.jumped > 0.0))
+
+
+@helper
+def term(own: Impacts, lane: int, gap: int, which: int) -> float:
+    return own.terms[own.term_row[1 + gap * (NORMAL + 2 * own.coordinates) + which], lane]
+
+
+@helper
+def bounce(lanes: Lanes, own: Impacts, lane: int) -> None:
+    """Apply the impact law to one lane's momenta in `y_next`."""
+    s, n, start = own.scratch, own.coordinates, lanes.owner[lane]
+    count = 0
+    for gap in range(own.gaps):
+        if term(own, lane, gap, GAP) < -DEEP * term(own, lane, gap, BAND):
+            end_lane(lanes, lane, INSIDE_WALL)
+            return
+        if term(own, lane, gap, GAP) <= term(own, lane, gap, BAND):
+            own.touching[count] = gap
+            count += 1
+    if count > MOST_CONTACTS:
+        end_lane(lanes, lane, IMPACTS)
+        return
+    if count > 1:
+        own.caveats[start] |= SIMULTANEOUS
+    for i in range(count):
+        s[RATE + i], s[TOTAL + i] = term(own, lane, own.touching[i], GAP_RATE), 0.0
+        for j in range(count):
+            coupling = 0.0
+            for k in range(NORMAL, NORMAL + n):
+                coupling += term(own, lane, own.touching[i], k) * term(
+                    own, lane, own.touching[j], n + k
+                )
+            s[COUPLING + i * count + j] = coupling
+
+    if not exchange_impulses(lanes, own, lane, count):
+        end_lane(lanes, lane, IMPACTS)
+        return
+    for i in range(count):
+        for k in range(n):
+            lanes.y_next[n + k, lane] += s[TOTAL + i] * term(own, lane, own.touching[i], NORMAL + k)
+        if own.work_row >= 0:  # a moving wall does work
+            lanes.y_next[own.work_row, lane] -= s[TOTAL + i] * term(
+                own, lane, own.touching[i], WALL_RATE
+            )
+    record(lanes, own, lane, count)
+
+
+@helper
+def exchange_impulses(lanes: Lanes, own: Impacts, lane: int, count: int) -> bool:
+    """Sum the impulses into TOTAL until no pair closes. False if that never happens."""
+    s = own.scratch
+    restitution = own.terms[own.term_row[0], lane]
+    noise = rest_speed = placed_speed = 0.0
+    for i in range(count):
+        noise = max(noise, term(own, lane, own.touching[i], RATE_NOISE))
+        rest_speed = max(rest_speed, term(own, lane, own.touching[i], REST_SPEED))
+        placed_speed = max(placed_speed, term(own, lane, own.touching[i], PLACED_SPEED))
+    for attempt in range(MOST_ROUNDS):
+        closing = 0.0
+        for i in range(count):
+            closing = max(closing, -s[RATE + i])
+        if closing <= noise / 2:
+            return True
+        # A body at rest would need infinitely many impacts; it makes tiny bounces instead.
+        e = min(1.0, max(restitution, rest_speed / closing))
+        if attempt == 0 and 1000 * noise < closing < placed_speed:
+            e = NUDGE * rest_speed / closing
+        if e > restitution:
+            own.caveats[lanes.owner[lane]] |= RESTED
+        taken = solve_impulses(s, count)
+        if not taken > 0:
+            return False
+        lanes.y_next[own.loss_row, lane] += (1 - e * e) * taken / 2
+        for j in range(count):
+            s[TOTAL + j] += (1 + e) * s[BEST + j]
+            for i in range(count):
+                s[RATE + i] += (1 + e) * s[BEST + j] * s[COUPLING + i * count + j]
+    return False
+
+
+@helper
+def record(lanes: Lanes, own: Impacts, lane: int, count: int) -> None:
+    """Log the impact, and choose the gap that pushed hardest for the tangents to cross."""
+    s, start = own.scratch, lanes.owner[lane]
+    if own.found[start] < own.room:
+        at = (start * own.room + own.found[start]) * (1 + own.gaps)
+        own.log[at] = lanes.t[lane]
+        for i in range(count):
+            own.log[at + 1 + own.touching[i]] = s[TOTAL + i]
+    own.found[start] += 1
+    if lanes.tangents:
+        hardest = 0
+        for i in range(count):
+            if s[TOTAL + i] > s[TOTAL + hardest]:
+                hardest = i
+        for gap in range(own.gaps):
+            own.choice[gap, lane] = 1.0 if gap == own.touching[hardest] else 0.0

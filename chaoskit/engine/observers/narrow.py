@@ -1,0 +1,74 @@
+"""Keeps a step from passing over a narrow feature, such as a brief pulse or a thin barrier.
+
+A feature is a function that does everything near a zero of its argument: see `codegen.features`.
+The argument is bounded over each step by the hull of its cubic Hermite curve. A step that moves
+it by much more than its distance from zero is taken again, shorter. So steps close in on a
+feature in a few halvings, and are left alone everywhere else.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from chaoskit.engine.driver import Driver
+from chaoskit.engine.lanes import Lanes
+from chaoskit.engine.records import Floats, Int, Record, group
+from chaoskit.engine.simd import bits, fma, helper, larger, smaller, where
+from chaoskit.engine.workspace import fixed
+
+AIM, LEAST_FACTOR = 0.7, 0.2
+
+
+class Allowance(NamedTuple):
+    """In one step an argument may move by `width`, plus `reach` times its distance from zero."""
+
+    width: float
+    reach: float
+    shortest: float  # of the step that the method wants; no feature makes a step shorter
+
+
+class Features(Record):
+    count: Int
+    first_measure: Int  # each has two: its argument, and the rate of that
+    width_allowed: Floats
+    reach: Floats
+    shortest: Floats
+
+
+def add_features(driver: Driver, first_measure: int, allowances: Sequence[Allowance]) -> None:
+    width, reach, shortest = (fixed(column, float) for column in zip(*allowances, strict=True))
+    own = Features(
+        count=len(allowances),
+        first_measure=first_measure,
+        width_allowed=width,
+        reach=reach,
+        shortest=shortest,
+    )
+    driver.before_commit.append((guard_features, own))
+    driver.lanes.uneven = True
+
+
+def guard_features(lanes: Lanes, own: Features) -> None:
+    for i in range(lanes.groups):
+        for feature in range(own.count):
+            guard(group(lanes, i), own, feature)
+
+
+@helper
+def guard(lanes: Lanes, own: Features, feature: int) -> None:
+    at, third = own.first_measure + 2 * feature, lanes.h * (1 / 3)
+    first, last = lanes.now[at], lanes.ahead[at]
+    second, before_last = (
+        fma(third, lanes.now[at + 1], first),
+        fma(-third, lanes.ahead[at + 1], last),
+    )
+    low = smaller(smaller(first, second), smaller(before_last, last))
+    high = larger(larger(first, second), larger(before_last, last))
+    distance = larger(larger(low, -high), 0.0)
+    allowed, moved = fma(own.reach[feature], distance, own.width_allowed[feature]), high - low
+    too_far, held_back = moved > allowed, lanes.h < smaller(lanes.proposal, lanes.t_end)
+    if bits(too_far | (held_back & (moved > 0.01 * allowed))):
+        shortest = own.shortest[feature] * smaller(lanes.proposal, lanes.t_end)
+        limit = larger(lanes.h * larger(AIM * allowed / moved, LEAST_FACTOR), shortest)
+        limited = too_far | (held_back & (moved > 0.01 * allowed))
+        lanes.limit[:] = where(limited, smaller(limit, lanes.limit), lanes.limit)
+        lanes.accepted[:] = where(too_far & (lanes.h > 2.0 * shortest), 0.0, lanes.accepted)

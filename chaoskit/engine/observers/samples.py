@@ -1,0 +1,65 @@
+"""Records the state at given times."""
+
+import math
+
+import numpy as np
+
+from chaoskit.engine.curves import value_at
+from chaoskit.engine.driver import Driver
+from chaoskit.engine.lanes import Lanes, interpolate, is_sound
+from chaoskit.engine.records import Floats, Int, Record, Row
+from chaoskit.engine.simd import bits, has, helper
+from chaoskit.engine.workspace import Workspace, fixed
+
+
+class Samples(Record):
+    times: Floats
+    time_count: Int
+    next_time: Row
+    taken: Row
+    samples: Floats  # quantity, start, time
+
+
+def sample_fields(space: Workspace, times: np.ndarray, quantities: int) -> dict[str, object]:
+    return {
+        "times": fixed(times, float),
+        "time_count": len(times),
+        "next_time": space.carry([times[0]]),
+        "taken": space.carry([0.0]),
+        "samples": np.full((quantities, space.starts, len(times)), np.nan),
+    }
+
+
+def add_samples(driver: Driver, times: np.ndarray) -> np.ndarray:
+    """The base rows at the given rising times, once the driver has run: row, start, time."""
+    own = Samples(**sample_fields(driver.space, times, driver.lanes.base))
+    driver.before_commit.append((sample, own))
+    return own.samples
+
+
+@helper
+def place(lanes: Lanes, own: Samples, lane: int, quantity: int, index: int) -> int:
+    return (quantity * lanes.starts + lanes.owner[lane]) * own.time_count + index
+
+
+@helper
+def mark_taken(own: Samples, lane: int) -> None:
+    own.taken[lane] += 1
+    more = own.taken[lane] < own.time_count
+    own.next_time[lane] = own.times[int(own.taken[lane])] if more else math.inf
+
+
+def sample(lanes: Lanes, own: Samples) -> None:
+    due = bits(own.next_time <= lanes.t_next)
+    for lane in range(lanes.width if due else 0):
+        while (
+            has(due, lane) and is_sound(lanes, lane) and own.next_time[lane] <= lanes.t_next[lane]
+        ):
+            interpolate(lanes)
+            time, theta = own.next_time[lane], lanes.accepted[lane]
+            if time < lanes.t_next[lane]:
+                theta = max(time - lanes.t[lane] - lanes.t_residue[lane], 0.0) / lanes.h[lane]
+            for row in range(lanes.base):
+                at = place(lanes, own, lane, row, int(own.taken[lane]))
+                own.samples[at] = value_at(lanes, row, lane, theta)
+            mark_taken(own, lane)

@@ -1,0 +1,212 @@
+"""Keeps tangent vectors at unit length, and totals up their growth."""
+
+import math
+
+import numpy as np
+
+from chaoskit.engine.blocks import growth_error
+from chaoskit.engine.codes import (
+    ACTIVITY,
+    BLOCKS,
+    GROWTH,
+    GROWTH_AREA,
+    MEGNO_AREA,
+    MEGNO_NOW,
+    MOTION_AREA,
+    PEAK_GROWTH,
+    Cause,
+)
+from chaoskit.engine.driver import Driver
+from chaoskit.engine.lanes import AUDIT, RUNNING, WILDNESS, Lanes, end_lane
+from chaoskit.engine.observers.samples import Samples, mark_taken, place, sample_fields
+from chaoskit.engine.records import Float, Floats, Int, Ints, Rows, group
+from chaoskit.engine.simd import Vec, bits, fma, has, helper, larger, log, sqrt, where
+from chaoskit.engine.workspace import fixed
+
+TINY = 1e-280
+# Sticking wipes a direction out. What is left of a unit vector then is round-off, and is dropped.
+COLLAPSED = 1e-12
+FINISHED = int(Cause.NONE)
+
+compiled_growth_error = helper(growth_error)
+
+
+class Totals(Samples):
+    """Its samples are those of the totals: see `codes.ACTIVITY`."""
+
+    orthogonal: Int
+    motion: Int  # the measure
+    count: Int
+    totals: Rows
+    earlier: Rows  # the totals before the step
+    triangle: Rows  # R of this step's QR
+    columns: Rows  # for the indicators
+    weighted: Rows  # a vector times the square of the metric
+
+    review: Ints  # for each time, where the block edges that end there are in `edges`, or -1
+    edges: Ints
+    target_error: Float
+    scratch: Floats
+
+
+def add_totals(
+    driver: Driver, times: np.ndarray, motion: int, *, orthogonal: bool, indicators: bool
+) -> Totals:
+    """Once the driver has run, the record's `samples` hold the totals: total, start, time."""
+    space, k = driver.space, driver.lanes.tangents
+    count = GROWTH + (2 * k if indicators else k)
+    own = Totals(
+        **sample_fields(space, times, count),
+        orthogonal=orthogonal,
+        motion=motion,
+        count=count,
+        totals=space.carry([0.0] * count),
+        earlier=space.spare(count),
+        triangle=space.spare(k * k),
+        columns=space.carry(np.eye(k).ravel() if indicators else []),
+        weighted=space.spare(k * driver.lanes.dimension),
+        review=np.full(len(times), -1, np.int64),
+    )
+    observers = (
+        [renormalise, indicate, sample_totals] if indicators else [renormalise, sample_totals]
+    )
+    driver.after_commit += [(observer, own) for observer in observers]
+    return own
+
+
+def stop_when_precise(driver: Driver, own: Totals, edges: np.ndarray, target_error: float) -> None:
+    """End a start at the first row of block `edges` that gives errors within the target."""
+    own.review[edges[:, -1]] = np.arange(len(edges)) * edges.shape[1]
+    own.edges, own.target_error, own.scratch = fixed(edges), target_error, np.zeros(BLOCKS + 1)
+    driver.may_stop_early()
+
+
+@helper
+def dot(a: Rows, b: Rows, size: int) -> Vec:
+    total = a[0] * b[0]
+    for i in range(1, size):
+        total = fma(a[i], b[i], total)
+    return total
+
+
+@helper
+def squared_length(lanes: Lanes, vector: Rows) -> Vec:
+    part = vector[0] * lanes.metric[0]
+    total = part * part
+    for i in range(1, lanes.dimension):
+        part = vector[i] * lanes.metric[i]
+        total = fma(part, part, total)
+    return total
+
+
+def renormalise(lanes: Lanes, own: Totals) -> None:
+    for i in range(lanes.groups):
+        orthonormalise(group(lanes, i), group(own, i))
+
+
+@helper
+def orthonormalise(lanes: Lanes, own: Totals) -> None:
+    """Modified Gram–Schmidt after every step. That costs a few per cent, and no growth is too fast.
+
+    The rates are linear in the vectors, so the same operations keep them right.
+    """
+    n, totals = lanes.dimension, own.totals
+    for i in range(own.count):
+        own.earlier[i] = totals[i]
+    for j in range(lanes.tangents):
+        vector, rate = lanes.y[lanes.base + j * n :], lanes.rate[lanes.base + j * n :]
+        for i in range(j if own.orthogonal else 0):
+            other, other_rate = lanes.y[lanes.base + i * n :], lanes.rate[lanes.base + i * n :]
+            overlap = dot(vector, own.weighted[i * n :], n)
+            own.triangle[i * lanes.tangents + j] = overlap
+            for k in range(n):
+                vector[k] = fma(-overlap, other[k], vector[k])
+                rate[k] = fma(-overlap, other_rate[k], rate[k])
+        length = sqrt(squared_length(lanes, vector) + TINY)
+        own.triangle[j * lanes.tangents + j] = length
+        totals[GROWTH + j] += log(length)
+        lanes.now[WILDNESS] = fma(0.0, length, lanes.now[WILDNESS])
+        shrink = where(length < COLLAPSED, 0.0, 1.0 / length)
+        for k in range(n):
+            vector[k] *= shrink
+            rate[k] *= shrink
+        for k in range(n if j + 1 < lanes.tangents else 0):
+            own.weighted[j * n + k] = vector[k] * lanes.metric[k] * lanes.metric[k]
+
+    if bits((lanes.live > 0.0) & ~(lanes.now[WILDNESS] < 1.0)):  # a tangent overflowed in one step
+        lanes.queue[AUDIT] = 0
+    elapsed = lanes.h * lanes.accepted
+    totals[ACTIVITY] += elapsed * sqrt(squared_length(lanes, lanes.rate[lanes.base :]))
+    totals[MOTION_AREA] += elapsed * lanes.now[own.motion]
+
+
+def indicate(lanes: Lanes, own: Totals) -> None:
+    """Total up MEGNO and FLI, and follow the vectors as they would be without Gram–Schmidt.
+
+    Those are kept as unit columns in the orthogonal basis, where their alignment (SALI, GALI)
+    stays accurate far below round-off.
+    """
+    k, totals, earlier = lanes.tangents, own.totals, own.earlier
+    for j in range(k):
+        column = own.columns[j * k :]
+        for i in range(j + 1):
+            entry = dot(own.triangle[i * k + i :], column[i:], j + 1 - i)
+            column[i] = where(abs(entry) < 1e-100, 0.0, entry)  # subnormal numbers are slow
+        length = sqrt(dot(column, column, j + 1) + TINY)
+        totals[GROWTH + k + j] += log(length)
+        for i in range(j + 1):
+            column[i] /= length
+
+    # Y = (2/t) ∫ s d(ln δ) = 2 (ln δ - the mean of ln δ). MEGNO is the mean of Y.
+    half_step, age = 0.5 * (lanes.h * lanes.accepted), lanes.t[:]
+    totals[GROWTH_AREA] += half_step * (totals[GROWTH] + earlier[GROWTH])
+    totals[MEGNO_NOW] = where(age > 0.0, 2.0 * (totals[GROWTH] - totals[GROWTH_AREA] / age), 0.0)
+    totals[MEGNO_AREA] += half_step * (totals[MEGNO_NOW] + earlier[MEGNO_NOW])
+    totals[PEAK_GROWTH] = larger(totals[GROWTH], totals[PEAK_GROWTH])
+
+
+def sample_totals(lanes: Lanes, own: Totals) -> None:
+    """Record the totals at given times, in a straight line between steps."""
+    due = bits(own.next_time <= lanes.t)
+    if due:
+        due &= bits((lanes.live > 0.0) & (lanes.now[WILDNESS] < 1.0))
+    for lane in range(lanes.width if due else 0):
+        while (
+            has(due, lane)
+            and lanes.ending[lane] == RUNNING
+            and own.next_time[lane] <= lanes.t[lane]
+        ):
+            step, index = lanes.h[lane] * lanes.accepted[lane], int(own.taken[lane])
+            back = (lanes.t[lane] - own.next_time[lane]) / step if step > 0 else 1.0
+            for i in range(own.count):
+                total = own.totals[i, lane]
+                earlier = own.earlier[i, lane]
+                own.samples[place(lanes, own, lane, i, index)] = total - back * (total - earlier)
+            mark_taken(own, lane)
+            if own.review[index] >= 0 and is_precise(lanes, own, lane, own.review[index]):
+                end_lane(lanes, lane, FINISHED)
+
+
+@helper
+def total_at(lanes: Lanes, own: Totals, lane: int, total: int, edge: int) -> float:
+    return own.samples[place(lanes, own, lane, total, own.edges[edge])]
+
+
+@helper
+def is_precise(lanes: Lanes, own: Totals, lane: int, first: int) -> bool:
+    """Whether every exponent has reached `target_error`, by blocks long enough to tell."""
+    last = first + BLOCKS
+    allowed = own.target_error * (own.times[own.edges[last]] - own.times[own.edges[first]])
+    activity = total_at(lanes, own, lane, ACTIVITY, last) - total_at(
+        lanes, own, lane, ACTIVITY, first
+    )
+    growth = total_at(lanes, own, lane, GROWTH, last) - total_at(lanes, own, lane, GROWTH, first)
+    floor_is_low = activity > 1000 and math.log(activity) <= allowed
+    if abs(growth) < 4 * BLOCKS and not floor_is_low:
+        return False
+    for total in range(GROWTH, GROWTH + lanes.tangents):
+        for edge in range(BLOCKS + 1):
+            own.scratch[edge] = total_at(lanes, own, lane, total, first + edge)
+        if not compiled_growth_error(own.scratch, activity) <= allowed:
+            return False
+    return True

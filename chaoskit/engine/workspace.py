@@ -1,0 +1,107 @@
+"""The memory of one integration: rows for the lanes, a table for the starts, and the records."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from chaoskit.engine.records import Record, compiled, fields
+
+
+@dataclass(frozen=True)
+class Place:
+    """Some consecutive rows of a workspace."""
+
+    carried: bool
+    rows: range
+
+    def __getitem__(self, index: slice) -> "Place":
+        return Place(self.carried, self.rows[index])
+
+
+class Workspace:
+    """Hands out rows to the parts of the engine, then allocates them all at once."""
+
+    def __init__(self, width: int, starts: int) -> None:
+        self.width, self.starts = width, starts
+        self.initial: list[Any] = []
+        self.spare_rows = 0
+        self.arrays: dict[str, np.ndarray] = {}  # everything that a run changes
+        self._packed: dict[Record, np.ndarray] = {}
+
+    def carry(self, values: Iterable[Any]) -> Place:
+        """Rows that belong to a start. A lane loads them with the start and stores them at its end.
+
+        Each value is the initial one of a row: a number, or an array over the starts.
+        """
+        first = len(self.initial)
+        self.initial.extend(values)
+        return Place(True, range(first, len(self.initial)))
+
+    def spare(self, count: int = 1) -> Place:
+        """Rows that hold nothing from one start to the next."""
+        self.spare_rows += count
+        return Place(False, range(self.spare_rows - count, self.spare_rows))
+
+    def counts(self) -> np.ndarray:
+        """A whole number for each start."""
+        return np.zeros(self.starts, np.int64)
+
+    def allocate(self) -> None:
+        self.table = np.empty((self.starts, len(self.initial)))
+        for index, column in enumerate(self.initial):
+            self.table[:, index] = column
+        size = (len(self.initial) + self.spare_rows) * self.width
+        memory = np.zeros(size + 8)
+        skip = -memory.ctypes.data % 64 // 8  # begin on a cache line
+        self._rows = memory[skip : skip + size].reshape(-1, self.width)
+        self._origin = self._rows.ctypes.data
+        self.arrays["rows"] = self._rows
+
+    def _first(self, place: Place) -> int:
+        return place.rows.start + (0 if place.carried else len(self.initial))
+
+    def in_lanes(self, place: Place) -> np.ndarray:
+        """What the rows hold now: row, lane."""
+        return self._rows[self._first(place) :][: len(place.rows)]
+
+    def final(self, place: Place) -> np.ndarray:
+        """What carried rows held when each start ended: row, start."""
+        return self.table.T[place.rows.start : place.rows.stop]
+
+    def address(self, value: Any) -> int:
+        """The address of a record, which is packed, or of a function, which is compiled."""
+        if isinstance(value, Record):
+            if value not in self._packed:
+                self._packed[value] = self._pack(value)
+            return self._packed[value].ctypes.data
+        return compiled(value, self.width).address if callable(value) else value
+
+    def _pack(self, record: Record) -> np.ndarray:
+        layout = fields(type(record))  # type: ignore[arg-type]
+        packed = np.zeros(len(layout), np.int64)
+        for name, value in vars(record).items():
+            slot, kind = layout[name]
+            if isinstance(value, Place):
+                packed[slot] = self._origin + 8 * self.width * self._first(value)
+            elif kind is types.float64:
+                packed.view(np.float64)[slot] = value
+            elif kind is types.int64:
+                packed[slot] = self.address(value)
+            else:
+                element = np.int64 if kind.dtype is types.int64 else np.float64
+                if value.dtype != element or not value.flags.c_contiguous:
+                    raise TypeError(f"{name} must be a contiguous array of {element.__name__}")
+                packed[slot] = value.ctypes.data
+                if value.flags.writeable:
+                    self.arrays[f"{type(record).__name__}.{name}"] = value
+        return packed
+
+
+def fixed(values: Any, dtype: Any = np.int64) -> np.ndarray:
+    """An array that a run only reads, and that a checkpoint therefore leaves out."""
+    array = np.array(values, dtype)
+    array.flags.writeable = False
+    return array

@@ -1,0 +1,78 @@
+"""Some starts with their system and options: what an analysis is asked about."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from chaoskit.engine.driver import Checkpointer
+from chaoskit.engine.methods.method import Stepping
+from chaoskit.expr.graph import TIME, Node, evaluate
+from chaoskit.systems.model import DURATION, LOSS, START_TIME, WORK, Model
+from chaoskit.systems.scales import natural_scales
+from chaoskit.systems.values import conditions, speeds, with_defaults
+from chaoskit.systems.walls import clear_of_walls, lengths_at_start
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some starts as the user gave them, each name with a flat array, and how to run them."""
+
+    model: Model
+    given: Mapping[str, np.ndarray]
+    size: int
+    t0: Any  # a number, or one for each start
+    t_max: Any
+    stepping: Stepping
+    report: Callable[[float], None]  # takes the share done; raises when the run is to stop
+    extras: Mapping[str, np.ndarray] = field(default_factory=dict)  # an analysis's own, by start
+    # The size of the tile that these starts came from. It picks the width, so that a sweep does
+    # not compile a second one for a tile in which few starts need to run.
+    tile_size: int = 0
+    checkpointers: Iterator[Checkpointer] | None = None  # each integration takes the next
+
+    @functools.cached_property
+    def values(self) -> dict[str, Any]:
+        """The initial value of everything that the model's graphs may hold."""
+        model = self.model
+        values = dict.fromkeys(model.variables, 0.0) | with_defaults(model, self.given)
+        values |= {TIME.value: self.t0, START_TIME.value: self.t0, WORK.value: 0.0, LOSS.value: 0.0}
+        values[DURATION.value] = self.t_max - self.t0
+        if speeds(model, self.given) is model.velocities:
+            momenta = evaluate(model.momenta_from_velocities, values)
+            values |= dict(zip(model.momenta, momenta, strict=True))
+        if lengths := lengths_at_start(model):
+            values = (
+                dict(zip(lengths, evaluate(list(lengths.values()), values), strict=True)) | values
+            )
+        return values
+
+    def at_start(self, nodes: Sequence[Node]) -> list[np.ndarray]:
+        return [np.broadcast_to(value, self.size) for value in evaluate(nodes, self.values)]
+
+    def scales(self, moved: Sequence[str] = ()) -> tuple[np.ndarray, np.ndarray]:
+        """See `natural_scales`."""
+        return natural_scales(self.model, self.values, self.size, self.t_max - self.t0, moved)
+
+    def valid(self) -> np.ndarray:
+        """Which starts are finite and meet the system's conditions."""
+        required = self.at_start([*conditions(self.model).values(), *clear_of_walls(self.model)])
+        finite = [np.isfinite(value) for value in self.values.values()]
+        return functools.reduce(np.logical_and, required + finite, np.ones(self.size, bool))
+
+    def take(self, which: np.ndarray) -> Batch:
+        """The starts that a mask or an array of indices selects."""
+        given, extras = (
+            {k: v[which] for k, v in part.items()} for part in (self.given, self.extras)
+        )
+        t0, t_max = (t[which] if np.ndim(t) else t for t in (self.t0, self.t_max))
+        size = len(np.arange(self.size)[which])
+        return replace(self, given=given, extras=extras, size=size, t0=t0, t_max=t_max)
+
+    def part(self, begin: float, end: float) -> Batch:
+        """The same starts, for a run that is only that part of the batch's work."""
+        return replace(self, report=lambda share: self.report(begin + share * (end - begin)))

@@ -1,0 +1,146 @@
+"""The one call from an analysis into the engine."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from chaoskit.codegen.kernel import compile_source
+from chaoskit.codegen.program import ENERGY, Program, metric_input
+from chaoskit.engine.driver import Driver
+from chaoskit.engine.methods import METHODS
+from chaoskit.engine.methods.method import Equations
+from chaoskit.engine.workspace import Workspace, fixed
+from chaoskit.expr.graph import TIME, ZERO, Node, evaluate, minimum, named
+from chaoskit.sweep import observers
+from chaoskit.sweep.batch import Batch
+from chaoskit.sweep.integration import Integration
+from chaoskit.sweep.requests import Event, Reduction, Tangents
+from chaoskit.systems.model import Model
+
+NARROW, WIDE = 4, 32  # lanes. Both give the same bits; a lone start should not pay for many.
+# For its growth a tangent only has to point the right way, so it gets this much of the accuracy.
+TANGENT_WEIGHT = 1e-2
+FIRST_BALANCE = named("@first balance")
+
+
+def integrate(
+    batch: Batch,
+    *,
+    samples: np.ndarray | None = None,
+    events: Sequence[Event] = (),
+    reductions: Sequence[Reduction] = (),
+    tangents: Tangents | None = None,
+    max_events: int = 1,
+    max_impacts: int = 0,
+) -> Integration:
+    """Run a batch's starts by its method, and give what is asked for.
+
+    `samples` are rising times. They and the reductions never change the steps, nor does an event
+    whose expression is a sum of variables.
+    """
+    model, method = batch.model, METHODS[batch.stepping.method]
+    accounts = _energy_reductions(model)
+    program = Program(
+        model,
+        watched=tuple(event.expression for event in events),
+        reductions=tuple(dict.fromkeys([*accounts, *reductions])),
+        tangents=tangents is not None,
+        moved=tuple(tangents.moved) if tangents else (),
+        method_kernels=method.kernels,
+        adaptive=method.adaptive,
+    )
+    width = NARROW if max(batch.size, batch.tile_size) <= WIDE // 2 else WIDE
+    program, kernels, constants = _compile(program, width)
+
+    values = dict(batch.values)
+    kinetic, values[FIRST_BALANCE.value], own_scale = evaluate(
+        [model.kinetic, model.energy or ZERO, model.energy_scale], values
+    )
+    vectors, lengths, metric = _unit_vectors(batch, tangents)
+    values |= {metric_input(i).value: weight for i, weight in enumerate(metric)}
+    settings = {node.value: v for group in program.settings.values() for node, v in group.items()}
+    values |= dict(zip(settings, evaluate(list(settings.values()), values), strict=True))
+    initial, base = evaluate([*program.row, *constants], values), len(program.row)
+
+    driver = Driver(
+        Workspace(width, batch.size),
+        _equations(program, kernels, tangents),
+        batch.stepping,
+        duration=batch.t_max - batch.t0,
+        rows=[*initial[:base], *vectors],
+        inputs=[*(values[name] for name in settings), *initial[base:]],
+        metric=metric,
+    )
+    records = observers.attach(
+        driver, program, kernels, batch, initial, samples, events, tangents, max_events, max_impacts
+    )
+    driver.run(batch.report, next(batch.checkpointers) if batch.checkpointers else None)
+
+    run = Integration(batch, program, driver, records, lengths)
+    if accounts:
+        worst, *scale = map(run.reduced, accounts)
+        first_kinetic = np.where(np.isfinite(kinetic), np.abs(kinetic), 0)
+        size = np.maximum(first_kinetic, scale[0] if scale else own_scale)
+        known = np.isfinite(size) & ~np.isnan(worst)  # else the motion left the energy's domain
+        run.common["energy_drift"] = np.where(known, worst / (size + 1e-300), np.inf)
+    return run
+
+
+def least_gap(model: Model) -> Reduction:
+    return Reduction("min", minimum(*model.gaps.values()))
+
+
+@functools.lru_cache(maxsize=64)
+def _energy_reductions(model: Model) -> list[Reduction]:
+    """The worst error in the energy balance, and the scale for it unless that is a constant."""
+    if model.energy is None:
+        return []
+    error = Reduction("max", abs(model.balance(ENERGY) - FIRST_BALANCE))
+    constant = model.energy_scale.names <= set(model.parameters)
+    return [error] if constant else [error, Reduction("max", model.energy_scale)]
+
+
+@functools.lru_cache(maxsize=64)
+def _compile(program: Program, width: int) -> tuple[Program, dict[str, int], list[Node]]:
+    """Gives the program back too, since an equal one would derive its expressions again."""
+    kernels, constants = program.kernels()
+    functions = {name: compile_source(kernel.source(width)) for name, kernel in kernels.items()}
+    return program, {name: function.address for name, function in functions.items()}, constants
+
+
+def _unit_vectors(batch: Batch, tangents: Tangents | None) -> tuple[list[Any], Any, list[Any]]:
+    """The tangents' rows at length 1, the lengths that they had, and each component's weight."""
+    if tangents is None:
+        return [], 1.0, []
+    sizes, _ = batch.scales(tangents.moved)
+    vectors = np.array([[np.broadcast_to(x, batch.size) for x in v] for v in tangents.vectors])
+    if tangents.purpose != "derivatives":
+        return list((vectors * sizes).reshape(-1, batch.size)), 1.0, list(1 / sizes)
+    lengths = np.sqrt(sum((vectors / sizes).swapaxes(0, 1) ** 2))
+    lengths[lengths == 0] = 1
+    return list((vectors / lengths[:, None]).reshape(-1, batch.size)), lengths, list(1 / sizes)
+
+
+def _equations(program: Program, kernels: dict[str, int], tangents: Tangents | None) -> Equations:
+    model, count = program.model, len(tangents.vectors) if tangents else 0
+    read = [node in program.read for node in program.tangent.values()]
+    # A component that drives nothing has no say in growth. It may even have a pole, as the
+    # longitude does where a swing passes through the axis.
+    exact = tangents is not None and tangents.purpose == "derivatives"
+    weights = [1.0 if exact else TANGENT_WEIGHT * drives for drives in read]
+    return Equations(
+        kernels=kernels,
+        base=len(program.row),
+        tangents=count,
+        dimension=len(program.tangent),
+        measures=len(program.measures),
+        rhs_inputs=fixed(np.flatnonzero([n in program.read for n in program.row] + read * count)),
+        timed=TIME in program.read,
+        error_weight=fixed(
+            np.array(program.resolved + weights * count) / math.sqrt(len(model.state)), float
+        ),
+        is_angle=np.array([n.op == "input" and n.value in model.angles for n in program.row]),
+    )

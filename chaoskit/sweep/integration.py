@@ -1,0 +1,97 @@
+"""What `integrate` gives back: the engine's arrays, in terms of the model."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from chaoskit.codegen.program import Program
+from chaoskit.engine.codes import GROWTH, Cause
+from chaoskit.engine.driver import Driver
+from chaoskit.expr.graph import TIME, Node, evaluate, named
+from chaoskit.sweep.batch import Batch
+from chaoskit.sweep.observers import Records
+from chaoskit.sweep.requests import Reduction
+
+# A system may have a symbol called failure_time, but none that begins with @.
+CAUSE, FAILURE_TIME = "@failure_cause", "@failure_time"
+
+# Near its end a variable that blows up goes as (t* - t)^-α. From this α on, it has diverged; a
+# gentler rise, like the speed in a collision, is a singularity.
+DIVERGING_POWER = 0.6
+
+
+class Integration:
+    """A finished run. What a start did not reach before it failed is NaN.
+
+    common : `CAUSE`, `FAILURE_TIME`, `energy_drift` and `caveats`, for `sweep.task`
+    samples : the base rows at the sample times: row, start, time
+    totals : the tangents' totals (`engine.codes`) at their times: total, start, time
+    final : every row at the end: row, start
+    """
+
+    def __init__(
+        self, batch: Batch, program: Program, driver: Driver, records: Records, lengths: Any
+    ) -> None:
+        self.batch, self.program, self._driver, self._lengths = batch, program, driver, lengths
+        self.samples, self.totals = records.samples, records.totals
+        self._events, self._impacts = records.events, records.impacts
+        lanes = driver.lanes
+        self.final, self.attempts = driver.space.final(lanes.y), lanes.attempts
+        elapsed, causes = driver.space.final(lanes.t)[0], lanes.causes
+        if np.any(causes == Cause.SINGULARITY):
+            causes[(causes == Cause.SINGULARITY) & self._blows_up(elapsed)] = Cause.BLOW_UP
+        self.common: dict[str, np.ndarray] = {
+            CAUSE: causes,
+            FAILURE_TIME: np.where(causes == Cause.NONE, np.nan, batch.t0 + elapsed),
+            "energy_drift": np.zeros(batch.size),
+        }
+        if self._impacts:
+            self.common["caveats"] = self._impacts.caveats
+
+    def reduced(self, reduction: Reduction) -> np.ndarray:
+        return self._driver.space.final(self._driver.lanes.now)[self.program.measure[reduction]]
+
+    def events(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """The true count; then over start and crossing the time, the event, and the base rows."""
+        log = self._events.log
+        times = log[..., 0] + np.reshape(self.batch.t0, (-1, 1))
+        return self._events.found, times, log[..., 1], np.moveaxis(log[..., 2:], -1, 0)
+
+    def impacts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The true count, the times, and each gap's impulse (NaN where it did not touch)."""
+        log = self._impacts.log
+        return self._impacts.found, log[..., 0] + np.reshape(self.batch.t0, (-1, 1)), log[..., 1:]
+
+    def final_tangents(self) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """The unit tangents at the end by their graph inputs, and their lengths: vector, start."""
+        tangent, base = self.program.tangent, len(self.program.row)
+        vectors = self.final[base:].reshape(-1, len(tangent), self.batch.size)
+        parts = {node.value: vectors[:, i] for i, node in enumerate(tangent.values())}
+        return parts, self._lengths * np.exp(self.totals[GROWTH : GROWTH + len(vectors), :, -1])
+
+    def state_of(self, rows: np.ndarray, time: Any) -> dict[str, Any]:
+        """The inputs of the model's graphs, from base `rows` shaped (row, start, ...)."""
+        extra = (slice(None),) + (None,) * (rows.ndim - 2)
+        values = {k: v[extra] if np.ndim(v) else v for k, v in self.batch.values.items()}
+        found = {n.value: rows[row] for n, row in self.program.row.items() if n.op == "input"}
+        return values | found | {TIME.value: time}
+
+    def observe(
+        self, nodes: Mapping[str, Node], rows: np.ndarray, time: Any
+    ) -> dict[str, np.ndarray]:
+        """Some expressions at `rows`. Where those were never reached, even a constant is NaN."""
+        state = self.state_of(rows, time)
+        values = [np.broadcast_to(v, rows.shape[1:]) for v in evaluate(list(nodes.values()), state)]
+        if self.common[CAUSE].any():
+            values = [np.where(np.isnan(rows[0]), np.nan, value) for value in values]
+        return dict(zip(nodes, values, strict=True))
+
+    def _blows_up(self, elapsed: np.ndarray) -> np.ndarray:
+        model, n = self.batch.model, len(self.batch.model.state)
+        wanted = [*map(named, model.state), *model.rates, *model.rate_of(model.rates)]
+        values = evaluate(wanted, self.state_of(self.final, self.batch.t0 + elapsed))
+        y, rate, bend = np.array(np.broadcast_arrays(*values)).reshape(3, n, -1)
+        steep = rate / y * elapsed > 1e9
+        share = (rate / y) * (rate / bend)  # α / (α + 1)
+        return np.any(steep & (share > DIVERGING_POWER / (DIVERGING_POWER + 1)), axis=0)

@@ -1,0 +1,154 @@
+"""Gives a driver the observers that a program and an analysis need, in their order."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from chaoskit.codegen.program import Program
+from chaoskit.engine.driver import Driver
+from chaoskit.engine.observers.events import Events, Watch, add_events
+from chaoskit.engine.observers.impacts import Impacts, add_impacts
+from chaoskit.engine.observers.narrow import add_features
+from chaoskit.engine.observers.samples import add_samples
+from chaoskit.engine.observers.switches import Surface, Switches, add_switches, follow_impacts
+from chaoskit.engine.observers.tangents import add_totals, stop_when_precise
+from chaoskit.engine.workspace import Place
+from chaoskit.expr.graph import Node
+from chaoskit.sweep.batch import Batch
+from chaoskit.sweep.requests import Event, Tangents
+from chaoskit.systems.model import DURATION, LOSS, WORK, Model
+from chaoskit.systems.walls import size_of_terms
+
+
+@dataclass
+class Records:
+    """What the observers fill, where they were asked for."""
+
+    samples: Any = None
+    totals: Any = None
+    events: Any = None
+    impacts: Any = None
+
+
+def attach(
+    driver: Driver,
+    program: Program,
+    kernels: Mapping[str, int],
+    batch: Batch,
+    initial: Sequence[Any],
+    samples: np.ndarray | None,
+    events: Sequence[Event],
+    tangents: Tangents | None,
+    max_events: int,
+    max_impacts: int,
+) -> Records:
+    """Those that reject a step come first, then those that cut it, then those that only look."""
+    records, switches = Records(), None
+    if program.features:
+        first = program.measure["feature", next(iter(program.features))]
+        add_features(driver, first, list(program.features.values()))
+    if program.held.switches:
+        switches = _switches(driver, program, kernels)
+    if program.model.gaps:
+        records.impacts = _impacts(driver, program, kernels, max_impacts)
+        if switches:
+            driver.after_commit.append((follow_impacts, switches))
+    if events:
+        records.events = _events(driver, program, batch, initial, events, max_events)
+    if samples is not None:
+        records.samples = add_samples(driver, samples - batch.t0)
+    if tangents:
+        totals = add_totals(
+            driver,
+            tangents.times - batch.t0,
+            program.measure["motion"],
+            orthogonal=tangents.purpose != "derivatives",
+            indicators=tangents.purpose == "indicators",
+        )
+        if tangents.target_error is not None and tangents.edges is not None:
+            stop_when_precise(driver, totals, tangents.edges, tangents.target_error)
+        records.totals = totals.samples
+    return records
+
+
+def _setting(driver: Driver, program: Program, name: str) -> Place:
+    """The rows of the inputs at which one group of the program's settings begins."""
+    sizes = [len(group) for group in program.settings.values()]
+    return driver.lanes.inputs[sum(sizes[: list(program.settings).index(name)]) :]
+
+
+def _switches(driver: Driver, program: Program, kernels: Mapping[str, int]) -> Switches:
+    row, sliding = program.row, program.sliding
+    weight_row = {s.index: row[w] for s, w in zip(sliding.switches, sliding.weights, strict=True)}
+    surfaces = [
+        Surface(
+            row[surface],
+            weight_row.get(switch.index, -1),
+            switch.is_staircase,
+            does_work=WORK in row and switch.initial.names.isdisjoint(program.model.state),
+        )
+        for switch, surface in zip(program.held.switches, program.surfaces, strict=True)
+    ]
+    return add_switches(
+        driver,
+        surfaces,
+        **{name: kernels.get(name, 0) for name in ("delay", "project")},
+        **{name: _setting(driver, program, name) for name in ("mode", "sliding", "crossed")},
+        retakes=program.adaptive,
+        work_row=row.get(WORK, 0),
+        energy=program.measure.get("energy", 0),
+    )
+
+
+def _impacts(driver: Driver, program: Program, kernels: Mapping[str, int], room: int) -> Impacts:
+    model, row = program.model, program.row
+    driver.lanes.safe_step = program.measure["safe_step"]
+    return add_impacts(
+        driver,
+        program.contacts.terms[1],
+        [row[program.followed[gap]] for gap in program.searched_gaps],
+        **{name: kernels.get(name, 0) for name in ("contacts", "saltation")},
+        hit=program.measure["hit"],
+        gap_noise=program.measure.get(("gap_noise", 0), 0),
+        choice=_setting(driver, program, "choice"),
+        gaps=len(model.gaps),
+        coordinates=len(model.coordinates),
+        work_row=row.get(WORK, -1),
+        loss_row=row[LOSS],
+        room=room,
+    )
+
+
+def _events(
+    driver: Driver,
+    program: Program,
+    batch: Batch,
+    initial: Sequence[Any],
+    events: Sequence[Event],
+    room: int,
+) -> Events:
+    watches = []
+    for event in events:
+        row = program.row[program.followed[event.expression]]
+        if event.spacing:
+            size = np.maximum(event.spacing / 8, np.abs(initial[row]))
+        else:
+            (size,) = batch.at_start([_size(program.model, event.expression)])
+        on_wall = program.measure.get(("on_wall", event.expression), 0)
+        after = event.after - batch.t0
+        watches.append(
+            Watch(
+                row, initial[row], size, event.level, event.spacing,
+                event.direction, event.action, after, on_wall,
+            )
+        )  # fmt: skip
+    return add_events(driver, watches, room)
+
+
+@functools.lru_cache(maxsize=64)
+def _size(model: Model, expression: Node) -> Node:
+    """What the round-off of an event's expression goes with. That of the clock counts too."""
+    return size_of_terms(model, expression) + abs(model.rate_of([expression])[0]) * DURATION / 100

@@ -1,0 +1,42 @@
+"""What an analysis may ask of `integrate`, beside samples."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from chaoskit.codegen.program import Reduction
+from chaoskit.expr.graph import Node
+
+__all__ = ["Event", "Reduction", "Tangents"]
+
+
+@dataclass(frozen=True)
+class Event:
+    """An expression passing a level. The switches of the equations are found without asking."""
+
+    expression: Node
+    action: Literal["record", "stop"] = "record"  # a stop is recorded too, and ends its step
+    direction: int = 0  # 1 if only rising counts, -1 if only falling
+    level: Any = 0.0  # a number, or one for each start
+    spacing: float = 0.0  # further levels lie at any multiple of this
+    after: float = -math.inf  # the time from which it counts
+
+
+@dataclass(frozen=True)
+class Tangents:
+    """Tangent vectors to carry along, and the times at which their totals are wanted."""
+
+    # Over vector, component and perhaps start. The components are the state and then the `moved`
+    # parameters.
+    vectors: Sequence[Sequence[Any]] | np.ndarray
+    times: np.ndarray
+    # For "growth" and "indicators" the vectors are orthonormal in natural sizes and are kept so.
+    # For "derivatives" they are in the user's units, and each goes its own way.
+    purpose: Literal["growth", "indicators", "derivatives"] = "growth"
+    moved: Sequence[str] = ()
+    # Stop at the first row of block edges (indices of `times`) that gives errors this small.
+    target_error: float | None = None
+    edges: np.ndarray | None = None

@@ -1,0 +1,86 @@
+"""The natural size of each variable at a start, and the system's natural time there.
+
+Tangent vectors are measured in these sizes, which is what makes exponents and indicators the same
+in any units. Only their ratios matter, and only roughly: a factor c changes an exponent by at most
+ln(c)/t.
+"""
+
+import functools
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from chaoskit.expr.calculus import spread
+from chaoskit.expr.graph import ZERO, Node, evaluate, named
+from chaoskit.systems.model import Model
+
+
+@functools.lru_cache(maxsize=64)
+def _coupling_graph(model: Model, names: tuple[str, ...]) -> list[Node]:
+    return spread(model.rates, {name: named(f"@by {name}") for name in names}, ZERO, names)
+
+
+def _coupling(
+    model: Model, names: Sequence[str], values: Mapping[str, Any], size: int
+) -> np.ndarray:
+    """A bound on |∂ rate / ∂ name| that no sine's passing zero makes vanish: start, rate, name."""
+    one_each = {
+        f"@by {name}": row[:, None] for name, row in zip(names, np.eye(len(names)), strict=True)
+    }
+    bounds = evaluate(_coupling_graph(model, tuple(names)), {**values, **one_each})
+    return _finite([np.broadcast_to(bound, (len(names), size)) for bound in bounds]).transpose(
+        2, 0, 1
+    )
+
+
+def _finite(values: Any) -> np.ndarray:
+    return np.nan_to_num(np.abs(values), nan=0.0, posinf=0.0)
+
+
+def _fastest(coupling: np.ndarray) -> np.ndarray:
+    return np.abs(np.linalg.eigvals(coupling)).max(axis=1)
+
+
+def natural_scales(
+    model: Model, values: Mapping[str, Any], size: int, duration: Any, moved: Sequence[str] = ()
+) -> tuple[np.ndarray, np.ndarray]:
+    """The sizes of the state and then the `moved` parameters (name, start), and the time."""
+    state, n = model.state, len(model.state)
+
+    def by_start(rows: Sequence[Any]) -> np.ndarray:
+        return _finite([np.broadcast_to(row, size) for row in rows]).T
+
+    own = by_start([1.0 if name in model.angles else values[name] for name in state])
+    speed = by_start(evaluate(model.rates, values))
+    whole = _coupling(model, [*state, *moved], values, size)
+    coupling = np.ascontiguousarray(whole[:, :, :n])
+    pace = _fastest(coupling) + 1 / duration
+
+    # A force like x³ shows no time scale at x = 0, so look again where the motion is heading.
+    reach = (own + speed / pace[:, None]) * np.linspace(0.2, 0.3, n)
+    further = {name: values[name] + step for name, step in zip(state, reach.T, strict=True)}
+    pace = np.sqrt(pace * (pace + _fastest(_coupling(model, state, {**values, **further}, size))))
+
+    passed_on = _passed_on(coupling / pace[:, None, None])
+    sizes = (passed_on @ np.ascontiguousarray(own + speed / pace[:, None])[:, :, None])[:, :, 0]
+    for j in range(n):  # at rest in the origin, any size will do for the first of each group
+        sizes = np.where((sizes[:, j : j + 1] == 0) & (sizes == 0), passed_on[:, :, j], sizes)
+    columns = list(sizes.T)
+    for j, name in enumerate(moved, n):
+        effect = (whole[:, :, j] / sizes).max(axis=1) / pace
+        columns.append(
+            np.where(values[name] != 0, np.abs(values[name]), 1 / (effect + (effect == 0)))
+        )
+    return np.array(columns), 1 / pace
+
+
+def _passed_on(step: np.ndarray) -> np.ndarray:
+    """The mean effect of 2, 4, 8 and more `step`s, up to enough to diffuse along a chain."""
+    total = mean = np.eye(step.shape[1]) + step
+    for doubling in range(1, math.ceil(2 * math.log2(step.shape[1])) + 1):
+        step = step @ step
+        total = total + step @ total
+        mean = mean + total / 2**doubling
+    return mean

@@ -1,0 +1,110 @@
+"""The lengths by which each gap is judged: what is touching, and what is round-off.
+
+Unless the system states a `gap_scale`, they come from each start, so that units do not matter.
+"""
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from chaoskit.expr.calculus import spread
+from chaoskit.expr.graph import (
+    ONE,
+    TIME,
+    ZERO,
+    Node,
+    apply,
+    less,
+    maximum,
+    minimum,
+    named,
+    total,
+    where,
+)
+from chaoskit.systems.model import DURATION, Model
+
+EPS = float(np.finfo(float).eps)
+TOUCHING = 1e-10  # of a gap's length: a pair this near is in contact
+REACHED = 1e-14  # of a gap's length: an impact is approached until it is this near
+NEGLIGIBLE = 1e-12  # of how far a gap could move in the whole run
+
+
+class Wall(NamedTuple):
+    gap: Node
+    rate: Node
+    length: Node  # the gap's typical size
+    round_off: Node  # in the gap
+    rate_noise: Node  # it counts as closing only when it does so faster than this
+
+    @property
+    def reached(self) -> Node:
+        return REACHED * self.length + self.round_off
+
+    @property
+    def band(self) -> Node:
+        """The distance within which the pair counts as touching."""
+        return TOUCHING * self.length + 8 * self.round_off
+
+    def is_clear(self, length: Node) -> Node:
+        """The condition that the gap is not negative by more than touching, at this length."""
+        return apply("at_most", -self._replace(length=length).band, self.gap)
+
+
+def size_of_terms(model: Model, expression: Node) -> Node:
+    """The size of an expression if its terms did not cancel. Its round-off goes with this."""
+    return _finite(spread([expression], {}, ONE, [*model.state, TIME.value])[0])
+
+
+def _finite(node: Node) -> Node:
+    return where(less(abs(node), math.inf), node, 0)
+
+
+@functools.lru_cache(maxsize=64)
+def walls(model: Model) -> list[Wall]:
+    gaps, found = list(model.gaps.values()), []
+    places = {q: abs(named(q)) for q in model.coordinates}
+    speeds = {q: abs(rate) for q, rate in zip(model.coordinates, model.rates, strict=False)}
+    for index, (gap, rate) in enumerate(zip(gaps, model.rate_of(gaps), strict=True)):
+        if model.gap_scale and model.gap_curvature:
+            # Gaps that share a scale and a bound are distances, and share this cheap estimate.
+            lever = {q: model.gap_scale if q in model.angles else ONE for q in model.coordinates}
+            size, speed = (total(lever[q] * part[q] for q in lever) for part in (places, speeds))
+        else:
+            size = size_of_terms(model, gap)
+            moving = speeds | {TIME.value: ONE}
+            speed = _finite(spread([gap], moving, ZERO, moving)[0])
+        length = model.gap_scale or named(f"@length{index}")
+        found.append(Wall(gap, rate, length, EPS * size, 16 * EPS * speed))
+    return found
+
+
+def _travel(model: Model, wall: Wall) -> tuple[Node, Node]:
+    """A gap's second derivative, and roughly how far it could move in the whole run."""
+    bend = _finite(model.rate_of([wall.rate])[0])
+    return bend, (abs(wall.rate) + abs(bend) * DURATION / (2 * math.pi) ** 2) * DURATION
+
+
+@functools.lru_cache(maxsize=64)
+def lengths_at_start(model: Model) -> dict[str, Node]:
+    """Each gap's length where the system gives none: its size, or the height of a throw.
+
+    For a body that is placed at rest on a wall through the origin, only the run has a scale.
+    """
+    lengths = {}
+    for wall in [] if model.gap_scale else walls(model):
+        (bend, travel), terms = _travel(model, wall), size_of_terms(model, wall.gap)
+        comes_back = less(abs(wall.rate), -bend * DURATION)
+        own = maximum(abs(wall.gap), where(comes_back, wall.rate * wall.rate / -bend / 2, 0))
+        placed = where(less(NEGLIGIBLE * travel, terms), minimum(terms, travel), travel)
+        length = where(less(maximum(NEGLIGIBLE * travel, TOUCHING * terms), own), own, placed)
+        lengths[wall.length.value] = where(length, length, where(terms, terms, 1))
+    return lengths
+
+
+@functools.lru_cache(maxsize=64)
+def clear_of_walls(model: Model) -> list[Node]:
+    """The conditions on a start that need the length of the run."""
+    unscaled = [] if model.gap_scale else walls(model)
+    return [wall.is_clear(wall.length + _travel(model, wall)[1]) for wall in unscaled]

@@ -1,11 +1,12 @@
 """Writing files so that a reader sees either the old one or the whole new one."""
 
 import os
+import re
 import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 PathLike = str | os.PathLike[str]
@@ -28,34 +29,92 @@ def writable(path: PathLike) -> Path:
     return target
 
 
-def remove(path: Path) -> None:
-    """Delete a file or a folder, if it is there."""
-    if path.is_dir():
+def real(path: Path) -> Path:
+    """Where `path` leads. A symbolic link is written through, and stays a link."""
+    return Path(os.path.realpath(path)) if path.is_symlink() else path
+
+
+def hidden(path: Path, ending: str) -> Path:
+    """The name of a helper file beside `path`."""
+    return path.with_name(f".{path.name}.{ending}")
+
+
+def stamp(path: Path) -> tuple[int, int] | None:
+    """What changes when a file is written or replaced."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        found = path.stat()
+        return found.st_mtime_ns, found.st_size
+    return None
+
+
+def _draft(path: Path, suffix: str) -> Path:
+    return hidden(path, f"draft-{uuid.uuid4().hex[:8]}{suffix}")
+
+
+def _delete(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
 
 
+def remove(path: Path, draft_of: Path | None = None) -> None:
+    """Delete a file or a folder. A folder becomes a draft first, so half of it is never found."""
+    if path.exists():
+        _delete(path.rename(_draft(draft_of or path, "")))
+
+
+def _flush(path: Path) -> None:
+    for file in path.rglob("*") if path.is_dir() else [path]:
+        if file.is_file():
+            with file.open("rb+") as opened:
+                os.fsync(opened.fileno())
+
+
+def replace(new: Path, path: Path) -> None:
+    """Move a file or folder to `path`, in place of what is there."""
+    if new.is_file() or path.exists():
+        _flush(new)
+    if not (new.is_dir() and path.is_dir()):
+        new.replace(path)
+        return
+    # A rename cannot replace a folder. Between the two renames, `current` finds the old one.
+    aside = path.rename(hidden(path, "replaced"))
+    try:
+        new.rename(path)
+    except BaseException:
+        if not path.exists():
+            aside.rename(path)
+        raise
+    remove(aside, path)
+
+
+def current(path: Path) -> Path:
+    """`path`, or its old content if a process died while it was replacing that."""
+    if path.exists():
+        return path
+    aside = hidden(real(path), "replaced")
+    return aside if aside.exists() else path
+
+
 @contextmanager
 def atomically(path: Path) -> Iterator[Path]:
     """Give a draft path with the same suffix, and move the draft to `path` on success."""
-    draft = path.with_name(f".{path.name}.draft-{uuid.uuid4().hex[:8]}{path.suffix}")
-    replaced = draft.with_suffix(".old")
+    place = real(path)
+    draft = _draft(place, path.suffix)
     try:
         yield draft
-        if draft.is_file():
-            with draft.open("rb+") as file:
-                os.fsync(file.fileno())
-        elif path.is_dir():  # a rename cannot replace a folder that has content
-            path.rename(replaced)
-        draft.replace(path)
-        remove(replaced)
+        replace(draft, place)
     finally:
-        remove(draft)
+        _delete(draft)
 
 
-def remove_drafts(path: Path) -> None:
-    """Delete the drafts of `path` that a killed process left. Hold its lock to call this."""
-    for entry in path.parent.iterdir():
-        if entry.name.startswith(f".{path.name}.draft-"):
-            remove(entry)
+def recover(path: Path) -> None:
+    """Clear up after a process that died while it wrote `path`. Hold its lock to call this."""
+    if (old := current(path)) != path:
+        old.rename(path)
+    remove(hidden(path, "replaced"), path)
+    pattern = re.compile(re.escape(hidden(path, "draft-").name) + r"[0-9a-f]{8}(\.\w+)?")
+    for entry in list(path.parent.iterdir()):
+        if pattern.fullmatch(entry.name):
+            _delete(entry)

@@ -8,9 +8,11 @@ import numpy as np
 import xarray as xr
 
 from chaoskit.checks import count
-from chaoskit.version import FORMAT, __version__
+from chaoskit.limits import check_memory
+from chaoskit.results.provenance import versions
 
 LEAST_SCALES = 3
+CELL_BYTES = 32  # for the labels and their filtered copies
 LEAST_BOXES = 8  # along each axis: with fewer, every box meets the boundary
 
 
@@ -84,8 +86,7 @@ def boundary_dimension(outcomes: Any, *, fit_range: Sequence[int] | None = None)
             "analysis": "boundary_dimension",
             "arguments": json.dumps({"fit_range": scales[fitted][[0, -1]].tolist()}),
             "map_dimensions": labels.ndim,
-            "chaoskit_version": __version__,
-            "chaoskit_format": FORMAT,
+            **versions(),
         },
     )
 
@@ -98,7 +99,9 @@ def _labels(outcomes: Any) -> np.ndarray:
             raise ValueError(
                 "give a flip_time or lyapunov result, or an array such as result.megno > 4"
             )
+        _check_room(outcomes[name])
         outcomes = outcomes[name].where(outcomes[name] >= 0)
+    _check_room(outcomes)
     values = np.squeeze(np.asarray(outcomes))
     if values.dtype.kind not in "biuf" or values.ndim == 0:
         raise TypeError("outcomes must be a map: an array of booleans or whole numbers")
@@ -112,6 +115,11 @@ def _labels(outcomes: Any) -> np.ndarray:
             "outcomes must be labels, not measurements: use a test such as flip_time < 10"
         )
     return labels
+
+
+def _check_room(outcomes: Any) -> None:
+    cells = getattr(outcomes, "size", 0)
+    check_memory(f"measuring {cells:,} cells", CELL_BYTES * cells, "measure a part of the map")
 
 
 def _uncertain_fraction(labels: np.ndarray, scale: int) -> float:

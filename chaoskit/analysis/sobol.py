@@ -13,8 +13,9 @@ from chaoskit.analysis.shared import axis, observables
 from chaoskit.analysis.simulate import simulate
 from chaoskit.checks import count, finite, unknown, warn
 from chaoskit.engine.codes import Status
+from chaoskit.limits import check_entries
 from chaoskit.results.provenance import provenance
-from chaoskit.starts.forms import split_ranges
+from chaoskit.starts.forms import VALUE_BYTES, split_ranges
 from chaoskit.starts.space import Space
 from chaoskit.sweep.settings import Options, Settings
 from chaoskit.systems.system import System
@@ -26,7 +27,8 @@ MEASURES: dict[str, tuple[Callable[..., xr.Dataset], dict[str, Any]]] = {
     "horizon": (compare, {"times": 2}),
 }
 RESAMPLES = 500
-LEAST_ROWS = 8
+LEAST_ROWS, MOST_ROWS = 8, 2**30  # SciPy's Sobol sequence ends there
+INDICES = [f"{order}_order{end}" for end in ("", "_low", "_high") for order in ("first", "total")]
 
 
 def sobol(
@@ -83,6 +85,7 @@ def sobol(
         raise TypeError(f"ranges must be a dict such as {{'m2': (1, 5)}}, not {ranges!r:.80}")
     spans, fixed = split_ranges(ranges)
     n, seed = count("n", n, LEAST_ROWS), count("seed", seed, 0)
+    check_entries("n", n, VALUE_BYTES * (len(spans) + 2) ** 2, MOST_ROWS)
     if not 0 < finite("confidence", confidence) < 1:
         raise ValueError(f"confidence must be between 0 and 1, not {confidence}")
     starts = _design(spans, n, seed).assign_coords(fixed)
@@ -103,7 +106,8 @@ def sobol(
     attrs = provenance("sobol", system, settings.physics.attributes(), arguments, coords)
 
     def compute(store: Any) -> xr.Dataset:
-        runs = analysis(system, starts, t_max, **own, **{**options, "out": store})
+        storing = {"out": store, "overwrite": False}
+        runs = analysis(system, starts, t_max, **own, **{**options, **storing})
         result = _summarise(runs, of, list(spans), seed, confidence)
         return result.assign_coords(coords).assign_attrs(attrs)
 
@@ -111,8 +115,10 @@ def sobol(
         return compute(None)
     from chaoskit.results.target import Target
 
-    with Target(settings.out, attrs, settings.overwrite, summary=True) as target:
-        return target.conclude(None if target.finished else compute(target.store))
+    indices = dict.fromkeys(INDICES, xr.Variable("factor", np.zeros(len(spans))))
+    template = xr.Dataset(indices, coords, attrs)
+    with Target(settings.out, attrs, settings.overwrite, template, summary=True) as target:
+        return target.summarise(compute)
 
 
 def _design(spans: Mapping[str, list[float]], n: int, seed: int) -> xr.Dataset:
@@ -164,12 +170,8 @@ def _summarise(
         return xr.Variable(dims, data, {"long_name": long_name, "units": "1"})
 
     result = xr.Dataset(coords=axis("factor", factors, "factor"))
-    for suffix, pair in zip(("", "_low", "_high"), estimates, strict=True):
-        for order, data in zip(("first_order", "total_order"), pair, strict=True):
-            name = order + suffix
-            result[name] = variable(
-                "factor", data, f"Sobol index of {of}: {name.replace('_', ' ')}"
-            )
+    for name, data in zip(INDICES, estimates.reshape(len(INDICES), -1), strict=True):
+        result[name] = variable("factor", data, f"Sobol index of {of}: {name.replace('_', ' ')}")
     result["censored_count"] = variable((), censored.sum(), "starts counted as t_max")
     result["failed_count"] = variable((), failed.sum(), "starts that failed")
     result["rows_used"] = variable((), rows, "rows of the design without a failed start")

@@ -13,6 +13,7 @@ from chaoskit.cli.systems import command_name
 from chaoskit.results.origin import description
 from chaoskit.results.schema import INITIAL, ROLE, STEPPING, variables
 from chaoskit.results.storage import pieces
+from chaoskit.version import __version__
 
 MOST_VALUES = 2**22  # a median of more is taken over an even selection
 BOUNDARY = "boundary"  # the attribute in which the dimension command says what it measured
@@ -73,7 +74,9 @@ def account(result: xr.Dataset) -> list[str]:
     """Everything that a result says of its making."""
     attrs, lines = result.attrs, summary(result)
     if "status" in result and _count(result["status"], lambda status: status < 0):
-        lines.append("  unfinished: the command or call that began it resumes it")
+        began = attrs["chaoskit_version"]
+        needs = f", with chaoskit {began}" * (began != __version__)
+        lines.append(f"  unfinished: the command or call that began it resumes it{needs}")
     parts: dict[str, list[str]] = {}
     if "system" in attrs:
         described = description(result)

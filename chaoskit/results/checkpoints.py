@@ -1,4 +1,4 @@
-"""The engine's state in the middle of a long tile, kept so that a crash costs only seconds."""
+"""The integrator's state in the middle of a long tile, kept so that a crash costs only seconds."""
 
 import itertools
 import time
@@ -24,7 +24,7 @@ class Checkpoint:
         self.path, self.due = path, time.monotonic() + INTERVAL
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        with suppress(OSError, ValueError, KeyError, zipfile.BadZipFile):
+        with suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
             with np.load(self.path, allow_pickle=False) as file:
                 kept = {name: file[name] for name in state}
             if all(kept[name].shape == array.shape for name, array in state.items()):

@@ -3,29 +3,71 @@
 Zarr takes over a millisecond for each chunk, which would be a third of the cost of a flip map.
 """
 
-import errno
+import itertools
+import json
+import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import xarray as xr
 from numcodecs import Zstd
-from xarray.core import indexing
 
 from chaoskit import tiles
+from chaoskit.results.encoding import Damaged
 from chaoskit.tiles import Region
 
-CODEC = Zstd(level=1)
-COMPRESSOR = {"name": "zstd", "configuration": {"level": 1, "checksum": False}}
-UNFINISHED = ".partial"
+CODEC = Zstd(level=1, checksum=True)
+COMPRESSOR = {"name": "zstd", "configuration": {"level": 1, "checksum": True}}
+METADATA, UNFINISHED = "zarr.json", ".partial"
+
+Index = tuple[int, ...]
 
 
-class ChunkFiles(xr.backends.BackendArray):
-    """For an array made with `COMPRESSOR`: each file is a whole chunk in C order, compressed."""
+def metadata(folder: Path) -> dict[str, Any]:
+    """What Zarr knows of an array or a group; nothing, if that is lost or unreadable."""
+    try:
+        found = json.loads((folder / METADATA).read_bytes())
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return {}
+    return found if isinstance(found, dict) else {}
 
-    def __init__(self, folder: Path, array: Any) -> None:
-        self.folder, self.shape, self.chunk = folder, array.shape, array.chunks
-        self.dtype, self.fill = np.dtype(array.dtype).newbyteorder("<"), array.fill_value
+
+def blank(dtype: np.dtype[Any]) -> Any:
+    """What a chunk that has not been written reads as."""
+    return {"f": np.nan, "i": -1, "b": False, "U": ""}.get(dtype.kind, 0)
+
+
+class ChunkFiles:
+    """For an array that chaoskit made: each file is a whole chunk in C order, compressed."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, described = folder, metadata(folder)
+        try:
+            self.shape = tuple(described["shape"])
+            self.chunk = tuple(described["chunk_grid"]["configuration"]["chunk_shape"])
+            self.attrs, self.compressor = described["attributes"], described["codecs"][-1]
+            kind = described["data_type"]
+        except KeyError:
+            raise Damaged(f"{folder.name}/{METADATA} is lost or unreadable") from None
+        numeric = isinstance(kind, str) and kind != "string"
+        self.dtype = np.dtype(kind if numeric else str).newbyteorder("<")
+
+    def file(self, index: Index) -> Path:
+        return self.folder.joinpath("c", *map(str, index))
+
+    def indices(self) -> Iterator[Index]:
+        counts = (math.ceil(n / size) for n, size in zip(self.shape, self.chunk, strict=True))
+        return itertools.product(*map(range, counts))
+
+    def decoded(self, content: bytes) -> bytes | None:
+        """The bytes of a chunk's values, unless its file is cut short or has changed."""
+        try:
+            plain = bytes(CODEC.decode(content)) if content else b""
+        except (RuntimeError, ValueError, MemoryError):  # the last for a garbled length
+            return None
+        size = math.prod(self.chunk) * self.dtype.itemsize  # text has none
+        return plain if plain and size in (0, len(plain)) else None
 
     def _pieces(self, region: Region) -> list[tuple[Path, Region, Region]]:
         """Each chunk's file, and their overlap as the chunk and as the region count it."""
@@ -36,42 +78,31 @@ class ChunkFiles(xr.backends.BackendArray):
         )
         pieces = []
         for cell in tiles.regions(aligned, self.chunk):
-            index = (str(part.start // size) for part, size in zip(cell, self.chunk, strict=True))
+            index = tuple(part.start // size for part, size in zip(cell, self.chunk, strict=True))
             pairs = zip(cell, region, strict=True)
             overlap = tuple(slice(max(a.start, b.start), a.stop) for a, b in pairs)
-            file = self.folder.joinpath("c", *index)
-            pieces.append((file, tiles.relative(overlap, cell), tiles.relative(overlap, region)))
+            places = tiles.relative(overlap, cell), tiles.relative(overlap, region)
+            pieces.append((self.file(index), *places))
         return pieces
 
     def write(self, region: Region, values: np.ndarray) -> None:
         """Write whole chunks. Each appears under its name only when it is complete."""
         for file, in_chunk, in_region in self._pieces(region):
-            chunk = np.full(self.chunk, self.fill, self.dtype)
+            chunk = np.full(self.chunk, blank(self.dtype), self.dtype)
             chunk[in_chunk] = values[in_region]
             file.parent.mkdir(parents=True, exist_ok=True)
             draft = file.with_suffix(UNFINISHED)
             draft.write_bytes(CODEC.encode(chunk.tobytes()))
             draft.replace(file)
 
-    def read(self, region: Region) -> np.ndarray:
+    def read(self, region: Region, finished: bool = True) -> np.ndarray:
+        """The values in a region. Unless it should be `finished`, an absent chunk is blank."""
         sizes = [part.stop - part.start for part in region]
-        values = np.full([*sizes, *self.shape[len(region) :]], self.fill, self.dtype)
+        values = np.full([*sizes, *self.shape[len(region) :]], blank(self.dtype), self.dtype)
         for file, in_chunk, in_region in self._pieces(region):
-            if file.exists():
-                try:
-                    chunk = np.frombuffer(CODEC.decode(file.read_bytes()), self.dtype)
-                    values[in_region] = chunk.reshape(self.chunk)[in_chunk]
-                except (RuntimeError, ValueError) as error:
-                    raise OSError(errno.EIO, f"the chunk {file} is damaged") from error
+            present = file.exists()
+            if plain := present and self.decoded(file.read_bytes()):
+                values[in_region] = np.frombuffer(plain, self.dtype).reshape(self.chunk)[in_chunk]
+            elif present or finished:
+                raise Damaged(f"the chunk {file} is lost or damaged: repeat the call to mend it")
         return values
-
-    def __getitem__(self, key: Any) -> np.ndarray:
-        """For xarray, which asks here for plain slices alone."""
-        return self.read(
-            tuple(
-                slice(*part.indices(n)[:2]) for part, n in zip(key.tuple, self.shape, strict=True)
-            )
-        )
-
-    def lazily(self) -> Any:
-        return indexing.LazilyIndexedArray(self)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from chaoskit.systems.builtin.base import BuiltIn
+from chaoskit.systems.builtin.base import is_built_in
 from chaoskit.systems.system import System
-from chaoskit.version import FORMAT, __version__
+from chaoskit.version import CONVENTIONS, FORMAT, __version__
 
 
 def provenance(
@@ -23,7 +23,7 @@ def provenance(
     """The attributes that say how a result was made, in types that NetCDF accepts."""
     model = system.model
     described = {
-        "built_in": isinstance(system, BuiltIn),
+        "built_in": is_built_in(system),
         "shape": list(getattr(system, "shape", ())),
         "source": system.source,
         "coordinates": model.coordinates,
@@ -45,9 +45,13 @@ def provenance(
             {k: v for k, v in arguments.items() if v is not None}, default=_plain
         ),
         "starts": json.dumps(digests(starts)),
-        "chaoskit_version": __version__,
-        "chaoskit_format": FORMAT,
+        **versions(),
     }
+
+
+def versions() -> dict[str, Any]:
+    """The attributes that every result has."""
+    return {"chaoskit_version": __version__, "chaoskit_format": FORMAT, "Conventions": CONVENTIONS}
 
 
 def _plain(value: Any) -> Any:

@@ -55,7 +55,12 @@ class Output:
 
     @property
     def attrs(self) -> dict[str, Any]:
-        return {"long_name": self.long_name, "units": self.units, **self.more_attrs}
+        attrs = {"long_name": self.long_name, "units": self.units, **self.more_attrs}
+        if np.dtype(self.dtype).kind == "i" and self.blank not in attrs.get("flag_values", ()):
+            # CF's other ways to mark a missing value make xarray turn the integers into floats.
+            attrs["valid_min"] = np.dtype(self.dtype).type(0)
+            attrs.setdefault("comment", "-1 means no value: the start failed or is not computed")
+        return attrs
 
     def blanks(self, *shape: int) -> np.ndarray:
         return np.full((*shape, *self.sizes.values()), self.blank, self.dtype)

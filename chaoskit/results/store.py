@@ -1,19 +1,19 @@
 """A Zarr store that takes a job's tiles as they finish."""
 
+import shutil
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import xarray as xr
-import zarr
 
-from chaoskit.files import atomically, remove
-from chaoskit.results import checkpoints
-from chaoskit.results.chunks import COMPRESSOR, UNFINISHED, ChunkFiles
-from chaoskit.results.schema import Output
-from chaoskit.results.storage import write_zarr, zarr_name
+from chaoskit.files import atomically
+from chaoskit.results import checkpoints, names, zarr_store
+from chaoskit.results.chunks import UNFINISHED, ChunkFiles
+from chaoskit.results.inventory import RUNNING
+from chaoskit.results.ownership import is_vacant
 from chaoskit.tiles import Region, Shape
 
 
@@ -24,29 +24,21 @@ class Store:
     status is no longer "missing" is complete whenever the process dies.
     """
 
-    def __init__(
-        self,
-        path: Path,
-        outputs: Mapping[str, Output],
-        sizes: Mapping[str, int],
-        skeleton: xr.Dataset,
-        choose_tile: Callable[[], Shape],
-    ) -> None:
-        if not path.exists():
+    def __init__(self, path: Path, template: xr.Dataset, choose_tile: Callable[[], Shape]) -> None:
+        """`template` is the result to come, whose data values are not used."""
+        if is_vacant(path):
             with atomically(path) as draft:
-                _create(draft, outputs, sizes, skeleton, choose_tile())
-        for leftover in path.rglob("*" + UNFINISHED):  # of a write that was killed
-            leftover.unlink()
-        group = zarr.open_group(path, mode="r+")
+                zarr_store.write(template, draft, choose_tile())
         self.path, self.lock, self.closed = path, threading.Lock(), False
-        stored: dict[str, Any] = {name: group[zarr_name(name)] for name in outputs}
-        self.arrays = {name: ChunkFiles(path / zarr_name(name), a) for name, a in stored.items()}
+        stored = names.for_zarr(map(str, {*template.variables, *template.dims}))
+        status_last = sorted(map(str, template.data_vars), key="status".__eq__)
+        self.arrays = {name: ChunkFiles(path / stored[name]) for name in status_last}
         self.tile: Shape = self.arrays["status"].chunk
-        for name, array in stored.items():
-            codecs = [codec.to_dict() for codec in array.compressors]
-            if codecs != [COMPRESSOR] or array.chunks != _chunk(self.tile, outputs[name]):
-                raise ValueError(f"{path} is a copy of an unfinished run: resume the original")
-        self.running = path / "status" / "running"  # where Zarr does not look
+        self.running = path / RUNNING
+        for array in self.arrays.values():  # the drafts of writes that were killed
+            for draft in array.folder.rglob(f"*{UNFINISHED}"):
+                if draft.stem.isdigit() or draft.stem == "c":
+                    draft.unlink()
 
     def write(self, region: Region, arrays: Mapping[str, np.ndarray]) -> None:
         with self.lock:
@@ -64,7 +56,7 @@ class Store:
                 ) from error
 
     def read(self, name: str, region: Region) -> np.ndarray:
-        return self.arrays[name].read(region)
+        return self.arrays[name].read(region, finished=name != "status")
 
     def checkpointers(self, region: Region) -> Iterator[checkpoints.Checkpoint]:
         return checkpoints.checkpoints_of(self.running, region)
@@ -76,31 +68,4 @@ class Store:
         with self.lock:
             self.closed = True
         if exception[0] is None:
-            remove(self.running)
-
-
-def _chunk(tile: Shape, output: Output) -> Shape:
-    return tile + tuple(max(1, size) for size in output.sizes.values())
-
-
-def _create(
-    path: Path,
-    outputs: Mapping[str, Output],
-    sizes: Mapping[str, int],
-    skeleton: xr.Dataset,
-    tile: Shape,
-) -> None:
-    write_zarr(skeleton, path)
-    group = zarr.open_group(path, mode="r+")
-    for name, output in outputs.items():
-        own = tuple(output.sizes.values())
-        group.create_array(
-            zarr_name(name),
-            shape=(*sizes.values(), *own),
-            chunks=_chunk(tile, output),
-            compressors=[COMPRESSOR],  # type: ignore[list-item]
-            dtype=output.dtype,
-            fill_value=output.blank,
-            dimension_names=[zarr_name(dim) for dim in (*sizes, *output.sizes)],
-            attributes={key: np.asarray(value).tolist() for key, value in output.attrs.items()},
-        )
+            shutil.rmtree(self.running, ignore_errors=True)

@@ -1,129 +1,197 @@
-"""The path that a run stores to: who may write it, and whether what it holds is the same call."""
+"""The path that a run stores to: whether to return what it holds, resume, replace or refuse."""
 
+import enum
 import json
-from collections.abc import Mapping
-from contextlib import suppress
+import shutil
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
 
-import filelock
 import xarray as xr
 
-from chaoskit.files import PathLike, remove, remove_drafts, writable
-from chaoskit.results.schema import IDENTITY
-from chaoskit.results.storage import NETCDF, ZARR, load, pieces, save
+from chaoskit import cache
+from chaoskit.files import PathLike, hidden, real, recover, remove, replace, stamp, writable
+from chaoskit.results import storage
+from chaoskit.results.chunks import METADATA, metadata
+from chaoskit.results.encoding import Reader, pieces
+from chaoskit.results.identity import differences, omission
+from chaoskit.results.inventory import RUNNING, Inventory
+from chaoskit.results.ownership import OtherResult, check_replaceable, is_ours, is_vacant, locked
+from chaoskit.results.storage import NETCDF, ZARR
+from chaoskit.results.zarr_store import attributes
+
+MEND = "Choose another path, or pass overwrite=True (--overwrite)"
 
 
-class OtherResult(ValueError):
-    """The path holds, or is being given, something that this call did not make."""
+class Found(enum.Enum):
+    """How much of a call's result a path holds."""
+
+    NOTHING = enum.auto()
+    PART = enum.auto()
+    WHOLE = enum.auto()
 
 
 class Target:
-    """Holds the lock on `out` for the length of a run.
+    """Holds the lock on `out` for the length of a run, and says which `store` takes the tiles.
 
-    A .zarr target is itself the `store`. For a .nc target, or a result that is a `summary` of its
-    sweep, the store lies beside it until the result is whole.
+    A new .zarr target is itself the store. For a .nc target, one that is being replaced, or a
+    result that is a `summary` of its sweep, the store lies beside it until the result is whole.
     """
 
     def __init__(
-        self, out: PathLike, attrs: Mapping[str, Any], overwrite: bool, summary: bool = False
+        self,
+        out: PathLike,
+        attrs: Mapping[str, Any],
+        overwrite: bool,
+        template: xr.Dataset | None = None,
+        summary: bool = False,
     ) -> None:
+        """`template` has the variables and coordinates that a whole result must have."""
         if Path(out).suffix not in (*NETCDF, ZARR):
             raise ValueError(f"out must end in .zarr or .nc, not {str(out)!r}")
         self.path, self.attrs, self.overwrite = writable(out), attrs, overwrite
-        self.summary = summary
-        direct = self.path.suffix == ZARR and not summary
-        self.store = self.path if direct else Path(f"{self.path}.partial{ZARR}")
-        self.lock = filelock.FileLock(self.path.with_name(f".{self.path.name}.lock"))
-        self.finished = False
+        self.template = xr.Dataset(attrs=attrs) if template is None else template
+        self.summary, self.takes_tiles = summary, self.path.suffix == ZARR and not summary
+        self.store = storage.partial_store(self.path)
+        # This file records that a call may replace a result, so that it may when repeated too.
+        self.permit = hidden(real(self.path), "overwrite")
+        self.finished: xr.Dataset | None = None  # the result, if there is nothing to compute
 
     def __enter__(self) -> Self:
-        try:
-            self.lock.acquire(timeout=0)
-        except filelock.Timeout:
-            raise OtherResult(
-                f"another run is writing {self.path}: wait for it, or choose another path"
-            ) from None
-        try:
-            self._inspect()
-        except BaseException:
-            self.__exit__()
-            raise
+        with ExitStack() as stack:
+            stack.enter_context(locked(self.path))
+            recover(real(self.store))
+            self._plan()
+            self.release = stack.pop_all().close
         return self
 
     def __exit__(self, *exception: object) -> None:
-        with suppress(OSError):
-            Path(self.lock.lock_file).unlink()
-        self.lock.release()
+        self.release()
 
-    def _inspect(self) -> None:
+    def _plan(self) -> None:
+        permit = self._permit_text()
+        with suppress(FileNotFoundError):
+            written = self.permit.read_text()
+            self.overwrite |= written == permit
+            if written.split()[:1] != permit.split()[:1]:  # that result is gone
+                self.permit.unlink()
+
+        found = self._found(self.path, resumable=self.takes_tiles)
+        if found is Found.WHOLE and not self.overwrite:
+            self._clear_up()
+            self.finished = storage.read(self.path)
+            return
+        is_new = self.takes_tiles and is_vacant(self.path) and not self._is_begun()
+        if found is Found.PART or is_new:
+            self.store = self.path
+            return
         for path in (self.path, self.store):
-            remove_drafts(path)
-        if self.overwrite:
-            if self.store.is_dir() and not (self.store / "zarr.json").exists():
-                raise OtherResult(f"{self.store} is a folder, not a Zarr store: it is left alone")
-            remove(self.store)  # a finished file stays until its successor is whole
-        elif self.path != self.store and self.path.exists():
-            self.finished = True
-            if not self._require_same_call(self.path):
-                raise OtherResult(
-                    f"{self.path} is a copy of an unfinished run: resume the original, or overwrite"
-                )
-        elif self.store.is_dir() and not any(self.store.iterdir()):
-            self.store.rmdir()
-        elif self.store.exists() and not self.summary:
-            self.finished = self._require_same_call(self.store)
+            check_replaceable(path)
+        if not self.summary:  # a summary's sweep is a call of its own, and looks for itself
+            begun = self._found(self.store, resumable=True)
+            if begun is Found.NOTHING:
+                self._discard_store()
+            elif begun is Found.WHOLE:  # the run ended just before it could put this in place
+                self.finished = self.conclude(storage.read(self.store))
+                return
+        if not is_vacant(self.path):
+            self.permit.write_text(permit)
 
-    def _require_same_call(self, path: Path) -> bool:
-        """Raise unless `path` is from this call. Gives whether it is complete."""
-        mend = "Choose another path, or pass overwrite=True (--overwrite)"
+    def _permit_text(self) -> str:
+        result = stamp(self.path / METADATA if self.path.is_dir() else self.path)
+        return f"{cache.digest(result)} {cache.digest(json.dumps(dict(self.attrs), default=str))}"
+
+    def _is_begun(self) -> bool:
+        """Whether the store beside the path is from this call."""
+        with suppress(ValueError):
+            return self.store.is_dir() and not self._differences(self.store)
+        return False
+
+    def _clear_up(self) -> None:
+        """Remove what a run left that was killed after its result was in place."""
+        if self.takes_tiles:
+            shutil.rmtree(self.path / RUNNING, ignore_errors=True)
+        with suppress(ValueError):
+            # A summary's sweep has attributes of its own, but another call's would have a permit.
+            is_left = self.summary and self.store.is_dir() and not self.permit.exists()
+            if (is_left or self._is_begun()) and not Inventory(self.store).unfinished:
+                self._discard_store()
+
+    def _differences(self, path: Path) -> list[str]:
+        attrs = attributes(path) if path.is_dir() else {}
+        return differences(attrs or storage.read(path).attrs, self.attrs)
+
+    def _found(self, path: Path, resumable: bool) -> Found:
+        """What this call can use of `path`. Anything else there is refused, unless it may go."""
+        if is_vacant(path):
+            return Found.NOTHING
+        if not is_ours(path):
+            check_replaceable(path)
         try:
-            stored = load(path)
+            return self._examine(path, resumable)
         except ValueError as error:
-            raise OtherResult(f"{error}. {mend}") from None
-        with stored:
-            found = differences(stored.attrs, self.attrs)
-            sizes = json.loads(stored.attrs.get("start_sizes", "{}"))
-            if not found and any(stored.sizes.get(dim) != size for dim, size in sizes.items()):
-                found = ["it holds only a selection of the starts"]
-            complete = not found and is_complete(stored)
-            versions = stored.attrs["chaoskit_version"], self.attrs["chaoskit_version"]
-        if not found and not complete and versions[0] != versions[1]:
-            found = [f"chaoskit {versions[0]} began it, and this is {versions[1]}"]
-        if found:
-            raise OtherResult(f"{path} is from a different call: {'; '.join(found)}. {mend}")
-        return complete
+            if self.overwrite:
+                return Found.NOTHING
+            raise OtherResult(f"{error}. {MEND}") from None
 
-    def conclude(self, result: xr.Dataset | None = None) -> xr.Dataset:
-        """Put the finished result at the path, and open it."""
-        if self.store != self.path:
-            if not self.path.exists() or self.overwrite:
-                save(load(self.store) if result is None else result, self.path)
-            remove(self.store)
-        return load(self.path)
-
-
-def is_complete(result: xr.Dataset) -> bool:
-    return all((values >= 0).all() for _, values in pieces(result["status"].variable))
-
-
-def differences(stored: Mapping[str, Any], asked: Mapping[str, Any]) -> list[str]:
-    """How two results' calls differ, in words."""
-
-    def facts(attrs: Mapping[str, Any]) -> dict[str, Any]:
-        system = json.loads(attrs["system_description"])
-        equations = system["shape"] if system["built_in"] else attrs["system_fingerprint"]
-        return (
-            {name: attrs.get(name) for name in IDENTITY}
-            | {"the system's definition": equations}
-            | json.loads(attrs["arguments"])
-            | json.loads(attrs["starts"])
-            | {"the order of axes": list(json.loads(attrs.get("start_sizes", "{}")))}
+    def _examine(self, path: Path, resumable: bool) -> Found:
+        if found := self._differences(path):
+            raise ValueError(f"{path} is from a different call: {'; '.join(found)}")
+        if self.overwrite and path == self.path and not resumable:
+            return Found.NOTHING  # it is replaced, whatever state it is in
+        version = self.attrs["chaoskit_version"]
+        inventory = Inventory(path) if resumable and metadata(path) else None
+        is_run = bool(inventory and inventory.tiled)
+        mendable = bool(inventory and is_run and inventory.attrs["chaoskit_version"] == version)
+        if inventory and mendable:
+            if self.overwrite and path == self.path and not inventory.unfinished:
+                return Found.NOTHING
+            inventory.reopen_damaged_tiles()
+        stored = storage.read(path, thorough=not mendable)
+        if lacking := omission(stored, self.template):
+            raise ValueError(f"{path} is not the whole result: {lacking}")
+        if "status" not in stored.variables:
+            raise ValueError(f"{path} is not the whole result: it has no status")
+        if all((values >= 0).all() for _, values in pieces(stored["status"].variable)):
+            return Found.WHOLE
+        if mendable:
+            return Found.PART
+        if not is_run:
+            raise ValueError(f"{path} is a copy of an unfinished run: resume the original")
+        began = stored.attrs["chaoskit_version"]
+        raise ValueError(
+            f"{path} is unfinished, and only chaoskit {began}, which began it, can finish it: this "
+            f"is {version}, whose numbers may differ. It is left as it is"
         )
 
-    def shown(value: Any) -> str:
-        return "not given" if value is None else f"{value!s:.100}"
+    def summarise(self, compute: Callable[[Path], xr.Dataset]) -> xr.Dataset:
+        """The result of a `summary`. `compute` makes it from a sweep into the store it is given."""
+        if self.finished is not None:
+            return self.finished
+        try:
+            result = compute(self.store)
+        except OtherResult:
+            if not self.overwrite:
+                raise
+            self._discard_store()
+            result = compute(self.store)
+        return self.conclude(result)
 
-    there, here = facts(stored), facts(asked)
-    names = [name for name in there | here if there.get(name) != here.get(name)]
-    return [f"{n} is {shown(there.get(n))} there and {shown(here.get(n))} here" for n in names[:4]]
+    def _discard_store(self) -> None:
+        check_replaceable(self.store)
+        remove(real(self.store))
+
+    def conclude(
+        self, result: xr.Dataset, readers: Mapping[str, Reader] | None = None
+    ) -> xr.Dataset:
+        """Put the finished result at the path, and open it. See `storage.write` for `readers`."""
+        if self.store != self.path:
+            if self.takes_tiles:
+                check_replaceable(self.path)
+                replace(real(self.store), real(self.path))
+            else:
+                storage.write(result, self.path, readers)
+            self._discard_store()
+        self.permit.unlink(missing_ok=True)
+        return storage.read(self.path)

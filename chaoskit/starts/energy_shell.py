@@ -1,5 +1,6 @@
 """Starts on a surface of constant energy."""
 
+import math
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
@@ -7,15 +8,18 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from chaoskit import tiles
 from chaoskit.checks import finite, unknown
 from chaoskit.expr.calculus import gradient
 from chaoskit.expr.graph import TIME, ZERO, evaluate
+from chaoskit.limits import check_memory
 from chaoskit.results.schema import LABEL, ROLE
-from chaoskit.starts.forms import Starts, as_dataset, decide_cloud, grid
+from chaoskit.starts.forms import VALUE_BYTES, Starts, as_dataset, decide_cloud, grid
 from chaoskit.starts.space import Space
 from chaoskit.systems.system import System
 from chaoskit.systems.values import in_terms_of
 
+SLAB = 2**16  # starts at a time: each term of the energy is an array of this size
 SIZES = np.geomspace(1e12, 1e-12, 600)  # where to look, if the energy is not quadratic
 
 
@@ -62,24 +66,29 @@ def on_energy(
     (bend,) = gradient(slope, [solve])
     wanted = grid(energy_0=energy)["energy_0"].variable
     sizes = dict.fromkeys(map(str, wanted.dims), wanted.size) | space.sizes
-    values = {name: v.set_dims(sizes).values for name, v in space.values.items()}
-    values[TIME.value] = np.array(finite("t0", t0))
-    goal = wanted.set_dims(sizes).values
+    shape, time = tuple(sizes.values()), {TIME.value: np.array(finite("t0", t0))}
+    cells = math.prod(shape)
+    check_memory(
+        f"{solve} for {cells:,} starts", VALUE_BYTES * cells, "use fewer starts or energies"
+    )
+    given = {name: v.set_dims(sizes).values for name, v in space.values.items()}
+    goals, roots = wanted.set_dims(sizes).values, np.empty(shape)
 
-    if bend == ZERO or solve in bend.names:
-        root = _outermost_root(lambda u: evaluate([total], values | {solve: u})[0] - goal, sign)
-    else:
+    def solved_for(values: dict[str, Any], goal: np.ndarray) -> np.ndarray:
+        if bend == ZERO or solve in bend.names:
+            return _outermost_root(lambda u: evaluate([total], values | {solve: u})[0] - goal, sign)
         at_zero, b, a = evaluate([total, slope, bend], values | {solve: 0.0})
         with np.errstate(all="ignore"):
             room = b * b + 2 * a * (goal - at_zero)
             round_off = 1e-15 * np.abs(a) * np.maximum(np.abs(goal), np.abs(at_zero))
-            root = sign * np.sqrt(np.where(np.abs(room) < round_off, 0, room)) / np.abs(a) - b / a
+            return sign * np.sqrt(np.where(np.abs(room) < round_off, 0, room)) / np.abs(a) - b / a
+
+    for region in tiles.slabs(shape, (1,) * len(shape), SLAB):
+        roots[region] = solved_for({k: v[region] for k, v in given.items()} | time, goals[region])
 
     dataset = decide_cloud(as_dataset(starts), model.coordinates)
     dims = {space.coordinate_name(str(dim)): dim for dim in dataset.dims}
-    solved = xr.Variable(
-        [dims.get(str(dim), dim) for dim in sizes], np.broadcast_to(root, goal.shape)
-    )
+    solved = xr.Variable([dims.get(str(dim), dim) for dim in sizes], roots)
     label = xr.Variable(wanted.dims, wanted.values, {ROLE: LABEL})
     return dataset.drop_attrs(deep=False).assign_coords(energy_0=label).assign({solve: solved})
 

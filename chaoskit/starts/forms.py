@@ -9,10 +9,12 @@ import pandas as pd
 import xarray as xr
 
 from chaoskit.checks import count, finite, positive, warn
+from chaoskit.limits import check_entries, check_memory
 from chaoskit.systems.builtin.catalogue import BUILT_IN
 
 Starts: TypeAlias = Mapping[Any, Any] | xr.Dataset | pd.DataFrame | pd.Series
 
+VALUE_BYTES = 32  # a value of the starts is held a few times over on its way into a result
 RESOLVED = 4  # units in the last place: a smaller move is mostly rounding
 UNDECIDED = "nearby"  # the attribute of a cloud whose `vary` waits for the system
 
@@ -37,6 +39,9 @@ def grid(**values: Any) -> xr.Dataset:
 
 def numbers(name: str, value: Any) -> np.ndarray:
     """`value` as floats. Text, None and complex numbers are refused."""
+    # A range, a broadcast array or a lazy one takes its memory only now.
+    size = len(value) if isinstance(value, range) else getattr(value, "size", 0)
+    check_memory(f"the {size:,} values of {name}", VALUE_BYTES * size, "ask for fewer")
     try:
         array = np.asarray(value)
         entries = array.ravel().tolist() if array.dtype == object else []
@@ -77,6 +82,7 @@ def sample(n: int, seed: int = 0, **ranges: Any) -> xr.Dataset:
     """
     n = count("n", n)
     spans, fixed = split_ranges(ranges)
+    check_entries("n", n, VALUE_BYTES * len(spans))
     unit = np.random.default_rng(count("seed", seed, 0)).random((n, len(spans)))
     columns = {
         name: ("start", low + (high - low) * unit[:, i])
@@ -176,6 +182,7 @@ def decide_cloud(starts: xr.Dataset, coordinates: list[str]) -> xr.Dataset:
 
 def directions(n: int, size: int, seed: int) -> np.ndarray:
     """`n` unit vectors, uniform over the sphere. On a line they are +1, -1, +1 and so on."""
+    check_entries("n", n, VALUE_BYTES * (size + 1))
     normal = np.random.default_rng(count("seed", seed, 0)).standard_normal((n, size))
     if size == 1:
         return (-1.0) ** np.arange(n)[:, None]
@@ -212,6 +219,8 @@ def names_in(argument: str, value: Any) -> list[str]:
 def as_dataset(starts: Starts) -> xr.Dataset:
     """Any accepted form of starts as a Dataset."""
     if isinstance(starts, xr.Dataset):
+        size = sum(variable.size for variable in starts.variables.values())
+        check_memory(f"a copy of the starts' {size:,} values", 8 * size, "use fewer starts")
         return starts
     if isinstance(starts, pd.Series):
         return as_dataset(starts.to_frame().T.infer_objects()).isel(start=0)

@@ -1,4 +1,4 @@
-"""What an analysis hands to the sweep runner: a question to put to each chunk, and its outputs."""
+"""What an analysis hands to the sweep runner: a question to put to each tile, and its outputs."""
 
 import json
 import math
@@ -16,7 +16,7 @@ from chaoskit.starts.space import Space
 from chaoskit.sweep.flight import Chunk
 from chaoskit.sweep.settings import Settings
 from chaoskit.sweep.task import Arrays, Task
-from chaoskit.systems.builtin.base import BuiltIn
+from chaoskit.systems.builtin.base import is_built_in
 from chaoskit.systems.system import System
 
 
@@ -53,8 +53,9 @@ class Job:
         if model.gaps:
             self.outputs["caveats"] = coded("caveats of the impacts", Caveat, "flag_masks")
         self.outputs["status"] = coded("status", Status)  # last: it is also stored last
-        if isinstance(self.system, BuiltIn):
-            maker = {MADE_BY: " ".join([model.name, *map(str, self.system.shape)])}
+        if is_built_in(self.system):
+            shape = getattr(self.system, "shape", ())
+            maker = {MADE_BY: " ".join([model.name, *map(str, shape)])}
             for name, output in self.outputs.items():
                 self.outputs[name] = replace(output, more_attrs={**output.more_attrs, **maker})
 
@@ -75,6 +76,16 @@ class Job:
         )
         attrs["start_sizes"] = json.dumps(self.space.sizes)
         return xr.Dataset(coords=coords | dict(self.coords), attrs=attrs)
+
+    def template(self, skeleton: xr.Dataset) -> xr.Dataset:
+        """The result with every value blank. It takes no memory."""
+        blanks = {
+            name: np.broadcast_to(
+                np.array(output.blank, output.dtype), (*self.space.shape, *output.sizes.values())
+            )
+            for name, output in self.outputs.items()
+        }
+        return self.result(skeleton, blanks)
 
     def result(self, skeleton: xr.Dataset, arrays: Mapping[str, Any]) -> xr.Dataset:
         variables = {

@@ -80,13 +80,13 @@ def _compute(job: Job) -> xr.Dataset:
     from chaoskit.results.store import Store
     from chaoskit.results.target import Target
 
-    with Target(settings.out, skeleton.attrs, settings.overwrite) as target:
-        if target.finished:
-            return target.conclude()
-        with Store(target.store, job.outputs, space.sizes, skeleton, choose_tile) as store:
+    template = job.template(skeleton)
+    with Target(settings.out, skeleton.attrs, settings.overwrite, template) as target:
+        if target.finished is not None:
+            return target.finished
+        with Store(target.store, template, choose_tile) as store:
             _fill(job, store, computed, axes)
-        lazy = {name: files.lazily() for name, files in store.arrays.items()}
-        return target.conclude(job.result(skeleton, lazy))
+        return target.conclude(template, {name: a.read for name, a in store.arrays.items()})
 
 
 def _missing(sink: Sink, slab: Region) -> Iterator[Region]:
@@ -123,7 +123,7 @@ def _fill(job: Job, sink: Sink, computed: Shape, mirror_axes: tuple[int, ...]) -
         if settings.client is not None:
             on_cluster(work, own, settings.client)
         else:
-            on_threads(work, own, max(1, min(settings.workers, len(own))))
+            on_threads(work, own, sizing.threads(job, sink.tile, len(own)))
     for region in images:
         source = tiles.mirrored(region, space.shape, mirror_axes)
         sink.write(region, {n: np.flip(sink.read(n, source), mirror_axes) for n in job.outputs})

@@ -9,11 +9,12 @@ import numpy as np
 
 from chaoskit.checks import count, finite, positive, switch, unknown
 from chaoskit.files import PathLike
+from chaoskit.limits import MOST_THREADS, check_entries
 from chaoskit.starts.forms import numbers
 from chaoskit.sweep.stepping import Stepping, stepping_of
 
 SAMPLE_RATE, MOST_SAMPLES = 100, 10_001
-MOST_TIMES = 2**31
+SAMPLE_BYTES = 64  # the least that a sample takes: its time, and one variable, in a few copies
 
 
 class Options(TypedDict, total=False):
@@ -33,15 +34,15 @@ class Options(TypedDict, total=False):
         A start that needs more steps is marked stalled. Without it, a start is stalled when a
         million steps gain less than one second, or less than the whole of a shorter run.
     n_jobs : int
-        Threads, counted as joblib does; all cores by default.
+        Threads, counted as joblib does; all cores by default. At most 1024 are used.
     client : distributed.Client
         Run on a Dask cluster instead.
     progress : bool, or function of the share done
         By default a bar in a terminal or notebook. A function may raise to stop the run.
     out : path ending in .zarr or .nc
-        Store each chunk as it finishes. The same call resumes it.
+        Store each tile as it finishes. The same call resumes it.
     overwrite : bool
-        Start afresh, whatever result `out` holds.
+        Replace the result at `out`, once the new one is whole. An interrupted call resumes.
     """
 
     method: str | None
@@ -77,12 +78,9 @@ class Physics:
         begin = self.t0 if begin is None else begin
         if times is None:
             times = max(2, min(round(SAMPLE_RATE * (self.t_max - begin)) + 1, MOST_SAMPLES))
-        if np.ndim(times) == 0:
-            if count(f"{argument}, as a number of samples,", times, 2) > MOST_TIMES:
-                raise ValueError(
-                    f"{argument}={times} is too many samples: {8e-9 * times:,.0f} GB a variable"
-                )
-            return np.linspace(begin, self.t_max, int(times))
+        if not isinstance(times, range) and np.ndim(times) == 0:
+            size = count(f"{argument}, as a number of samples,", times, 2)
+            return np.linspace(begin, self.t_max, check_entries(argument, size, SAMPLE_BYTES))
         array = numbers(argument, times)
         if array.ndim > 1 or array.size == 0 or not np.all(np.diff(array) > 0):
             raise ValueError(f"{argument} must be one rising sequence of times, not {times!r:.80}")
@@ -140,4 +138,5 @@ class Settings:
         if progress is not None and not callable(progress):
             progress = switch("progress", progress)
         overwrite = switch("overwrite", given.get("overwrite", False))
+        workers = min(workers, MOST_THREADS)
         return cls(physics, workers, client, progress, given.get("out"), overwrite)

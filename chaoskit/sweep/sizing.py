@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from chaoskit.checks import size_text
-from chaoskit.limits import available_memory
+from chaoskit.limits import available_memory, check_memory, check_starts
 from chaoskit.sweep.flight import NARROW, WIDE
 from chaoskit.sweep.job import Job
 from chaoskit.sweep.workers import Stopped
@@ -24,31 +24,53 @@ SECONDS_AT_RISK = 3.0  # what a slow tile should take
 TRIAL_SECONDS = 0.12
 CAUTION = 3
 BEST_COMPRESSION = 20
+THREAD_BYTES = 80e6  # of address space: a thread's stack, and its arena in the allocator
+SPARE = 1.1  # a result in memory leaves a little for what is done with it
+# The arguments that set the length of each of a result's own dimensions.
+LENGTH_ARGUMENTS = {
+    "time": "times or history",
+    "member": "n",
+    "crossing": "max_crossings, or a longer period",
+    "impact": "max_impacts",
+}
 
 
 def check_room(job: Job) -> None:
     """Refuse a result that cannot fit, before any work."""
-    size, out, free = job.space.size * job.bytes_per_start, job.settings.out, available_memory()
-    one_start = 2 * job.bytes_per_start + job.workspace
-    if one_start > free:
-        raise ValueError(
-            f"one start needs {size_text(one_start)} of memory, and {size_text(free)} is free: "
-            "ask for fewer times, copies or events"
-        )
-    if out is None and size > 0.9 * free:
-        raise ValueError(
-            f"the result would take {size_text(size)} of memory, and {size_text(free)} is free: "
-            'use fewer starts or times, or store it as it is computed with out="result.zarr"'
-        )
+    lengths = {dim: n for output in job.outputs.values() for dim, n in output.sizes.items()}
+    longest = max(lengths, key=lengths.__getitem__, default=None)
+    mend = "ask for less"
+    if longest:
+        mend = f"it has {min(lengths[longest], 10**300):.10g} entries along {longest}, so {mend}"
+        mend += f" ({LENGTH_ARGUMENTS[longest]})" if longest in LENGTH_ARGUMENTS else ""
+    check_memory("one start", _working_bytes(job), mend)
+
+    size, out = job.space.size * job.bytes_per_start, job.settings.out
+    check_starts(job.space.size)
+    if out is None:
+        mend = 'use fewer starts or times, or store it as it is computed with out="result.zarr"'
+        check_memory("the result", SPARE * size + _working_bytes(job), mend)
+        return
     with suppress(OSError):
-        if (
-            out is not None
-            and size > BEST_COMPRESSION * (disk := shutil.disk_usage(Path(out).parent).free)
-            and size > free
-        ):
+        disk = shutil.disk_usage(Path(out).expanduser().resolve().parent).free
+        if size > BEST_COMPRESSION * disk and size > available_memory():
             raise ValueError(
                 f"the result would take {size_text(size)}, and the disk has {size_text(disk)} free"
             )
+
+
+def _working_bytes(job: Job) -> int:
+    """What one start takes while it is computed."""
+    return 2 * job.bytes_per_start + job.workspace
+
+
+def threads(job: Job, tile: Shape, tiles: int) -> int:
+    """As many threads as were asked for, have a tile to compute, and fit into memory."""
+    wanted = min(job.settings.workers, tiles)
+    if wanted <= 1:
+        return 1
+    each = math.prod(tile) * _working_bytes(job) + THREAD_BYTES
+    return max(1, min(wanted, int(available_memory() // each)))
 
 
 def choose_tile(job: Job, shape: Shape, workers: int) -> Shape:
@@ -57,7 +79,7 @@ def choose_tile(job: Job, shape: Shape, workers: int) -> Shape:
     rounds = 1
     if workers > 1:
         rounds = min(max(1, cells * job.runs // (workers * EFFICIENT)), TILES_PER_WORKER)
-    limit = min(MOST_CELLS // job.runs, MOST_BYTES // (2 * job.bytes_per_start + job.workspace))
+    limit = min(MOST_CELLS // job.runs, MOST_BYTES // _working_bytes(job))
     on_cluster = job.settings.client is not None
     if (on_cluster or job.settings.out is not None) and cells * job.runs > NARROW:
         brief = job.runs * SECONDS_AT_RISK / _seconds_per_start(job)

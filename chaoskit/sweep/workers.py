@@ -1,5 +1,6 @@
 """Computing tiles on this machine's threads, or on a Dask cluster."""
 
+import functools
 import itertools
 import queue
 import threading
@@ -8,10 +9,13 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import joblib
 
+from chaoskit import version
+from chaoskit.cache import digest
 from chaoskit.engine.batch import Checkpointer
 from chaoskit.progress import Progress
 from chaoskit.sweep.task import Arrays, Task
@@ -87,6 +91,7 @@ def on_cluster(work: Work, tiles: Iterable[Region], client: Any) -> None:
     landed: queue.SimpleQueue[Any] = queue.SimpleQueue()
     keys = (f"{run}-{index}" for index in itertools.count())
     last_seen = None
+    _check_workers(client)
     try:
         while True:
             threads = sum(client.nthreads().values())
@@ -111,7 +116,7 @@ def on_cluster(work: Work, tiles: Iterable[Region], client: Any) -> None:
     except KilledWorker as error:
         cells = ", ".join(f"{part.start}:{part.stop}" for part in region)
         raise RuntimeError(
-            f"the chunk [{cells}] keeps killing its worker; see the workers' logs, and check "
+            f"the tile [{cells}] keeps killing its worker; see the workers' logs, and check "
             "their memory limit"
         ) from error
     finally:
@@ -121,15 +126,54 @@ def on_cluster(work: Work, tiles: Iterable[Region], client: Any) -> None:
                 Event(run, client=client).set()
 
 
+@functools.cache
+def _source_digest() -> str:
+    package = Path(version.__file__).parent
+    sources = sorted(package.rglob("*.py"), key=Path.as_posix)
+    return digest(*(file.read_text(encoding="utf-8") for file in sources))
+
+
+def code_here() -> str:
+    """Which chaoskit this process runs. Two checkouts may share a version and differ in code."""
+    return f"{version.__version__} (code {_source_digest()[:8]})"
+
+
+def _require_code(worker: str, theirs: str, ours: str) -> None:
+    if theirs != ours:
+        raise RuntimeError(
+            f"{worker} has chaoskit {theirs}, and the caller has {ours}: install the same "
+            "version on every worker, and restart them"
+        )
+
+
+def _check_workers(client: Any) -> None:
+    """Refuse other code before any work. A worker that joins later is checked with each tile."""
+
+    def ask() -> str:  # a local function travels whole, so it runs where this module is absent
+        import importlib
+
+        try:
+            return importlib.import_module("chaoskit.sweep.workers").code_here()
+        except (ImportError, AttributeError):
+            return importlib.import_module("chaoskit").__version__
+
+    for address, theirs in client.run(ask, on_error="return").items():
+        if isinstance(theirs, ImportError):
+            raise RuntimeError(f"the worker {address} cannot import chaoskit ({theirs})")
+        if isinstance(theirs, str):  # otherwise it has just died
+            _require_code(f"the worker {address}", theirs, code_here())
+
+
 class _Parcel:
     """One tile's work. Dask would search a tuple or a dataclass for keys of its own."""
 
     def __init__(self, task: Task, inputs: tuple[Arrays, Arrays, int], run: str) -> None:
-        self.task, self.inputs, self.run = task, inputs, run
+        self.task, self.inputs, self.run, self.code = task, inputs, run, code_here()
 
     def compute(self) -> Arrays:
         from distributed import Event
 
+        _require_code("a worker", code_here(), self.code)
         asked = time.monotonic()
 
         def report(share: float) -> None:

@@ -12,7 +12,7 @@ import sympy as sp
 import xarray as xr
 
 import chaoskit as ck
-from chaoskit.results import checkpoints, storage
+from chaoskit.results import checkpoints, encoding
 from chaoskit.sweep import sizing
 from chaoskit.sweep.flight import Flight
 from chaoskit.version import FORMAT
@@ -61,7 +61,7 @@ def test_every_result_survives_storing_and_saving_again(tmp_path, analysis, suff
 
 @SUFFIXES
 def test_large_variables_are_copied_in_pieces_and_open_lazily(tmp_path, suffix, monkeypatch):
-    monkeypatch.setattr(storage, "PIECE", 50)
+    monkeypatch.setattr(encoding, "PIECE", 50)
     result = ck.simulate(ck.JackBox(), ck.sample(5, theta_jack=(0, 1)), 2, max_impacts=9)
     opened = ck.load(ck.save(result, tmp_path / f"large{suffix}"))
     assert not opened.impulse.variable._in_memory

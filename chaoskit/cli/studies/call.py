@@ -9,9 +9,12 @@ import numpy as np
 import xarray as xr
 
 from chaoskit.checks import count
+from chaoskit.cli.studies.original import check_system
 from chaoskit.cli.studies.starts import at_energy, check_names, listed_starts
 from chaoskit.cli.studies.study import Study
 from chaoskit.cli.systems import make_system
+from chaoskit.limits import check_entries, check_starts
+from chaoskit.starts.forms import VALUE_BYTES
 from chaoskit.starts.space import Space
 from chaoskit.systems.builtin.base import Showcase
 from chaoskit.systems.system import System
@@ -29,6 +32,7 @@ class Call:
 
 def call_of(study: Study) -> Call:
     system, fixed = make_system(study.system, study.starts.get("set", {}))
+    check_system(study.original, system)
     given, options = study.starts | {"set": fixed}, dict(study.options)
     showcase = getattr(system, "showcase", None) if study.defaults else None
     if "seed" in options and "seed" not in study.analysis.argument_names:
@@ -65,7 +69,11 @@ def _starts(
             "resolution has no axis of the system's own map left to sweep: "
             "give each axis its count, as in --sweep theta1=-pi:pi:256"
         )
-    axes = {name: np.linspace(*ends, count("resolution", cells)) for name, ends in plane.items()}
+    axes = {}
+    if plane:
+        side = check_entries("resolution", count("resolution", cells), VALUE_BYTES * len(plane))
+        check_starts(side ** len(plane))
+        axes = {name: np.linspace(*ends, side) for name, ends in plane.items()}
     start = _showcase_start(system, showcase, {*named, *axes})
     if axes or start:
         order = [name for name in _plane(system, ()) if name in axes or name in starts.sizes]

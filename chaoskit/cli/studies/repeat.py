@@ -17,6 +17,7 @@ from chaoskit.catalogue import analysis_named
 from chaoskit.checks import warn
 from chaoskit.cli import values
 from chaoskit.cli.options import STARTS, read_table
+from chaoskit.cli.studies.original import record_of_system
 from chaoskit.cli.studies.starts import at_energy, listed_starts
 from chaoskit.cli.studies.study import split_source
 from chaoskit.cli.systems import LINKS, command_name
@@ -101,6 +102,7 @@ def document_of(result: xr.Dataset) -> Document:
         "defaults": False,
         "starts": {key: value for key, value in starts.items() if value != {}},
         "options": {key: attrs[key] for key in STEPPING if key in attrs} | _without_none(arguments),
+        "original": record_of_system(result),
     }
 
 
@@ -128,10 +130,11 @@ def _listed(starts: xr.Dataset, order: list[str] | None = None) -> Document:
         *sorted(set(starts.coords) - set(order), key=str),
     ]:
         array, label = starts[name].values, starts[name].attrs[ROLE] == LABEL
+        angular = starts[name].attrs.get("units", "").startswith("rad")
         if not label and not array.ndim:
-            found["set"][name] = _number(float(array))
+            found["set"][name] = _number(float(array)) if angular else float(array)
         elif not label and starts[name].dims == (name,) and _same(_swept(array.tolist()), array):
-            found["sweep"][name] = _axis(array, _swept)
+            found["sweep"][name] = _axis(array, _swept, angular)
         else:
             plain = array if array.dtype.kind in "iufb" else array.astype(str)
             found["arrays"][name] = {"dims": list(starts[name].dims), "values": plain.tolist()}
@@ -173,25 +176,28 @@ def _same(a: np.ndarray, b: np.ndarray) -> bool:
     return a.tobytes() == b.tobytes()
 
 
-def _spellings(value: float) -> Iterator[str]:
+def _spellings(value: float, angular: bool) -> Iterator[str]:
     """Ways to write a number or its near neighbour, the most readable first."""
-    for text in (f"{value:.10g}", f"{math.degrees(value):.10g}deg"):
+    for text in (f"{value:.10g}", *[f"{math.degrees(value):.10g}deg"] * angular):
         if math.isclose(values.number(text), value, rel_tol=1e-14):
             yield text
     yield repr(value)
 
 
 def _number(value: float) -> float | str:
-    exact = (text for text in _spellings(value) if values.number(text) == value)
+    exact = (text for text in _spellings(value, True) if values.number(text) == value)
     return text if (text := next(exact, "")).endswith("deg") else value
 
 
-def _axis(array: np.ndarray, read: Callable[[Any], np.ndarray]) -> str | list[float]:
+def _axis(
+    array: np.ndarray, read: Callable[[Any], np.ndarray], angular: bool = False
+) -> str | list[float]:
     """first:last:count if `read` makes the same bits of it, and otherwise the list."""
     if len(array) > SHORT_LIST and np.isfinite(array).all():
         first, last = float(array[0]), float(array[-1])
         spacings = ["", ":log"] if first * last > 0 else [""]
-        for a, b, spacing in itertools.product(_spellings(first), _spellings(last), spacings):
+        ends = _spellings(first, angular), _spellings(last, angular)
+        for a, b, spacing in itertools.product(*ends, spacings):
             if _same(read(text := f"{a}:{b}:{len(array)}{spacing}"), array):
                 return text
     return array.tolist()

@@ -14,11 +14,12 @@ from chaoskit.checks import unknown
 from chaoskit.cli import outputs
 from chaoskit.cli.failures import Interrupted
 from chaoskit.cli.studies.call import call_of
+from chaoskit.cli.studies.original import check_map, record_of_map
 from chaoskit.cli.studies.repeat import MAP_STUDY, document_of
 from chaoskit.cli.studies.study import Study
 from chaoskit.cli.summary import BOUNDARY, setting_of, summary
+from chaoskit.results.ownership import OtherResult, is_vacant
 from chaoskit.results.storage import CSV, check_saveable
-from chaoskit.results.target import OtherResult
 
 CONNECT_SECONDS = 10
 
@@ -29,7 +30,7 @@ def carry_out(study: Study, default: Path) -> None:
     wants_picture = bool(picture or not study.output)
     wants_result = bool(path or not film)
     if wants_result:
-        check_saveable(path or outputs.free_name(default))
+        check_saveable(path or outputs.free_name(default), replacing=False)
     if wants_picture:
         outputs.check_picture(picture or outputs.free_name((path or default).with_suffix(".png")))
     for style, drawn, key in (
@@ -48,6 +49,8 @@ def carry_out(study: Study, default: Path) -> None:
         _check_film(study, film)
 
     if study.analysis.command == "dimension":
+        if path:
+            check_saveable(path)
         result, path = _dimension(study, path), path or outputs.free_name(default)
         ck.save(result, path)
     else:
@@ -105,7 +108,7 @@ def _prepared(
         try:
             return function(call.system, call.starts, **(options | storing))
         except KeyboardInterrupt:
-            raise Interrupted(_how_to_resume(storing.get("out"), options | storing)) from None
+            raise Interrupted(_how_to_resume(storing.get("out"))) from None
 
     if "scheduler" not in options:
         yield compute
@@ -114,12 +117,10 @@ def _prepared(
         yield compute
 
 
-def _how_to_resume(out: Path | None, options: dict[str, Any]) -> str:
+def _how_to_resume(out: Path | None) -> str:
     if out is None:
         return "nothing was stored; a run into a .nc or .zarr file can be resumed"
-    return f"run the same command again to resume {out}" + (
-        ", without overwrite" if options.get("overwrite") else ""
-    )
+    return f"run the same command again to resume {out}"
 
 
 def _connect(address: str) -> Any:
@@ -138,7 +139,7 @@ def _dimension(study: Study, path: Path | None) -> xr.Dataset:
     if "below" in own and "outcome" not in own:
         raise ValueError("below needs an outcome, as in --outcome flip_time --below 10")
     earlier = None
-    if path and path.suffix != CSV and path.exists() and not study.options.get("overwrite"):
+    if path and path.suffix != CSV and not is_vacant(path) and not study.options.get("overwrite"):
         with ck.load(path) as stored:
             earlier = stored.attrs.get(MAP_STUDY, "")
     taken = OtherResult(f"{path} is from a different call: choose another path, or --overwrite")
@@ -150,15 +151,27 @@ def _dimension(study: Study, path: Path | None) -> xr.Dataset:
         with _prepared(study, ck.flip_time, leave_out=tuple(own)) as compute:
             chart = compute()
     with chart:
-        made: dict[str, Any] = {"map": str(study.map)} if study.map else document_of(chart)
+        made: dict[str, Any]
+        if study.map:
+            check_map(study.original, chart)
+            made = {"map": str(study.map), "original": record_of_map(chart)}
+        else:
+            made = document_of(chart)
         found = ck.boundary_dimension(_outcomes(chart, own), fit_range=own.get("fit_range"))
         found.attrs[BOUNDARY] = "\n".join(_boundary(chart, own))
     # The function sees only an array, so the way to the map is recorded here.
     made |= {"analysis": "dimension", "options": made.get("options", {}) | own}
     made["options"].pop("verify", None)
-    if earlier not in (None, json.dumps(made)):
+    if earlier and not _same_study(json.loads(earlier), json.loads(json.dumps(made))):
         raise taken
     return found.assign_attrs({MAP_STUDY: json.dumps(made)})
+
+
+def _same_study(earlier: dict[str, Any], now: dict[str, Any]) -> bool:
+    """Format 1 records no original, and a built-in system is the same in every release."""
+    then, here = earlier.pop("original", {}), now.pop("original")
+    keys = set() if here.get("built_in") else {"fingerprint", "map"} & set(then)
+    return earlier == now and all(then[key] == here.get(key) for key in keys)
 
 
 def _boundary(chart: xr.Dataset, own: dict[str, Any]) -> list[str]:

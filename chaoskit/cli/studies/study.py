@@ -11,6 +11,11 @@ from chaoskit.cli import values as v
 from chaoskit.cli.options import Option, read_table, sections_of, table
 
 DEFAULT_SYSTEM = "double-pendulum"
+ORIGINAL = table(
+    *(Option(name, v.text) for name in ("version", "system", "fingerprint", "map")),
+    Option("built_in", v.flag),
+    Option("defaults", v.pairs(v.number)),
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,7 @@ class Study:
     output: dict[str, Path] = field(default_factory=dict)
     plot: dict[str, Any] = field(default_factory=dict)
     animation: dict[str, Any] = field(default_factory=dict)
+    original: dict[str, Any] = field(default_factory=dict)  # of the result that it repeats
 
     def __post_init__(self) -> None:
         if self.map and self.analysis.command != "dimension":
@@ -60,6 +66,7 @@ def study_in(document: Mapping[str, Any], folder: Path) -> Study:
         Option("system", system),
         Option("map", v.path),
         Option("defaults", v.flag),
+        Option("original", section(ORIGINAL)),
         *(Option(name, section(options)) for name, options in sections_of(analysis).items()),
     )
     if "analysis" not in document:

@@ -29,18 +29,33 @@ class BuiltIn(System):
     shape: tuple[int, ...] = ()  # the arguments of `define`, such as a chain's length
 
     def __init__(self, **params: float) -> None:
-        super().__init__(_derived(type(self).__name__, self.define, self.shape), params)
+        # No cache can tell when a user's `define`, or anything that it calls, has been edited.
+        derive = _kept if is_built_in(self) else _derived
+        super().__init__(derive(self.define, self.shape), params)
 
     @staticmethod
     def define(*shape: Any) -> System:
         raise NotImplementedError
 
 
+def is_built_in(system: System) -> bool:
+    """Whether a system's equations are the package's. A user's subclass may define its own."""
+    if not isinstance(system, BuiltIn):
+        return False
+    # A wrapper takes the name and module of the function that it wraps, but not its globals.
+    module = getattr(system.define, "__globals__", {}).get("__name__", "")
+    return module.rpartition(".")[0] == __name__.rpartition(".")[0]
+
+
+def _derived(define: Callable[..., System], shape: tuple[int, ...]) -> Model:
+    return define(*shape).model
+
+
 @functools.cache
-def _derived(name: str, define: Callable[..., System], shape: tuple[int, ...]) -> Model:
-    file = "-".join([name, *map(str, shape)]) + ".json"
+def _kept(define: Callable[..., System], shape: tuple[int, ...]) -> Model:
+    file = "-".join([define.__qualname__.removesuffix(".define"), *map(str, shape)]) + ".json"
     with suppress(OSError, ValueError):
         return Model.from_json((cache.folder() / file).read_text())
-    model = define(*shape).model
+    model = _derived(define, shape)
     cache.store(file, model.to_json())
     return model

@@ -1,0 +1,71 @@
+"""What a repeating study records of the original, and the check that it still holds."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import xarray as xr
+
+from chaoskit.cache import digest
+from chaoskit.checks import warn
+from chaoskit.results.identity import changed_values
+from chaoskit.results.origin import description
+from chaoskit.results.schema import IDENTITY
+from chaoskit.systems.builtin.base import is_built_in
+from chaoskit.systems.system import System
+from chaoskit.version import __version__
+
+MEND = "Restore it, or delete the study's [original] table to run it as it is now"
+
+
+def record_of_system(result: xr.Dataset) -> dict[str, Any]:
+    described = description(result)
+    return {
+        "version": result.attrs["chaoskit_version"],
+        "system": result.attrs["system"],
+        "built_in": described["built_in"],
+        "fingerprint": result.attrs["system_fingerprint"],
+        "defaults": {k: x for k, x in described["defaults"].items() if k not in result.coords},
+    }
+
+
+def record_of_map(chart: xr.Dataset) -> dict[str, Any]:
+    call = [
+        chart.attrs.get(key) for key in (*IDENTITY, "system_fingerprint", "arguments", "starts")
+    ]
+    return {"map": digest(json.dumps(call), sorted(chart.sizes.items()))}
+
+
+def check_map(original: Mapping[str, Any], chart: xr.Dataset) -> None:
+    if "map" in original and original["map"] != record_of_map(chart)["map"]:
+        raise ValueError(f"the map has changed since the original was measured on it. {MEND}")
+
+
+def check_system(original: Mapping[str, Any], system: System) -> None:
+    """Raise unless `system` has the physics of the result that a study repeats."""
+    then, now, model = original.get("defaults", {}), system.params, system.model
+    version = original.get("version", __version__)
+    # A derived default changes with the study's own values, and is part of the fingerprint.
+    derived = {name for name, default in model.defaults.items() if default.names}
+    changes = [
+        f"{name} was {then[name]:.12g} and is now {now[name]:.12g}"
+        for name in changed_values(then, now)
+        if name not in derived
+    ]
+    changes += [
+        f"{name} was derived and is now set" for name in derived & {*then} & {*system.given}
+    ]
+    if original.get("built_in") and is_built_in(system) and version != __version__:
+        same = original.get("system") == model.name  # a release may write them in another way
+    else:
+        same = original.get("fingerprint", model.fingerprint) == model.fingerprint
+    if changes or not same:
+        what = "; ".join(changes) or "its equations or their definition differ"
+        raise ValueError(
+            f"the system {system.source or model.name} has changed since the original: {what}. {MEND}"
+        )
+    if version != __version__:
+        warn(
+            f"the original is from chaoskit {version}, and this is {__version__}: the physics is "
+            "the same, but round-off may differ, and chaos amplifies it"
+        )

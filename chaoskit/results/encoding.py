@@ -1,0 +1,142 @@
+"""From a result to the plain arrays and attributes that either format holds, and back."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from chaoskit import tiles
+from chaoskit.tiles import Region
+from chaoskit.version import CONVENTIONS, FORMAT
+
+PIECE = 2**21  # values that are copied at a time
+# Attributes of the file, not of the result: its variables, the real name of each that is stored
+# under another, and the variables that a run writes tile by tile.
+VARIABLES, NAMES, TILED = "chaoskit_variables", "chaoskit_names", "chaoskit_tiled"
+TYPED = ("flag_values", "flag_masks", "valid_min")  # CF wants these in their variable's type
+# No units mean a duration: "s" stays a number.
+DECODING: dict[str, Any] = {"decode_timedelta": xr.coders.CFTimedeltaCoder(decode_via_units=False)}
+
+Reader = Callable[[Region], np.ndarray]
+
+
+class Damaged(ValueError):
+    """A stored result has lost a part, or a part has changed."""
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What goes into a file, by stored name. Variables hold numbers, booleans or text."""
+
+    variables: dict[str, xr.Variable]
+    attrs: dict[str, Any]
+    names: dict[str, str]  # the stored name of each real one
+
+
+def pieces(
+    variable: xr.Variable, chunk: tiles.Shape | None = None, read: Reader | None = None
+) -> Iterator[tuple[Region, np.ndarray]]:
+    """A variable's values a region at a time, so that one on disk is never all in memory."""
+    if variable.size:
+        for region in tiles.slabs(variable.shape, chunk or (1,) * variable.ndim, PIECE):
+            yield region, read(region) if read else variable[region].values
+
+
+def chunk_shape(variable: xr.Variable, values: int) -> tiles.Shape:
+    return tiles.tile_shape([max(1, length) for length in variable.shape], min(values, PIECE))
+
+
+def unstacked(data: xr.Dataset) -> xr.Dataset:
+    """With the index of each stacked dimension turned into plain coordinates."""
+    indexes = data.xindexes
+    return data.reset_index([dim for dim in data.dims if dim in indexes and indexes.is_multi(dim)])
+
+
+def encoded(result: xr.Dataset, naming: Callable[[Iterable[str]], dict[str, str]]) -> Contents:
+    """The result as the CF conventions store it. Numbers are not read yet."""
+    result = unstacked(_with_real_names(result))
+    for name in {*result.variables, *result.dims}:
+        if not isinstance(name, str):
+            raise TypeError(f"cannot store {name!r}: a name must be text")
+    names = naming(map(str, {*result.variables, *result.dims}))
+    auxiliary = {str(k): set(v.dims) for k, v in result.coords.items() if v.dims != (k,)}
+    variables, unattached = {}, set(auxiliary)
+    for name, source in result.variables.items():
+        variable = _plain(str(name), source.to_base_variable())
+        variable.dims = tuple(names[str(dim)] for dim in source.dims)
+        own = [k for k, dims in auxiliary.items() if dims <= set(source.dims)]
+        if own and name in result.data_vars:
+            variable.attrs["coordinates"] = " ".join(names[k] for k in own)
+            unattached -= set(own)
+        variables[names[str(name)]] = variable
+
+    attrs = {VARIABLES: " ".join(variables), "Conventions": CONVENTIONS} | result.attrs
+    if changed := {stored: name for name, stored in names.items() if stored != name}:
+        attrs[NAMES] = json.dumps(changed)
+    if unattached:  # CF has no place for them; this is xarray's convention
+        attrs["coordinates"] = " ".join(sorted(names[k] for k in unattached))
+    if "chaoskit_format" in attrs:
+        attrs["chaoskit_format"] = max(FORMAT, attrs["chaoskit_format"])
+    return Contents(variables, attrs, names)
+
+
+def _plain(name: str, variable: xr.Variable) -> xr.Variable:
+    """A variable of our own to change, in a type that both formats have."""
+    variable = variable.copy(deep=False).drop_encoding()
+    text = [value for value in variable.attrs.values() if isinstance(value, str)]
+    if not isinstance(variable.dtype, np.dtype) or variable.dtype.kind in "OSTU":
+        values = np.array(np.asarray(variable.values).tolist()).reshape(variable.shape)
+        if values.dtype.kind == "O":
+            raise TypeError(f"cannot store {name}: it must hold only numbers or only text")
+        if values.dtype.kind in "SU":
+            values = values.astype(str)
+            text += values.ravel().tolist()
+        variable = xr.Variable(variable.dims, values, variable.attrs)
+    elif variable.dtype.kind in "Mm":
+        coder = (
+            xr.coders.CFDatetimeCoder if variable.dtype.kind == "M" else xr.coders.CFTimedeltaCoder
+        )
+        variable = coder().encode(variable.compute(), name)
+    if re.search(r"[\x00\ud800-\udfff]", "".join(text)):
+        raise ValueError(f"cannot store {name!r}: its text has a NUL or is not valid Unicode")
+    if "_FillValue" in variable.attrs:
+        variable.attrs["missing_value"] = variable.attrs.pop("_FillValue")
+    return variable
+
+
+def _with_real_names(result: xr.Dataset) -> xr.Dataset:
+    changed = json.loads(result.attrs.get(NAMES, "{}"))
+    result = renamed(result, changed)
+    result.attrs = {k: v for k, v in result.attrs.items() if k not in (VARIABLES, NAMES, TILED)}
+    return result
+
+
+def renamed(result: xr.Dataset, changes: Mapping[str, str]) -> xr.Dataset:
+    """With those of the `changes` that concern it."""
+    present = {*result.variables, *result.dims}
+    return result.rename(
+        {old: new for old, new in changes.items() if old in present and old != new}
+    )
+
+
+def decoded(stored: xr.Dataset) -> xr.Dataset:
+    """Undo what the containers change, so that either can be saved as the other."""
+    order = [name for name in stored.attrs.get(VARIABLES, "").split() if name in stored.variables]
+    if len(order) == len(stored.variables):
+        stored = stored[order]
+    result = _with_real_names(stored)
+    for name, variable in list(result.variables.items()):
+        variable.encoding = {}
+        for key in set(TYPED) & set(variable.attrs):
+            variable.attrs[key] = np.array(variable.attrs[key], variable.dtype)[()]
+        if variable.dtype.kind in "OT":
+            text = np.array(variable.values.tolist(), str).reshape(variable.shape)
+            part = result.coords if name in result.coords else result
+            part[name] = xr.Variable(variable.dims, text, variable.attrs)
+    attrs = {k: v.item() if isinstance(v, np.generic) else v for k, v in result.attrs.items()}
+    result.attrs = {"Conventions": CONVENTIONS} | attrs | {"chaoskit_format": FORMAT}
+    return result

@@ -1,0 +1,147 @@
+"""Results as Zarr 3 stores."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+import xarray as xr
+import zarr
+from zarr.buffer import default_buffer_prototype
+from zarr.storage import LocalStore, MemoryStore
+
+from chaoskit.files import stamp
+from chaoskit.results import names
+from chaoskit.results.chunks import COMPRESSOR, METADATA, blank, metadata
+from chaoskit.results.encoding import (
+    DECODING,
+    TILED,
+    Damaged,
+    chunk_shape,
+    encoded,
+    pieces,
+    renamed,
+)
+from chaoskit.results.inventory import Inventory
+from chaoskit.tiles import Shape
+
+CHUNK = 2**20  # values, unless a run's tiles decide
+NON_FINITE = "chaoskit_non_finite"  # lists the attributes beside it that are numbers, as text
+
+
+def write(result: xr.Dataset, path: Path, tile: Shape | None = None) -> None:
+    """Write a new store. With a `tile`, the data variables are left for a run to fill in."""
+    contents = encoded(result, names.for_zarr)
+    tiled = [] if tile is None else [contents.names[str(name)] for name in result.data_vars]
+    attrs = contents.attrs | ({TILED: " ".join(tiled)} if tiled else {})
+    group = zarr.create_group(path, zarr_format=3, attributes=_to_json(attrs))
+    for name, variable in contents.variables.items():
+        chunk = chunk_shape(variable, CHUNK)
+        if tile is not None and name in tiled:
+            chunk = tile + tuple(max(1, length) for length in variable.shape[len(tile) :])
+        stored = group.create_array(
+            name,
+            shape=variable.shape,
+            chunks=chunk,
+            compressors=[COMPRESSOR],  # type: ignore[list-item]
+            # Zarr's standard has text of variable length only.
+            dtype=str if variable.dtype.kind == "U" else variable.dtype.name,
+            fill_value=blank(variable.dtype),
+            dimension_names=list(map(str, variable.dims)),
+            attributes=_to_json(variable.attrs),
+            config={"write_empty_chunks": True},  # so that a chunk that is absent is a lost one
+        )
+        for region, values in () if name in tiled else pieces(variable, chunk):
+            stored[region] = values
+
+
+def _to_json(attrs: Mapping[Any, Any]) -> dict[str, Any]:
+    """JSON has no infinity or NaN, so an attribute with one is written as text."""
+    plain, spelt = {}, []
+    for key, value in attrs.items():
+        text = json.dumps(value, default=_listed)
+        plain[key] = json.loads(text)
+        try:
+            json.dumps(plain[key], allow_nan=False)
+        except ValueError:
+            plain[key] = text
+            spelt.append(key)
+    return plain | ({NON_FINITE: spelt} if spelt else {})
+
+
+def _listed(value: Any) -> Any:
+    if not isinstance(value, np.ndarray | np.generic):
+        raise TypeError(f"an attribute must be text or numbers, not {value!r:.80}")
+    return value.tolist()
+
+
+def _from_json(attrs: dict[Any, Any]) -> None:
+    for key in np.ravel(attrs.pop(NON_FINITE, [])).tolist():
+        if isinstance(attrs.get(key), str):
+            attrs[key] = json.loads(attrs[key])
+
+
+def attributes(path: Path) -> dict[str, Any]:
+    """A store's own attributes, whatever state its arrays are in."""
+    attrs = metadata(path).get("attributes", {})
+    _from_json(attrs)
+    return attrs
+
+
+class _CheckedStore(LocalStore):
+    """Gives the chunks that belonged to the result when it was opened, and checks each."""
+
+    def __init__(self, inventory: Inventory) -> None:
+        super().__init__(inventory.path.absolute(), read_only=True)
+        self.inventory, self.stamp = inventory, stamp(self.root / METADATA)
+
+    async def get(self, key: str, prototype: Any = None, byte_range: Any = None) -> Any:
+        if stamp(self.root / METADATA) != self.stamp:
+            raise Damaged(f"{self.root} was replaced or removed after it was opened: load it again")
+        found, inventory = await super().get(key, prototype, byte_range), self.inventory
+        name, *place = key.split("/")
+        if name not in inventory.own or place[:1] != ["c"]:
+            return found
+        index = tuple(map(int, place[1:]))
+        if name in inventory.tiled and inventory.tile_of(index) not in inventory.done:
+            return None
+        if found is None or not inventory.arrays[name].decoded(found.to_bytes()):
+            raise Damaged(f"{self.root} is damaged: the chunk {key} is lost or unreadable")
+        return found
+
+
+def _copy_in_memory(inventory: Inventory, small: float) -> MemoryStore | None:
+    """The store's files, if they come to at most `small` bytes."""
+    path, arrays = inventory.path, inventory.arrays
+    files = [path / METADATA, *(array.folder / METADATA for array in arrays.values())]
+    files += [arrays[name].file(index) for name, index in inventory.expected()]
+    for name in set(arrays) - set(inventory.own):
+        files += [file for file in (path / name).rglob("*") if file.is_file()]
+    if sum(size for _, size in filter(None, map(stamp, files))) > small:
+        return None
+    inventory.check(thorough=True)
+    buffer = default_buffer_prototype().buffer
+    content = {f.relative_to(path).as_posix(): buffer.from_bytes(f.read_bytes()) for f in files}
+    return MemoryStore(content, read_only=True)
+
+
+def read(path: Path, small: float, thorough: bool) -> xr.Dataset:
+    """Open a store. One of at most `small` bytes is copied into memory, and always checked."""
+    source: Any = path  # Zarr 2, as a copy by xarray may be, or not a store at all
+    if (path / METADATA).exists():
+        try:
+            inventory = Inventory(path)
+            if (source := _copy_in_memory(inventory, small)) is None:
+                inventory.check(thorough)
+                source = _CheckedStore(inventory)
+        except Damaged as error:
+            raise Damaged(f"{path} is damaged: {error}") from None
+    result = xr.open_dataset(source, engine="zarr", consolidated=False, **DECODING)
+    result.set_close(None)  # nothing is held open
+    for part in (result, *result.variables.values()):
+        _from_json(part.attrs)
+    if result.attrs.get("chaoskit_format") == 1:  # it wrote % and \ as in a URL
+        return renamed(result, {str(n): unquote(str(n)) for n in {*result.variables, *result.dims}})
+    return result

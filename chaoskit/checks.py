@@ -65,7 +65,8 @@ def positive(name: str, value: Any) -> float:
 
 def count(name: str, value: Any, least: int = 1) -> int:
     """`value` as an integer of at least `least`. A whole float such as 1e6 will do."""
-    if finite(name, value) != int(value):
+    # An int may have more digits than a float.
+    if type(value) is not int and finite(name, value) != int(value):
         raise TypeError(f"{name} must be a whole number, not {value}")
     if value < least:
         raise ValueError(f"{name} must be at least {least}, not {value}")

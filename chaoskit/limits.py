@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from decimal import Decimal
 from pathlib import Path, PurePosixPath
 
 import psutil
@@ -76,16 +77,21 @@ def check_memory(what: str, size: float, mend: str) -> None:
 
 def check_entries(name: str, n: int, bytes_each: int, most: int = MOST_ENTRIES) -> int:
     """The count `n` that the argument `name` gives, if it is within its limit and fits."""
-    check_memory(f"{name}={n:.10g}", n * bytes_each, "ask for fewer")
     if n > most:
-        raise ValueError(f"{name}={n:.10g} is too many: the limit is {most:,}")
+        raise ValueError(f"{name}={count_text(n)} is too many: the limit is {most:,}")
+    check_memory(f"{name}={n}", n * bytes_each, "ask for fewer")
     return n
+
+
+def count_text(n: int) -> str:
+    """A count for a message. It may be too large for a float."""
+    return f"{Decimal(n):.2e}" if n >= 10**15 else str(n)
 
 
 def check_starts(size: int) -> None:
     """Raise for a sweep that no disk could hold."""
     if size > MOST_STARTS:
         raise ValueError(
-            f"the sweep has about 1e{len(str(size)) - 1} starts, and the limit is "
+            f"the sweep has {count_text(size)} starts, and the limit is "
             f"{MOST_STARTS:.2g}, in memory or on disk: use a lower resolution or fewer axes"
         )

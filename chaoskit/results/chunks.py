@@ -14,7 +14,7 @@ import numpy as np
 from numcodecs import Zstd
 
 from chaoskit import tiles
-from chaoskit.results.encoding import Damaged
+from chaoskit.results.encoding import Damaged, damaged
 from chaoskit.tiles import Region
 
 CODEC = Zstd(level=1, checksum=True)
@@ -49,12 +49,19 @@ class ChunkFiles:
             self.attrs, self.compressor = described["attributes"], described["codecs"][-1]
             kind = described["data_type"]
         except KeyError:
-            raise Damaged(f"{folder.name}/{METADATA} is lost or unreadable") from None
+            raise damaged(
+                folder.parent, f"{folder.name}/{METADATA} is lost or unreadable"
+            ) from None
         numeric = isinstance(kind, str) and kind != "string"
         self.dtype = np.dtype(kind if numeric else str).newbyteorder("<")
 
     def file(self, index: Index) -> Path:
         return self.folder.joinpath("c", *map(str, index))
+
+    def fault(self, file: Path, more: str = "") -> Damaged:
+        """The error for a chunk that cannot be read."""
+        chunk = file.relative_to(self.folder.parent).as_posix()
+        return damaged(self.folder.parent, f"the chunk {chunk} is lost or unreadable{more}")
 
     def indices(self) -> Iterator[Index]:
         counts = (math.ceil(n / size) for n, size in zip(self.shape, self.chunk, strict=True))
@@ -104,5 +111,5 @@ class ChunkFiles:
             if plain := present and self.decoded(file.read_bytes()):
                 values[in_region] = np.frombuffer(plain, self.dtype).reshape(self.chunk)[in_chunk]
             elif present or finished:
-                raise Damaged(f"the chunk {file} is lost or damaged: repeat the call to mend it")
+                raise self.fault(file, "; repeat the call to mend it")
         return values

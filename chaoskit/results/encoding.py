@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,10 @@ Reader = Callable[[Region], np.ndarray]
 
 class Damaged(ValueError):
     """A stored result has lost a part, or a part has changed."""
+
+
+def damaged(path: Path, fault: str) -> Damaged:
+    return Damaged(f"{path} is damaged: {fault}")
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,8 @@ def differences(stored: Attrs, asked: Attrs) -> list[str]:
         kinds = {
             "option": {name: attrs.get(name) for name in IDENTITY},
             "system": {"the system's definition": equations},
-            "argument": arguments,
+            # A switch that is off is the same as one that an earlier release did not have.
+            "argument": {name: x for name, x in arguments.items() if x is not False},
             "start": json.loads(attrs["starts"]),
             "order": {
                 "the order of axes": list(json.loads(attrs.get("start_sizes", "{}"))),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from chaoskit.files import stamp
 from chaoskit.results.chunks import METADATA, ChunkFiles, Index, metadata
-from chaoskit.results.encoding import TILED, VARIABLES, Damaged
+from chaoskit.results.encoding import TILED, VARIABLES, damaged
 
 RUNNING = "status/running"  # the folder of checkpoints, where Zarr does not look
 
@@ -38,7 +38,7 @@ class Inventory:
         else:  # format 1, in which only a run compressed at this level
             self.own = self.tiled = list(dict.fromkeys([*level_1, "status"]))
         if lost := [name for name in self.own if name not in self.arrays]:
-            raise Damaged(f"it has lost the variable {', '.join(lost)}")
+            raise damaged(path, f"it has lost the variable {', '.join(lost)}")
 
         # The finished tiles are listed before any chunk is, since a run may be adding to them.
         status = self.arrays["status"] if self.tiled else None
@@ -50,10 +50,14 @@ class Inventory:
         return index[: len(self.arrays["status"].shape)]
 
     def expected(self) -> Iterator[tuple[str, Index]]:
-        """The chunks that must be there."""
-        for name in self.own:
-            for index in self.arrays[name].indices():
-                if name not in self.tiled or self.tile_of(index) in self.done:
+        """The chunks that must be there, and readable."""
+        for name, array in self.arrays.items():
+            for index in array.indices():
+                if name in self.tiled:
+                    is_due = self.tile_of(index) in self.done
+                else:
+                    is_due = name in self.own or array.file(index).exists()
+                if is_due:
                     yield name, index
 
     def faults(self, thorough: bool) -> Iterator[tuple[str, Index]]:
@@ -61,15 +65,15 @@ class Inventory:
         for name, index in self.expected():
             array = self.arrays[name]
             _, size = stamp(file := array.file(index)) or (0, 0)
-            if not size or (thorough and not array.decoded(file.read_bytes())):
+            checkable = thorough and array.compressor["name"] == "zstd"
+            if not size or (checkable and not array.decoded(file.read_bytes())):
                 yield name, index
 
     def check(self, thorough: bool) -> None:
         if faults := list(self.faults(thorough)):
             name, index = faults[0]
-            first = self.arrays[name].file(index).relative_to(self.path).as_posix()
             more = f", and so are {len(faults) - 1} more" * (len(faults) > 1)
-            raise Damaged(f"the chunk {first} is lost or unreadable{more}")
+            raise self.arrays[name].fault(self.arrays[name].file(index), more)
 
     def reopen_damaged_tiles(self) -> None:
         """Mark each tile with a faulty chunk as not computed. Raise for any other fault."""

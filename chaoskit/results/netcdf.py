@@ -14,10 +14,20 @@ import xarray as xr
 
 from chaoskit.files import stamp
 from chaoskit.results import names
-from chaoskit.results.encoding import DECODING, Damaged, Reader, chunk_shape, encoded, pieces
+from chaoskit.results.encoding import (
+    DECODING,
+    Damaged,
+    Reader,
+    chunk_shape,
+    damaged,
+    encoded,
+    pieces,
+)
 
 CHUNK = 2**16  # values under one checksum
 SIGNATURE = b"\x89HDF"
+# The names of our attributes lie near the end of a file, and a system's description near the start.
+MARKS = (b"chaoskit_", b'{"built_in": ')
 
 
 class _ForgivingFile(io.FileIO):
@@ -112,7 +122,7 @@ def read(path: Path, small: float, thorough: bool) -> xr.Dataset:
             for _ in pieces(variable):
                 pass
         except OSError:
-            raise Damaged(f"{path} is damaged: the values of {name} fail their checksum") from None
+            raise damaged(path, f"the values of {name} fail their checksum") from None
     return result
 
 
@@ -123,4 +133,4 @@ def is_ours(path: Path) -> bool:
             return any(key.startswith("chaoskit_") for key in file.attrs)
     except (OSError, RuntimeError, KeyError):
         with path.open("rb") as raw, mmap.mmap(raw.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            return content[:4] == SIGNATURE and content.find(b"chaoskit_") >= 0
+            return content[:4] == SIGNATURE and any(content.find(mark) >= 0 for mark in MARKS)

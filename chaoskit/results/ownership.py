@@ -12,6 +12,10 @@ class OtherResult(ValueError):
     """The path holds, or is being given, something that this call did not make."""
 
 
+class OtherVersion(OtherResult):
+    """The path holds this call's unfinished work, which another version of chaoskit began."""
+
+
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Be the only writer of `path`, with what a dead one left cleared up."""
@@ -64,10 +68,10 @@ def check_replaceable(path: Path) -> None:
     if is_vacant(path):
         return
     if not is_ours(path):
-        kind = "a folder, and not a Zarr store of chaoskit's" if path.is_dir() else "not chaoskit's"
+        kind = "a folder, and not a Zarr store" if path.is_dir() else "not recognisable as a file"
         raise OtherResult(
-            f"{path} is {kind}, so it is left alone, even with overwrite: choose another path, "
-            "or delete it yourself"
+            f"{path} is {kind} that chaoskit wrote, so it is left alone, even with overwrite: "
+            "choose another path, or delete it yourself"
         )
     if path.is_dir():
         from chaoskit.results.inventory import strangers

@@ -7,7 +7,7 @@ from pathlib import Path
 import xarray as xr
 
 from chaoskit.files import PathLike, atomically, current, real, writable
-from chaoskit.results.encoding import Damaged, Reader, decoded, pieces, unstacked
+from chaoskit.results.encoding import Damaged, Reader, damaged, decoded, pieces, unstacked
 from chaoskit.results.ownership import check_replaceable, is_ours, is_vacant, locked
 from chaoskit.version import FORMAT
 
@@ -103,7 +103,7 @@ def read(source: Path, thorough: bool = False) -> xr.Dataset:
     except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
         problem = f"not a readable NetCDF file or Zarr store ({error!s:.200})"
         if not is_vacant(source) and is_ours(source):
-            raise Damaged(f"{source} is damaged: it is {problem}") from None
+            raise damaged(source, f"it is {problem}") from None
         raise ValueError(f"{source} is {problem}") from None
     version = result.attrs.get("chaoskit_format")
     if version is None:

@@ -17,7 +17,14 @@ from chaoskit.results.chunks import METADATA, metadata
 from chaoskit.results.encoding import Reader, pieces
 from chaoskit.results.identity import differences, omission
 from chaoskit.results.inventory import RUNNING, Inventory
-from chaoskit.results.ownership import OtherResult, check_replaceable, is_ours, is_vacant, locked
+from chaoskit.results.ownership import (
+    OtherResult,
+    OtherVersion,
+    check_replaceable,
+    is_ours,
+    is_vacant,
+    locked,
+)
 from chaoskit.results.storage import NETCDF, ZARR
 from chaoskit.results.zarr_store import attributes
 
@@ -133,7 +140,8 @@ class Target:
         except ValueError as error:
             if self.overwrite:
                 return Found.NOTHING
-            raise OtherResult(f"{error}. {MEND}") from None
+            kind = OtherVersion if isinstance(error, OtherVersion) else OtherResult
+            raise kind(f"{error}. {MEND}") from None
 
     def _examine(self, path: Path, resumable: bool) -> Found:
         if found := self._differences(path):
@@ -160,7 +168,7 @@ class Target:
         if not is_run:
             raise ValueError(f"{path} is a copy of an unfinished run: resume the original")
         began = stored.attrs["chaoskit_version"]
-        raise ValueError(
+        raise OtherVersion(
             f"{path} is unfinished, and only chaoskit {began}, which began it, can finish it: this "
             f"is {version}, whose numbers may differ. It is left as it is"
         )

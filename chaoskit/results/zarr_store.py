@@ -20,11 +20,12 @@ from chaoskit.results.encoding import (
     TILED,
     Damaged,
     chunk_shape,
+    damaged,
     encoded,
     pieces,
     renamed,
 )
-from chaoskit.results.inventory import Inventory
+from chaoskit.results.inventory import Inventory, is_ours
 from chaoskit.tiles import Shape
 
 CHUNK = 2**20  # values, unless a run's tiles decide
@@ -108,17 +109,17 @@ class _CheckedStore(LocalStore):
         if name in inventory.tiled and inventory.tile_of(index) not in inventory.done:
             return None
         if found is None or not inventory.arrays[name].decoded(found.to_bytes()):
-            raise Damaged(f"{self.root} is damaged: the chunk {key} is lost or unreadable")
+            raise inventory.arrays[name].fault(inventory.path / key)
         return found
 
 
 def _copy_in_memory(inventory: Inventory, small: float) -> MemoryStore | None:
     """The store's files, if they come to at most `small` bytes."""
     path, arrays = inventory.path, inventory.arrays
-    files = [path / METADATA, *(array.folder / METADATA for array in arrays.values())]
-    files += [arrays[name].file(index) for name, index in inventory.expected()]
-    for name in set(arrays) - set(inventory.own):
-        files += [file for file in (path / name).rglob("*") if file.is_file()]
+    files = {path / METADATA, *(array.folder / METADATA for array in arrays.values())}
+    files |= {arrays[name].file(index) for name, index in inventory.expected()}
+    for name in set(arrays) - set(inventory.own):  # their chunks may be laid out in another way
+        files |= {file for file in (path / name).rglob("*") if file.is_file()}
     if sum(size for _, size in filter(None, map(stamp, files))) > small:
         return None
     inventory.check(thorough=True)
@@ -131,13 +132,12 @@ def read(path: Path, small: float, thorough: bool) -> xr.Dataset:
     """Open a store. One of at most `small` bytes is copied into memory, and always checked."""
     source: Any = path  # Zarr 2, as a copy by xarray may be, or not a store at all
     if (path / METADATA).exists():
-        try:
-            inventory = Inventory(path)
-            if (source := _copy_in_memory(inventory, small)) is None:
-                inventory.check(thorough)
-                source = _CheckedStore(inventory)
-        except Damaged as error:
-            raise Damaged(f"{path} is damaged: {error}") from None
+        inventory = Inventory(path)
+        if (source := _copy_in_memory(inventory, small)) is None:
+            inventory.check(thorough)
+            source = _CheckedStore(inventory)
+    elif is_ours(path):
+        raise damaged(path, f"it has lost {METADATA}")
     result = xr.open_dataset(source, engine="zarr", consolidated=False, **DECODING)
     result.set_close(None)  # nothing is held open
     for part in (result, *result.variables.values()):

@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from chaoskit.checks import count, finite, positive, warn
-from chaoskit.limits import check_entries, check_memory
+from chaoskit.limits import check_entries, check_memory, count_text
 from chaoskit.systems.builtin.catalogue import BUILT_IN
 
 Starts: TypeAlias = Mapping[Any, Any] | xr.Dataset | pd.DataFrame | pd.Series
@@ -40,8 +40,10 @@ def grid(**values: Any) -> xr.Dataset:
 def numbers(name: str, value: Any) -> np.ndarray:
     """`value` as floats. Text, None and complex numbers are refused."""
     # A range, a broadcast array or a lazy one takes its memory only now.
-    size = len(value) if isinstance(value, range) else getattr(value, "size", 0)
-    check_memory(f"the {size:,} values of {name}", VALUE_BYTES * size, "ask for fewer")
+    size = getattr(value, "size", 0)
+    if isinstance(value, range):  # its len() overflows
+        size = (value.stop - value.start) // value.step
+    check_memory(f"the {count_text(size)} values of {name}", VALUE_BYTES * size, "ask for fewer")
     try:
         array = np.asarray(value)
         entries = array.ravel().tolist() if array.dtype == object else []

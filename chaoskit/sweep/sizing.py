@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from chaoskit.checks import size_text
-from chaoskit.limits import available_memory, check_memory, check_starts
+from chaoskit.limits import available_memory, check_memory, check_starts, count_text
 from chaoskit.sweep.flight import NARROW, WIDE
 from chaoskit.sweep.job import Job
 from chaoskit.sweep.workers import Stopped
@@ -41,7 +41,7 @@ def check_room(job: Job) -> None:
     longest = max(lengths, key=lengths.__getitem__, default=None)
     mend = "ask for less"
     if longest:
-        mend = f"it has {min(lengths[longest], 10**300):.10g} entries along {longest}, so {mend}"
+        mend = f"it has {count_text(lengths[longest])} entries along {longest}, so {mend}"
         mend += f" ({LENGTH_ARGUMENTS[longest]})" if longest in LENGTH_ARGUMENTS else ""
     check_memory("one start", _working_bytes(job), mend)
 

@@ -84,6 +84,7 @@ def cluster_threads(client: Any) -> int:
 
 def on_cluster(work: Work, tiles: Iterable[Region], client: Any) -> None:
     """Tiles go out and come back over the network, a bounded number at a time."""
+    import cloudpickle  # type: ignore[import-untyped]  # it comes with Dask
     from distributed import Event, KilledWorker
 
     waiting, run = iter(tiles), f"chaoskit-{uuid.uuid4().hex}"
@@ -91,7 +92,11 @@ def on_cluster(work: Work, tiles: Iterable[Region], client: Any) -> None:
     landed: queue.SimpleQueue[Any] = queue.SimpleQueue()
     keys = (f"{run}-{index}" for index in itertools.count())
     last_seen = None
-    _check_workers(client)
+    # Other code is refused before any work. A worker that joins later is checked with each tile.
+    gate = _gate()
+    for answer in client.run(gate, on_error="return").values():
+        if isinstance(answer, RuntimeError):  # any other error is from a worker that just died
+            raise answer
     try:
         while True:
             threads = sum(client.nthreads().values())
@@ -100,8 +105,8 @@ def on_cluster(work: Work, tiles: Iterable[Region], client: Any) -> None:
             elif last_seen and time.monotonic() - last_seen > PATIENCE:
                 raise RuntimeError(f"the cluster has had no workers for {PATIENCE:g} s")
             for region in itertools.islice(waiting, max(0, 2 * max(1, threads) - len(flying))):
-                parcel = _Parcel(work.task, work.inputs(region), run)
-                future = client.submit(_Parcel.compute, parcel, key=next(keys))
+                tile = functools.partial(_compute, work.task, work.inputs(region), run)
+                future = client.submit(gate, cloudpickle.dumps(tile), key=next(keys))
                 flying[future.key] = region, future
                 future.add_done_callback(landed.put)
             if not flying:
@@ -138,49 +143,47 @@ def code_here() -> str:
     return f"{version.__version__} (code {_source_digest()[:8]})"
 
 
-def _require_code(worker: str, theirs: str, ours: str) -> None:
-    if theirs != ours:
-        raise RuntimeError(
-            f"{worker} has chaoskit {theirs}, and the caller has {ours}: install the same "
-            "version on every worker, and restart them"
-        )
+def _gate() -> Callable[..., Any]:
+    """A function that computes a pickled tile, but only on a worker that has our code.
 
+    A local function travels whole. So it runs on any worker, even one that could not unpickle
+    the tile.
+    """
+    ours = code_here()
 
-def _check_workers(client: Any) -> None:
-    """Refuse other code before any work. A worker that joins later is checked with each tile."""
-
-    def ask() -> str:  # a local function travels whole, so it runs where this module is absent
+    def compute(tile: bytes | None = None) -> Any:
         import importlib
+        import pickle
 
         try:
-            return importlib.import_module("chaoskit.sweep.workers").code_here()
+            package = importlib.import_module("chaoskit")
+        except ImportError as error:
+            raise RuntimeError(f"a worker cannot import chaoskit ({error})") from None
+        try:
+            theirs = importlib.import_module("chaoskit.sweep.workers").code_here()
         except (ImportError, AttributeError):
-            return importlib.import_module("chaoskit").__version__
+            theirs = package.__version__
+        if theirs != ours:
+            raise RuntimeError(
+                f"a worker has chaoskit {theirs}, and the caller has {ours}: install the same "
+                "version on every worker, and restart them"
+            )
+        return tile and pickle.loads(tile)()
 
-    for address, theirs in client.run(ask, on_error="return").items():
-        if isinstance(theirs, ImportError):
-            raise RuntimeError(f"the worker {address} cannot import chaoskit ({theirs})")
-        if isinstance(theirs, str):  # otherwise it has just died
-            _require_code(f"the worker {address}", theirs, code_here())
+    return compute
 
 
-class _Parcel:
-    """One tile's work. Dask would search a tuple or a dataclass for keys of its own."""
+def _compute(task: Task, inputs: tuple[Arrays, Arrays, int], run: str) -> Arrays:
+    """One tile on a Dask worker, which gives up once the `run` is over."""
+    from distributed import Event
 
-    def __init__(self, task: Task, inputs: tuple[Arrays, Arrays, int], run: str) -> None:
-        self.task, self.inputs, self.run, self.code = task, inputs, run, code_here()
+    asked = time.monotonic()
 
-    def compute(self) -> Arrays:
-        from distributed import Event
+    def report(share: float) -> None:
+        nonlocal asked
+        if time.monotonic() - asked > 2:
+            asked = time.monotonic()
+            if Event(run).is_set():
+                raise Stopped
 
-        _require_code("a worker", code_here(), self.code)
-        asked = time.monotonic()
-
-        def report(share: float) -> None:
-            nonlocal asked
-            if time.monotonic() - asked > 2:
-                asked = time.monotonic()
-                if Event(self.run).is_set():
-                    raise Stopped
-
-        return self.task(*self.inputs, report)
+    return task(*inputs, report)

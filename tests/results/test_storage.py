@@ -12,35 +12,11 @@ import sympy as sp
 import xarray as xr
 
 import chaoskit as ck
-from chaoskit.results import checkpoints, encoding
+from chaoskit.results import checkpoints, encoding, storage
 from chaoskit.sweep import sizing
-from chaoskit.sweep.flight import Flight
-from chaoskit.version import FORMAT
 from tests.common import ROOT, WILD, growth, python, square
+from tests.results.common import POINT, SUFFIXES, stop_at
 from tests.sweep.test_runner import CALLS
-
-SUFFIXES = pytest.mark.parametrize("suffix", [".nc", ".zarr"])
-POINT = ck.DoublePendulum
-
-
-@pytest.fixture
-def small_tiles(monkeypatch):
-    monkeypatch.setattr(sizing, "MOST_CELLS", 48)
-
-
-@pytest.fixture
-def flown(monkeypatch):
-    sizes, run = [], Flight.run
-    monkeypatch.setattr(Flight, "run", lambda self: sizes.append(self.chunk.size) or run(self))
-    return sizes
-
-
-def stop_at(limit):
-    def progress(share):
-        if share > limit:
-            raise KeyboardInterrupt
-
-    return progress
 
 
 @SUFFIXES
@@ -62,22 +38,15 @@ def test_every_result_survives_storing_and_saving_again(tmp_path, analysis, suff
 @SUFFIXES
 def test_large_variables_are_copied_in_pieces_and_open_lazily(tmp_path, suffix, monkeypatch):
     monkeypatch.setattr(encoding, "PIECE", 50)
+    monkeypatch.setattr(storage, "SMALL", 0)
     result = ck.simulate(ck.JackBox(), ck.sample(5, theta_jack=(0, 1)), 2, max_impacts=9)
     opened = ck.load(ck.save(result, tmp_path / f"large{suffix}"))
-    assert not opened.impulse.variable._in_memory
+    unread = ck.load(tmp_path / f"large{suffix}")
     xr.testing.assert_identical(opened, result)
     assert opened.contact.dtype == bool
-
-
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
-@SUFFIXES
-def test_every_released_format_opens_whole(version, suffix):
-    stored = ck.load(ROOT / f"tests/formats/v{version}{suffix}")
-    assert stored.attrs["chaoskit_format"] == FORMAT
-    assert list(ck.starts_of(stored).sizes) == ["theta1", "theta2"]
-    assert stored.flip_time.sel(theta1_0=2.5, theta2_0=0) == pytest.approx(2.556419)
-    again = ck.flip_time(ck.system_of(stored), ck.starts_of(stored), stored.t_max, verify=True)
-    xr.testing.assert_allclose(stored.drop_vars("energy_drift"), again.drop_vars("energy_drift"))
+    ck.save(result.isel(start=[0]), tmp_path / f"large{suffix}")
+    with pytest.raises(ValueError, match="replaced or removed after it was opened"):
+        unread.impulse.load()
 
 
 def test_what_is_not_a_result_is_named(tmp_path):
@@ -108,9 +77,10 @@ def test_a_failed_save_leaves_the_old_file(tmp_path):
 
 
 @SUFFIXES
-def test_an_interrupted_run_resumes_where_it_was(tmp_path, suffix, small_tiles, flown):
+def test_an_interrupted_run_resumes_where_it_was(tmp_path, suffix, computed, monkeypatch):
+    monkeypatch.setattr(sizing, "MOST_CELLS", 48)
     path, whole = tmp_path / f"map{suffix}", ck.flip_time(POINT(), square(24), 30)
-    needed = sum(flown)
+    needed = sum(computed)
     with pytest.raises(KeyboardInterrupt):
         ck.flip_time(POINT(), square(24), 30, out=path, progress=stop_at(0.6), n_jobs=1)
     assert path.exists() == (suffix == ".zarr")
@@ -119,12 +89,12 @@ def test_an_interrupted_run_resumes_where_it_was(tmp_path, suffix, small_tiles, 
     assert 0.4 < missing.mean() < 0.9
     assert np.isnan(partial.flip_time.values[missing]).all()
 
-    flown.clear()
+    computed.clear()
     assert ck.flip_time(POINT(), square(24), 30, out=path).identical(whole)
-    assert 0 < sum(flown) < needed / 2
-    flown.clear()
+    assert 0 < sum(computed) < needed / 2
+    computed.clear()
     assert ck.flip_time(POINT(), square(24), 30, out=path).identical(whole)
-    assert (flown, list(tmp_path.iterdir())) == ([], [path])
+    assert (computed, list(tmp_path.iterdir())) == ([], [path])
 
 
 @pytest.mark.parametrize("analysis", CALLS)
@@ -146,7 +116,8 @@ def test_one_long_trajectory_resumes_in_the_middle(tmp_path, analysis, monkeypat
     assert not list(path.rglob("*.npz"))
 
 
-def test_a_full_disk_loses_nothing(tmp_path, small_tiles, monkeypatch):
+def test_a_full_disk_loses_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(sizing, "MOST_CELLS", 48)
     path, write, room = tmp_path / "map.zarr", Path.write_bytes, iter(range(14))
 
     def write_while_there_is_room(*args):

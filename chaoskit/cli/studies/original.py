@@ -61,9 +61,8 @@ def check_system(original: Mapping[str, Any], system: System) -> None:
         same = original.get("fingerprint", model.fingerprint) == model.fingerprint
     if changes or not same:
         what = "; ".join(changes) or "its equations or their definition differ"
-        raise ValueError(
-            f"the system {system.source or model.name} has changed since the original: {what}. {MEND}"
-        )
+        name = system.source or model.name
+        raise ValueError(f"the system {name} has changed since the original: {what}. {MEND}")
     if version != __version__:
         warn(
             f"the original is from chaoskit {version}, and this is {__version__}: the physics is "

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from chaoskit.cli.studies.original import check_map, record_of_map
 from chaoskit.cli.studies.repeat import MAP_STUDY, document_of
 from chaoskit.cli.studies.study import Study
 from chaoskit.cli.summary import BOUNDARY, setting_of, summary
-from chaoskit.results.ownership import OtherResult, is_vacant
+from chaoskit.results.ownership import OtherResult, OtherVersion, is_vacant
 from chaoskit.results.storage import CSV, check_saveable
 
 CONNECT_SECONDS = 10
@@ -88,8 +88,12 @@ def _analyse(
             name = next(names)
             if name.is_dir() or (name.with_suffix(".png").exists() and not name.exists()):
                 continue
-            with suppress(OtherResult):
+            try:
                 return compute(out=name, overwrite=False), name
+            except OtherVersion:  # moving on would hide that its work is still there
+                return compute(out=name), name
+            except OtherResult:
+                continue
 
 
 @contextmanager

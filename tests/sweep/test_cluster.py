@@ -38,6 +38,32 @@ def test_a_users_system_travels_and_compiles_once(client):
     assert max(client.run(programs).values()) == 1
 
 
+@pytest.mark.parametrize("joins_late", [False, True])
+def test_a_worker_with_another_version_is_refused(client, monkeypatch, joins_late):
+    def install(number):
+        from chaoskit import version
+
+        version.__version__ = number
+
+    run = client.run
+    if joins_late:  # too late for the check before the run
+        monkeypatch.setattr(client, "run", lambda *args, **keywords: {})
+    run(install, "0.9.0")
+    try:
+        with pytest.raises(RuntimeError, match=f"has chaoskit 0.9.0.*caller has {ck.__version__}"):
+            ck.flip_time(ck.DoublePendulum(), {"theta1": 2.0}, 1, client=client)
+    finally:
+        run(install, ck.__version__)
+
+
+@pytest.mark.parametrize("suffix", [".nc", ".zarr"])
+def test_a_result_that_the_workers_read_is_saved_whole(client, tmp_path, suffix, monkeypatch):
+    monkeypatch.setattr("chaoskit.results.storage.SMALL", 0)
+    result = ck.flip_time(ck.DoublePendulum(), square(4), 2)
+    path = ck.save(result, tmp_path / f"map{suffix}")
+    assert ck.load(ck.save(ck.load(path).chunk(), path)).identical(result)
+
+
 def test_a_killed_worker_changes_nothing(client, tmp_path):
     victims = list(client.run(os.getpid).values())[:1]
 

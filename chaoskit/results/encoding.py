@@ -11,6 +11,7 @@ import numpy as np
 import xarray as xr
 
 from chaoskit import tiles
+from chaoskit.results.schema import ROLE
 from chaoskit.tiles import Region
 from chaoskit.version import CONVENTIONS, FORMAT
 
@@ -98,7 +99,7 @@ def _plain(name: str, variable: xr.Variable) -> xr.Variable:
         if values.dtype.kind == "O":
             raise TypeError(f"cannot store {name}: it must hold only numbers or only text")
         if values.dtype.kind in "SU":
-            values = values.astype(str)
+            values = np.where(variable.isnull(), "", values.astype(str))  # as xarray stores it
             text += values.ravel().tolist()
         variable = xr.Variable(variable.dims, values, variable.attrs)
     elif variable.dtype.kind in "Mm":
@@ -134,6 +135,8 @@ def decoded(stored: xr.Dataset) -> xr.Dataset:
     if len(order) == len(stored.variables):
         stored = stored[order]
     result = _with_real_names(stored)
+    if result.attrs["chaoskit_format"] == 1:  # its coordinates could have no space in a name
+        result = result.set_coords([k for k in result.data_vars if ROLE in result[k].attrs])
     for name, variable in list(result.variables.items()):
         variable.encoding = {}
         for key in set(TYPED) & set(variable.attrs):

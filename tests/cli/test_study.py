@@ -60,10 +60,11 @@ def test_a_study_equals_its_command_and_keeps_to_its_folder(cli, spring_file):
         ('analysis = "drift"\nstarts.set.x = "__import__(\'os\')"', "unknown function"),
         ('analysis = "drift"\nsystem = "lorenz"\noutput.animation = "a.gif"', "needs simulate"),
         ("analysis = drift", "line 1"),
+        ('analysis =\xa0"drift"', r"analysis =\xa0"),
     ],
 )
 def test_a_wrong_study(cli, text, cause):
-    Path("study.toml").write_text(text)
+    Path("study.toml").write_text(text, encoding="utf-8")
     assert cause in cli("run study.toml", 2).stderr
 
 

@@ -13,7 +13,7 @@ import chaoskit as ck
 
 POINT, SWINGS = ck.DoublePendulum(), {"theta1": np.linspace(2, 3, 12), "theta2": 0.5}
 ONE, RANGES = {"theta1": 2.0}, {"m2": (1, 2), "theta1": (2, 3)}
-TABLE = pd.DataFrame({"theta_jack": [0.1, 0.2], "label": ["007", "é"]})
+TABLE = pd.DataFrame({"theta_jack": [0.1, 0.2], "my label": ["007", "é"]})
 
 
 def latex(**options):

@@ -44,6 +44,7 @@ def test_the_same_call_returns_a_finished_store_of_the_release(release, name, co
     before, stored = files_in(release), CALLS[name](out=release / name)
     assert (computed, stored.chaoskit_version) == ([], "1.0.0")
     assert files_in(release) == before
+    assert set(json.loads(stored.starts)) <= set(stored.coords)
     with xr.open_dataset(release / name, **plain_options(name)) as plain:
         for key, variable in plain.variables.items():
             np.testing.assert_array_equal(stored[key.replace("%5C", "\\")], variable)

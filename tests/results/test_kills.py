@@ -30,7 +30,7 @@ OPERATIONS = [
 ]
 EVERY_KILL = bool(os.environ.get("CHAOSKIT_ALL_KILLS"))
 MAP = partial(ck.flip_time, POINT(), square(4), n_jobs=1)  # half of it is a mirror image
-SOBOL = partial(ck.sobol, POINT(), {"theta1": (2, 3)}, of="theta1", n=8, n_jobs=1)
+SOBOL = partial(ck.sobol, POINT(), {"theta1": (2.5, 3.1), "theta2": 0}, n=8, n_jobs=1)
 
 
 def listing(folder, drafts=True):
@@ -146,6 +146,7 @@ def test_a_run_and_its_resumption_may_be_killed(
     tmp_path_factory, monkeypatch, computed, call, old_t_max, suffix
 ):
     monkeypatch.setattr(sizing, "MOST_CELLS", 16 if call is SOBOL else 4)
+    monkeypatch.setattr("chaoskit.analysis.sobol.RESAMPLES", 5)
     new, name = call(t_max=3), f"result{suffix}"
     folder = tmp_path_factory.mktemp("run")
     old = old_t_max and marked(call, t_max=old_t_max, out=folder / name)

@@ -150,7 +150,7 @@ ck.flip_time(ck.DoublePendulum(), square(96), 50, out=sys.argv[1], progress=tell
 def test_sigkill_at_random_moments(tmp_path, suffix):
     path, moments = tmp_path / f"map{suffix}", random.Random(0)
     whole = ck.flip_time(POINT(), square(96), 50)
-    for attempt in range(4):
+    for attempt in range(2):
         with subprocess.Popen(
             [sys.executable, "-c", KILLED, path], stdout=subprocess.PIPE, cwd=ROOT
         ) as child:

@@ -1,5 +1,6 @@
 """The description of one call. A command's arguments and a study file both come down to it."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -47,8 +48,20 @@ class Study:
 def read_study(path: Path) -> Study:
     """The study in a TOML file, whose paths are relative to the file."""
     with v.about(str(path)):
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        return study_in(document, path.parent)
+        return study_in(_document_in(path), path.parent)
+
+
+def _document_in(path: Path) -> dict[str, Any]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
+    except UnicodeDecodeError:
+        raise ValueError("a study is text in UTF-8: save it in that encoding") from None
+    except tomllib.TOMLDecodeError as error:
+        # The line's repr shows what an editor hides, such as a no-break space.
+        at = re.search(r"line (\d+)", str(error))
+        line = text.split("\n")[int(at[1]) - 1] if at else text.rstrip().rpartition("\n")[2]
+        raise ValueError(f"not valid TOML: {error}: {line!r:.100}") from None
 
 
 def study_in(document: Mapping[str, Any], folder: Path) -> Study:

@@ -30,7 +30,7 @@ OPERATIONS = [
 ]
 EVERY_KILL = bool(os.environ.get("CHAOSKIT_ALL_KILLS"))
 MAP = partial(ck.flip_time, POINT(), square(4), n_jobs=1)  # half of it is a mirror image
-SOBOL = partial(ck.sobol, POINT(), {"theta1": (2.5, 3.1), "theta2": 0}, n=8, n_jobs=1)
+SOBOL = partial(ck.sobol, POINT(), {"omega1": (15, 20)}, n=8, n_jobs=1)
 
 
 def listing(folder, drafts=True):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import h5netcdf
-import h5py
+import h5py  # type: ignore[import-untyped]
 import numpy as np
 import xarray as xr
 

@@ -77,12 +77,12 @@ class Target:
         self.release()
 
     def _plan(self) -> None:
+        """Find the `finished` result, or else make way for the `store`."""
         permit = self._permit_text()
-        with suppress(FileNotFoundError):
-            written = self.permit.read_text()
-            self.overwrite |= written == permit
-            if written.split()[:1] != permit.split()[:1]:  # that result is gone
-                self.permit.unlink()
+        written = self.permit.read_text() if self.permit.exists() else ""
+        self.overwrite |= written == permit
+        if written.split()[:1] != permit.split()[:1]:  # it was for a result that is gone
+            self.permit.unlink(missing_ok=True)
 
         found = self._found(self.path, resumable=self.takes_tiles)
         if found is Found.WHOLE and not self.overwrite:
@@ -102,10 +102,11 @@ class Target:
             elif begun is Found.WHOLE:  # the run ended just before it could put this in place
                 self.finished = self.conclude(storage.read(self.store))
                 return
-        if not is_vacant(self.path):
+        if written != permit and not is_vacant(self.path):
             self.permit.write_text(permit)
 
     def _permit_text(self) -> str:
+        """Two words: which result may be replaced, and by which call."""
         result = stamp(self.path / METADATA if self.path.is_dir() else self.path)
         return f"{cache.digest(result)} {cache.digest(json.dumps(dict(self.attrs), default=str))}"
 

@@ -140,8 +140,8 @@ def read(path: Path, small: float, thorough: bool) -> xr.Dataset:
         raise damaged(path, f"it has lost {METADATA}")
     result = xr.open_dataset(source, engine="zarr", consolidated=False, **DECODING)
     result.set_close(None)  # nothing is held open
-    for part in (result, *result.variables.values()):
-        _from_json(part.attrs)
+    for attrs in (result.attrs, *(variable.attrs for variable in result.variables.values())):
+        _from_json(attrs)
     if result.attrs.get("chaoskit_format") == 1:  # it wrote % and \ as in a URL
         return renamed(result, {str(n): unquote(str(n)) for n in {*result.variables, *result.dims}})
     return result

@@ -9,6 +9,7 @@ import builtins
 import io
 import os
 import random
+import re
 import threading
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -175,6 +176,9 @@ def test_a_run_and_its_resumption_may_be_killed(
     first.restore(folder := tmp_path_factory.mktemp("resumed"))
     with kills_in(folder, first.tiles) as kills:
         call(t_max=3, out=folder / name)
+    kept = {k: v for k, v in first.entries.items() if not re.search(r"draft|lock|partial$", k)}
+    for remains in kills:
+        assert remains.tiles >= tiles or kept.items() <= remains.entries.items()
     for remains in sample(kills, chance, 1):
         recover(remains, overwrite=chance.random() < 0.5)
 

@@ -56,6 +56,13 @@ class Remains:
                 entry = stat and (Path(path).read_bytes(), stat[1])
                 self.entries[os.path.relpath(path, folder)] = entry
 
+    def files(self):
+        """The name and content of each file that a later run may need."""
+        passing = re.compile(r"\.draft-|\.lock$|\.partial$")
+        return {
+            (k, entry[0]) for k, entry in self.entries.items() if entry and not passing.search(k)
+        }
+
     def restore(self, folder):
         for name, entry in self.entries.items():
             if entry is None:
@@ -176,9 +183,7 @@ def test_a_run_and_its_resumption_may_be_killed(
     first.restore(folder := tmp_path_factory.mktemp("resumed"))
     with kills_in(folder, first.tiles) as kills:
         call(t_max=3, out=folder / name)
-    kept = {k: v for k, v in first.entries.items() if not re.search(r"draft|lock|partial$", k)}
-    for remains in kills:
-        assert remains.tiles >= tiles or kept.items() <= remains.entries.items()
+    assert all(first.files() <= later.files() for later in kills if later.tiles < tiles)
     for remains in sample(kills, chance, 1):
         recover(remains, overwrite=chance.random() < 0.5)
 

@@ -80,7 +80,6 @@ def test_a_failed_save_leaves_the_old_file(tmp_path):
 def test_an_interrupted_run_resumes_where_it_was(tmp_path, suffix, computed, monkeypatch):
     monkeypatch.setattr(sizing, "MOST_CELLS", 48)
     path, whole = tmp_path / f"map{suffix}", ck.flip_time(POINT(), square(24), 30)
-    needed = sum(computed)
     with pytest.raises(KeyboardInterrupt):
         ck.flip_time(POINT(), square(24), 30, out=path, progress=stop_at(0.6), n_jobs=1)
     assert path.exists() == (suffix == ".zarr")
@@ -91,7 +90,7 @@ def test_an_interrupted_run_resumes_where_it_was(tmp_path, suffix, computed, mon
 
     computed.clear()
     assert ck.flip_time(POINT(), square(24), 30, out=path).identical(whole)
-    assert 0 < sum(computed) < needed / 2
+    assert 0 < sum(computed) == missing[:12].sum()  # the other half is its mirror image
     computed.clear()
     assert ck.flip_time(POINT(), square(24), 30, out=path).identical(whole)
     assert (computed, list(tmp_path.iterdir())) == ([], [path])

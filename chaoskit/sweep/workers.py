@@ -1,5 +1,6 @@
 """Computing tiles on this machine's threads, or on a Dask cluster."""
 
+import functools
 import itertools
 import queue
 import threading
@@ -8,10 +9,13 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import joblib
 
+from chaoskit import version
+from chaoskit.cache import digest
 from chaoskit.engine.driver import Checkpointer
 from chaoskit.progress import Progress
 from chaoskit.sweep.task import Arrays, Task
@@ -80,6 +84,7 @@ def cluster_threads(client: Any) -> int:
 
 def on_cluster(work: Work, tiles: Iterable[Region], client: Any) -> None:
     """Tiles go out and come back over the network, a bounded number at a time."""
+    import cloudpickle  # type: ignore[import-untyped]  # it comes with Dask
     from distributed import Event, KilledWorker
 
     waiting, run = iter(tiles), f"chaoskit-{uuid.uuid4().hex}"
@@ -87,6 +92,11 @@ def on_cluster(work: Work, tiles: Iterable[Region], client: Any) -> None:
     landed: queue.SimpleQueue[Any] = queue.SimpleQueue()
     keys = (f"{run}-{index}" for index in itertools.count())
     last_seen = None
+    # Other code is refused before any work. A worker that joins later is checked with each tile.
+    gate = _gate()
+    for answer in client.run(gate, on_error="return").values():
+        if isinstance(answer, RuntimeError):  # any other error is from a worker that just died
+            raise answer
     try:
         while True:
             threads = sum(client.nthreads().values())
@@ -95,8 +105,8 @@ def on_cluster(work: Work, tiles: Iterable[Region], client: Any) -> None:
             elif last_seen and time.monotonic() - last_seen > PATIENCE:
                 raise RuntimeError(f"the cluster has had no workers for {PATIENCE:g} s")
             for region in itertools.islice(waiting, max(0, 2 * max(1, threads) - len(flying))):
-                parcel = _Parcel(work.task, work.inputs(region), run)
-                future = client.submit(_Parcel.compute, parcel, key=next(keys))
+                tile = functools.partial(_compute, work.task, work.inputs(region), run)
+                future = client.submit(gate, cloudpickle.dumps(tile), key=next(keys))
                 flying[future.key] = region, future
                 future.add_done_callback(landed.put)
             if not flying:
@@ -111,7 +121,7 @@ def on_cluster(work: Work, tiles: Iterable[Region], client: Any) -> None:
     except KilledWorker as error:
         cells = ", ".join(f"{part.start}:{part.stop}" for part in region)
         raise RuntimeError(
-            f"the chunk [{cells}] keeps killing its worker; see the workers' logs, and check "
+            f"the tile [{cells}] keeps killing its worker; see the workers' logs, and check "
             "their memory limit"
         ) from error
     finally:
@@ -121,22 +131,59 @@ def on_cluster(work: Work, tiles: Iterable[Region], client: Any) -> None:
                 Event(run, client=client).set()
 
 
-class _Parcel:
-    """One tile's work. Dask would search a tuple or a dataclass for keys of its own."""
+@functools.cache
+def _source_digest() -> str:
+    package = Path(version.__file__).parent
+    sources = sorted(package.rglob("*.py"), key=Path.as_posix)
+    return digest(*(file.read_text(encoding="utf-8") for file in sources))
 
-    def __init__(self, task: Task, inputs: tuple[Arrays, Arrays, int], run: str) -> None:
-        self.task, self.inputs, self.run = task, inputs, run
 
-    def compute(self) -> Arrays:
-        from distributed import Event
+def code_here() -> str:
+    """Which chaoskit this process runs. Two checkouts may share a version and differ in code."""
+    return f"{version.__version__} (code {_source_digest()[:8]})"
 
-        asked = time.monotonic()
 
-        def report(share: float) -> None:
-            nonlocal asked
-            if time.monotonic() - asked > 2:
-                asked = time.monotonic()
-                if Event(self.run).is_set():
-                    raise Stopped
+def _gate() -> Callable[..., Any]:
+    """A function that computes a pickled tile, but only on a worker that has our code.
 
-        return self.task(*self.inputs, report)
+    A local function travels whole. So it runs on any worker, even one that could not unpickle
+    the tile.
+    """
+    ours = code_here()
+
+    def compute(tile: bytes | None = None) -> Any:
+        import importlib
+        import pickle
+
+        try:
+            package = importlib.import_module("chaoskit")
+        except ImportError as error:
+            raise RuntimeError(f"a worker cannot import chaoskit ({error})") from None
+        try:
+            theirs = importlib.import_module("chaoskit.sweep.workers").code_here()
+        except (ImportError, AttributeError):
+            theirs = package.__version__
+        if theirs != ours:
+            raise RuntimeError(
+                f"a worker has chaoskit {theirs}, and the caller has {ours}: install the same "
+                "version on every worker, and restart them"
+            )
+        return tile and pickle.loads(tile)()
+
+    return compute
+
+
+def _compute(task: Task, inputs: tuple[Arrays, Arrays, int], run: str) -> Arrays:
+    """One tile on a Dask worker, which gives up once the `run` is over."""
+    from distributed import Event
+
+    asked = time.monotonic()
+
+    def report(share: float) -> None:
+        nonlocal asked
+        if time.monotonic() - asked > 2:
+            asked = time.monotonic()
+            if Event(run).is_set():
+                raise Stopped
+
+    return task(*inputs, report)

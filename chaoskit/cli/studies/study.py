@@ -1,5 +1,6 @@
 """The description of one call. A command's arguments and a study file both come down to it."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,6 +12,11 @@ from chaoskit.cli import values as v
 from chaoskit.cli.options import Option, read_table, sections_of, table
 
 DEFAULT_SYSTEM = "double-pendulum"
+ORIGINAL = table(
+    *(Option(name, v.text) for name in ("version", "system", "fingerprint", "map")),
+    Option("built_in", v.flag),
+    Option("defaults", v.pairs(v.number)),
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,7 @@ class Study:
     output: dict[str, Path] = field(default_factory=dict)
     plot: dict[str, Any] = field(default_factory=dict)
     animation: dict[str, Any] = field(default_factory=dict)
+    original: dict[str, Any] = field(default_factory=dict)  # of the result that it repeats
 
     def __post_init__(self) -> None:
         if self.map and self.analysis.command != "dimension":
@@ -41,8 +48,20 @@ class Study:
 def read_study(path: Path) -> Study:
     """The study in a TOML file, whose paths are relative to the file."""
     with v.about(str(path)):
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        return study_in(document, path.parent)
+        return study_in(_document_in(path), path.parent)
+
+
+def _document_in(path: Path) -> dict[str, Any]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
+    except UnicodeDecodeError:
+        raise ValueError("a study is text in UTF-8: save it in that encoding") from None
+    except tomllib.TOMLDecodeError as error:
+        # The line's repr shows what an editor hides, such as a no-break space.
+        at = re.search(r"line (\d+)", str(error))
+        line = text.split("\n")[int(at[1]) - 1] if at else text.rstrip().rpartition("\n")[2]
+        raise ValueError(f"not valid TOML: {error}: {line!r:.100}") from None
 
 
 def study_in(document: Mapping[str, Any], folder: Path) -> Study:
@@ -60,6 +79,7 @@ def study_in(document: Mapping[str, Any], folder: Path) -> Study:
         Option("system", system),
         Option("map", v.path),
         Option("defaults", v.flag),
+        Option("original", section(ORIGINAL)),
         *(Option(name, section(options)) for name, options in sections_of(analysis).items()),
     )
     if "analysis" not in document:

@@ -23,6 +23,12 @@ def warn(message: str) -> None:
     warnings.warn(message, ChaoskitWarning, stacklevel=level)
 
 
+def quoted(value: object, most: int = 80) -> str:
+    """`value` for a message: its repr, without the middle if that is long."""
+    text = repr(value)
+    return text if len(text) <= most else f"{text[: most - 23]}...{text[-20:]}"
+
+
 def closest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     """The known name that `name` is most likely a slip for."""
     by_lower_case = {option.lower(): option for option in known}
@@ -41,7 +47,7 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     options = list(known)
     guess = closest(str(name), options)
     hint = f": did you mean {guess!r}?" if guess else "."
-    return f"unknown {kind} {name!r}{hint} Choose from: {', '.join(options) or '(none)'}"
+    return f"unknown {kind} {quoted(name)}{hint} Choose from: {', '.join(options) or '(none)'}"
 
 
 def finite(name: str, value: Any) -> float:
@@ -49,7 +55,7 @@ def finite(name: str, value: Any) -> float:
     if getattr(value, "shape", None) == () or getattr(value, "is_number", False):
         value = value.item() if hasattr(value, "item") else float(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise TypeError(f"{name} must be a number, not {value!r}")
+        raise TypeError(f"{name} must be a number, not {quoted(value)}")
     if not math.isfinite(value):
         raise ValueError(f"{name} must be finite, not {value}")
     return float(value)
@@ -75,7 +81,7 @@ def count(name: str, value: Any, least: int = 1) -> int:
 def switch(name: str, value: Any) -> bool:
     """`value` as a bool; text such as "false" would otherwise count as true."""
     if value not in (True, False):
-        raise TypeError(f"{name} must be True or False, not {value!r}")
+        raise TypeError(f"{name} must be True or False, not {quoted(value)}")
     return bool(value)
 
 

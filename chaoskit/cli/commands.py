@@ -13,6 +13,7 @@ from chaoskit.cli.failures import Commands
 from chaoskit.cli.grammar import command, saved, study_of
 from chaoskit.cli.options import (
     ANIMATION,
+    EXPORT,
     PLOT,
     RUN,
     STARTS,
@@ -22,11 +23,11 @@ from chaoskit.cli.options import (
     sections_of,
     table,
 )
-from chaoskit.cli.studies.study import read_study
+from chaoskit.cli.studies.study import Study, read_study
 
 FILM_SECONDS, FAN_SECONDS = 10, 15
 WINDOW_CELLS = 256
-FAN_EPS = 1e-6  # wide enough for a fan to open while the film lasts
+FAN_EPS = "1e-6"  # wide enough for a fan to open while the film lasts
 
 Given = dict[str, Any]
 
@@ -46,11 +47,20 @@ def main() -> None:
     """
 
 
+def _carry_out(study: Study, default: Path) -> None:
+    from chaoskit.cli.studies.run import carry_out
+    from chaoskit.cli.studies.starts import in_system_units
+    from chaoskit.cli.systems import make_system
+
+    if study.analysis.name == "sobol" and study.starts:  # its ranges never become listed starts
+        system, _ = make_system(study.system, study.starts.get("set", {}))
+        study = replace(study, starts=in_system_units(system, study.starts))
+    carry_out(study, default)
+
+
 def _analysis_command(analysis: Analysis) -> click.Command:
     def action(subject: str | None, **sections: Given) -> None:
-        from chaoskit.cli.studies.run import carry_out
-
-        carry_out(study_of(analysis, subject, **sections), Path(f"{analysis.command}.nc"))
+        _carry_out(study_of(analysis, subject, **sections), Path(f"{analysis.command}.nc"))
 
     sections = {name: part for name, part in sections_of(analysis).items() if name != "animation"}
     subject = "[SYSTEM|MAP]" if analysis.command == "dimension" else "[SYSTEM]"
@@ -96,8 +106,11 @@ def plot(subject: str, output: Given, style: Given) -> None:
     {
         "output": _out("A .gif, an .mp4, or a folder for numbered PNG frames."),
         "style": ANIMATION,
-        "fan": table(Option("fan", v.whole, "N", "Add N near-identical starts."))
-        | only(own_options(), ["eps", "vary"]),
+        "fan": table(
+            Option("fan", v.whole, "N", "Add N near-identical starts."),
+            Option("eps", v.number, "NUMBER", f"How far each of them is moved ({FAN_EPS})."),
+            own_options()["vary"],
+        ),
         "starts": STARTS,
         "options": only(own_options(), ["times"])
         | only(RUN, [key for key in RUN if key != "overwrite"]),
@@ -128,7 +141,7 @@ def animate(
     if "fan" in fan:
         analysis = replace(analysis_named("compare"), duration=FAN_SECONDS, on_map={})
         size = fan.pop("fan")
-        options |= {"n": size, "eps": FAN_EPS, "keep_states": True} | fan
+        options |= {"n": size, "eps": v.number(FAN_EPS), "keep_states": True} | fan
     elif fan:
         raise ValueError("--eps and --vary shape a fan: give its size too, as in --fan 200")
     sections = {"starts": starts, "options": options, "animation": style}
@@ -165,11 +178,9 @@ def explore(subject: str | None, starts: Given, options: Given) -> None:
 )
 def run(subject: str, options: Given, system: str | None = None) -> None:
     """Run the study that a TOML file describes."""
-    from chaoskit.cli.studies.run import carry_out
-
     study = read_study(file := v.path(subject))
     study = replace(study, system=system or study.system, options=study.options | options)
-    carry_out(study, file.with_suffix(".nc"))
+    _carry_out(study, file.with_suffix(".nc"))
 
 
 @main.add_command
@@ -202,17 +213,34 @@ def info(subject: str, output: Given, system: str | None = None) -> None:
 @command(
     "export",
     "RESULT",
-    {"output": _out("A .csv, .nc or .zarr (by default a .csv named after the result).")},
-    ["map.nc", "map.nc -o map.zarr"],
+    {
+        "output": _out("A .csv, .nc or .zarr (by default a .csv named after the result)."),
+        "form": EXPORT,
+    },
+    [
+        "map.nc",
+        "map.nc -o map.zarr",
+        "motion.nc --columns theta1,theta2 --units --decimal ,",
+        "jack.nc --table impacts -o impacts.csv",
+    ],
     system=False,
 )
-def export(subject: str, output: Given) -> None:
+def export(subject: str, output: Given, form: Given) -> None:
     """Write a saved result as a table, or in another format."""
     from chaoskit.cli.outputs import announce, free_name
+    from chaoskit.files import atomically, writable
+    from chaoskit.results.export import write_csv
 
     path = output.get("out") or free_name(Path(Path(subject).name).with_suffix(".csv"))
+    if form and path.suffix != ".csv":
+        raise ValueError(f"--{next(iter(form))} shapes a .csv file, and {path} is not one")
     with ck.load(subject) as result:
-        announce(ck.save(result, path))
+        if form:
+            with atomically(writable(path)) as draft:
+                write_csv(result, draft, **form)
+        else:
+            ck.save(result, path)
+    announce(path)
 
 
 @main.add_command

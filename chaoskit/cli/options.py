@@ -54,7 +54,12 @@ def read_table(options: Table, given: Any, as_flags: bool = False) -> dict[str, 
 
 
 def _array(value: Any) -> dict[str, Any]:
-    keys = table(Option("dims", v.names), Option("values", v.nested), Option("label", v.flag))
+    keys = table(
+        Option("dims", v.names),
+        Option("values", v.nested),
+        Option("units", v.text),
+        Option("label", v.flag),
+    )
     array = read_table(keys, value)
     if "values" not in array:
         raise ValueError("the key 'values' is missing")
@@ -68,11 +73,11 @@ def _against(value: Any) -> dict[str, Any]:
         files = [entry for entry in entries if "=" not in entry]
         if len(files) > 1:
             raise ValueError(f"expected name=values or one table, not {', '.join(files)}")
-        named = v.pairs(v.axis_or(v.number))([entry for entry in entries if "=" in entry])
-        fixed = {name: x for name, x in named.items() if isinstance(x, float)}
+        named = v.pairs(v.setting_or_sweep)([entry for entry in entries if "=" in entry])
+        fixed = {name: x for name, x in named.items() if not isinstance(x, v.Axis)}
         swept = {name: x for name, x in named.items() if name not in fixed}
         return {"set": fixed, "sweep": swept} | ({"table": v.path(*files)} if files else {})
-    return read_table(only(STARTS, ["set", "sweep", "table", "arrays"]), value)
+    return read_table(only(STARTS, ["set", "sweep", "table", "sheet", "arrays"]), value)
 
 
 def _measure_options(value: Any) -> dict[str, Any]:
@@ -102,7 +107,8 @@ REPEATING = ("names", "numbers by name", "starts", "arguments")
 def _option(argument: Argument) -> Option:
     name, kind, metavar, about = argument
     bare = "true" if kind == "history" else None
-    return Option(name, READERS[kind], metavar, about, repeats=kind in REPEATING, bare=bare)
+    read = v.seconds if metavar == "SECONDS" else READERS[kind]
+    return Option(name, read, metavar, about, repeats=kind in REPEATING, bare=bare)
 
 
 def own_options(*analyses: Analysis) -> Table:
@@ -123,17 +129,18 @@ def sections_of(analysis: Analysis) -> dict[str, Table]:
 
 # fmt: off
 STARTS = table(
-    Option("set", v.pairs(v.number), "NAME=VALUE",
-           "Fix a parameter or an initial value, such as l2=1.5 or theta1=120deg.", repeats=True),
-    Option("sweep", v.pairs(v.axis), "NAME=AXIS",
+    Option("set", v.pairs(v.setting), "NAME=VALUE",
+           "Fix a parameter or an initial value, such as l2=50cm or theta1=120deg.", repeats=True),
+    Option("sweep", v.pairs(v.sweep), "NAME=AXIS",
            "Sweep one over first:last:count, first:last:count:log or a,b,c.", repeats=True),
-    Option("resolution", v.whole, "N", "Sweep the system's own map, with N cells a side."),
+    Option("resolution", v.resolution, "N", "Sweep the system's own map, with N cells a side."),
     Option("table", v.path, "FILE", "Take starts from a table, or from a saved result.",
            spelt="--starts"),
-    Option("range", v.pairs(v.span(v.number)), "NAME=LOW:HIGH",
+    Option("sheet", v.text, "NAME", "The sheet, if --starts is a workbook with several tables."),
+    Option("range", v.pairs(v.span(v.quantity)), "NAME=LOW:HIGH",
            "Draw a value at random, uniformly.", repeats=True),
     Option("sample", v.whole, "N", "How many starts to draw from the ranges."),
-    Option("energy", v.axis_or(v.number), "VALUE|AXIS", "Give every start this energy."),
+    Option("energy", v.setting_or_sweep, "VALUE|AXIS", "Give every start this energy."),
     Option("solve", v.text, "NAME", "The velocity or momentum that --energy decides."),
     Option("sign", v.whole, "1|-1", "Take the larger (1) or the smaller solution."),
     Option("arrays", v.pairs(_array)),
@@ -141,10 +148,10 @@ STARTS = table(
 )
 
 RUN = table(
-    Option("t_max", v.number, "SECONDS", "When the run ends."),
-    Option("t0", v.number, "SECONDS", "When the run begins (0)."),
+    Option("t_max", v.seconds, "SECONDS", "When the run ends."),
+    Option("t0", v.seconds, "SECONDS", "When the run begins (0)."),
     Option("method", v.text, "NAME", "dop853, rk4 or gauss (dop853, or rk4 with --dt)."),
-    Option("dt", v.number, "SECONDS", "The fixed step."),
+    Option("dt", v.seconds, "SECONDS", "The fixed step."),
     Option("tol", v.number, "NUMBER", "The error allowed in a step of dop853 (1e-10)."),
     Option("max_drift", v.number, "NUMBER", "Mark a start drifted above this energy error (1e-4)."),
     Option("max_steps", v.whole, "N", "Mark a start stalled after this many steps."),
@@ -178,9 +185,16 @@ PLOT = table(
     Option("dpi", v.number, "NUMBER", "The picture's dots per inch."),
 )
 
+EXPORT = table(
+    Option("table", v.text, "NAME", "Only the samples, impacts, crossings or starts."),
+    Option("columns", v.names, "NAMES", "Only these, after the axes they lie along.", repeats=True),
+    Option("units", v.flag, "", "Write units in the header, as in theta1 (rad)."),
+    Option("decimal", v.text, ".|,", "The decimal mark. With a comma, semicolons part the cells."),
+)
+
 ANIMATION = table(
     Option("fps", v.number, "NUMBER", "Frames a second (30)."),
-    Option("trail", v.number, "SECONDS", "The length of the trails (1.5)."),
+    Option("trail", v.seconds, "SECONDS", "The length of the trails (1.5)."),
     Option("theme", v.text, "light|dark", "The colours."),
     Option("speed", v.number, "NUMBER", "Simulated seconds in a second of film (1)."),
     Option("size", v.whole, "PIXELS", "The height of a frame (540)."),

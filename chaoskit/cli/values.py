@@ -3,14 +3,16 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from chaoskit.checks import count, finite
+from chaoskit.checks import count, finite, quoted
+from chaoskit.units import Quantity, convert, unit_named
 
 Reader = Callable[[Any], Any]
 
-_COMMA = re.compile(r",(?![^(]*\))")  # not the one in atan2(1, 2)
+_COMMA = re.compile(r",(?![^(]{0,200}\))")  # not the one in atan2(1, 2)
 _NEXT_PAIR = re.compile(r",(?=\s*\w+\s*=)")
 
 
@@ -43,14 +45,42 @@ def flag(value: Any) -> bool:
     return _expect({"true": True, "false": False}.get(str(value), value), bool, "true or false")
 
 
+def _one(value: Any, parser: Callable[[str], Any]) -> Any:
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        value = str(value)
+    if _COMMA.search(_expect(value, str, "a number")) or ":" in value:
+        raise ValueError(f"expected one number, such as 1.5 or 120deg, not {quoted(value)}")
+    return parser(value)
+
+
 def number(value: Any) -> float:
     from chaoskit.expr import parse
 
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        return float(value)
-    if len(_COMMA.split(_expect(value, str, "a number"))) > 1 or ":" in value:
-        raise ValueError(f"expected one number, such as 1.5 or 120deg, not {value!r}")
-    return parse.number(value)
+    return _one(value, parse.number)
+
+
+def quantity(value: Any) -> Quantity:
+    """A number that may have a unit. It is converted once the system is known."""
+    from chaoskit.expr import parse
+
+    return _one(value, parse.quantity)
+
+
+def setting(value: Any) -> Quantity | float:
+    """A quantity, or a float if it has no unit."""
+    found = quantity(value)
+    return found if found.unit else found.value
+
+
+def in_seconds(given: Quantity) -> float:
+    """An angle counts as a bare number: a time of 2π may be written 360deg."""
+    if not given.unit:
+        return given.value
+    return convert(*given, "rad" if unit_named(given.unit).si_name == "rad" else "s")
+
+
+def seconds(value: Any) -> float:
+    return in_seconds(quantity(value))
 
 
 def whole(value: Any) -> int:
@@ -79,33 +109,82 @@ def names(value: Any) -> list[str]:
     return [text(name) for name in items(value)]
 
 
-def axis(value: Any) -> Any:
-    """The values of `a:b:n`, `a:b:n:log` or a list."""
-    import numpy as np
+def together(entries: list[Quantity], converted: Callable[[Quantity], float]) -> list[float]:
+    """The values of a list or a range. A unit on only some of them must not change its meaning."""
+    found = [converted(entry) for entry in entries]
+    bare = [value for value, unit in entries if value and not unit]
+    for (value, unit), result in zip(entries, found, strict=True):
+        if bare and unit and value != result and "rad" not in unit_named(unit).powers:
+            raise ValueError(f"{value:g} is in {unit}, but {bare[0]:g} has no unit: give each one")
+    return found
 
+
+@dataclass(frozen=True)
+class Axis:
+    """Listed values, or the two ends of `size` even ones."""
+
+    entries: list[Quantity]
+    size: int | None = None
+    log: bool = False
+
+    def values(self, converted: Callable[[Quantity], float]) -> Any:
+        import numpy as np
+
+        found = together(self.entries, converted)
+        if self.size is None:
+            return np.array(found)
+        return (np.geomspace if self.log else np.linspace)(found[0], found[1], self.size)
+
+
+def axis_length(value: Any, what: str) -> int:
+    """The length of an axis, if there is room for it and for the copies that checking it takes."""
+    from chaoskit.limits import check_memory
+
+    size = count(what, value)
+    check_memory(f"an axis of {size:.3g} values", 40.0 * size, f"lower {what}")
+    return size
+
+
+def resolution(value: Any) -> int:
+    return axis_length(whole(value), "resolution")
+
+
+def sweep(value: Any) -> Axis:
+    """`a:b:n`, `a:b:n:log` or a list."""
     if not (isinstance(value, str) and ":" in value):
-        return np.array([number(entry) for entry in items(value)])
+        return Axis([quantity(entry) for entry in items(value)])
     parts = [part.strip() for part in value.split(":")]
     if len(parts) < 3 or parts[3:] not in ([], ["log"]):
-        raise ValueError(f"expected first:last:count, first:last:count:log or a,b,c, not {value!r}")
-    first, last = (finite("each end", number(end)) for end in parts[:2])
-    size = count("the count in first:last:count", number(parts[2]))
-    if parts[3:] and first * last <= 0:
-        raise ValueError(f"the ends of a log axis must have one sign and not be 0, as in {value!r}")
-    return (np.geomspace if parts[3:] else np.linspace)(first, last, size)
+        raise ValueError(
+            f"expected first:last:count, first:last:count:log or a,b,c, not {quoted(value)}"
+        )
+    ends = [quantity(end) for end in parts[:2]]
+    first, last = (finite("each end", end.value) for end in ends)
+    size = axis_length(number(parts[2]), "the count in first:last:count")
+    if parts[3:] and not (min(first, last) > 0 or max(first, last) < 0):
+        raise ValueError(
+            f"the ends of a log axis must have one sign and not be 0, as in {quoted(value)}"
+        )
+    return Axis(ends, size, bool(parts[3:]))
 
 
-def axis_or(reader: Reader) -> Reader:
+def axis(value: Any) -> Any:
+    """The values of an axis of times or bare numbers."""
+    return sweep(value).values(in_seconds)
+
+
+def one_or_several(one: Reader, several: Reader) -> Reader:
     """An axis if the value is written as one, and a single value otherwise."""
 
     def read(value: Any) -> Any:
-        several = isinstance(value, str) and (":" in value or _COMMA.search(value))
-        return axis(value) if several or isinstance(value, list) else reader(value)
+        is_axis = isinstance(value, str) and (":" in value or _COMMA.search(value))
+        return several(value) if is_axis or isinstance(value, list) else one(value)
 
     return read
 
 
-times = axis_or(whole)
+times = one_or_several(whole, axis)
+setting_or_sweep = one_or_several(setting, sweep)
 
 
 def history(value: Any) -> Any:
@@ -116,7 +195,7 @@ def span(reader: Reader) -> Reader:
     def read(value: Any) -> tuple[Any, ...]:
         ends = value.split(":") if isinstance(value, str) else value
         if not isinstance(ends, list) or len(ends) != 2:
-            raise ValueError(f"expected low:high, not {value!r}")
+            raise ValueError(f"expected low:high, not {quoted(value)}")
         return tuple(map(reader, ends))
 
     return read
@@ -142,7 +221,7 @@ def _assignments(value: Any) -> Iterator[tuple[str, str]]:
         for pair in _NEXT_PAIR.split(_expect(entry, str, "name=value")):
             name, _, right = (part.strip() for part in pair.partition("="))
             if not name or not right:
-                raise ValueError(f"expected name=value, not {pair!r}")
+                raise ValueError(f"expected name=value, not {quoted(pair)}")
             yield name, right
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,43 +11,127 @@ import pandas as pd
 import xarray as xr
 
 from chaoskit import tiles
+from chaoskit.checks import quoted, switch, unknown
+from chaoskit.results.schema import is_own_dim
 
 ROWS = 2**16  # written at a time
 PADDED = {"crossing": "crossing_time", "impact": "impact_time"}  # NaN in the second marks padding
+CONTACT = ("contact", "impulse")  # a gap takes part in an impact if either is nonzero
+TABLES = {"samples": "time", "impacts": "impact", "crossings": "crossing", "starts": None}
+DELIMITERS = {".": ",", ",": ";"}  # by decimal mark
 
 # A spreadsheet leaves text alone if it begins with a letter and is no truth value or date.
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _STAYS_TEXT = re.compile(rf"(?!(?:true|false)$|(?:{_MONTHS})[a-z]*\W*\d)[^\W\d]|$", re.IGNORECASE)
 
 
-def write_csv(result: xr.Dataset, path: Path) -> None:
+def write_csv(
+    result: xr.Dataset,
+    path: Path,
+    *,
+    table: str | None = None,
+    columns: Sequence[str] | str | None = None,
+    units: bool = False,
+    decimal: str = ".",
+) -> None:
     """Write every variable and coordinate as a column, with a row for each of their entries.
 
     A variable with fewer dimensions is repeated along the others. Variables that share no rows,
     such as a trajectory and its impacts, follow one another, each leaving the other's cells empty.
     Numbers keep every digit, and codes are written as their names. Text that a spreadsheet would
     take for a number, a date or a formula gets an apostrophe in front.
+
+    Parameters
+    ----------
+    table : {"samples", "impacts", "crossings", "starts"}
+        Only this part, with a row for each sample time, contact, crossing or start.
+    columns : names
+        Only these, in this order, after any other dimensions that they lie along.
+    units : bool
+        Write each unit in the header, as in ``theta1 (rad)``.
+    decimal : {".", ","}
+        With a decimal comma, cells are separated by semicolons.
     """
+    if decimal not in DELIMITERS:
+        raise ValueError(f"decimal must be '.' or ',', not {quoted(decimal)}")
     counters = {d: np.arange(n) for d, n in result.sizes.items() if d not in result.coords}
     result = result.assign_coords(counters)
     dims = list(dict.fromkeys(d for v in [*result.data_vars.values(), result] for d in v.sizes))
-    columns = list(dict.fromkeys([*dims, *result.coords, *result.data_vars]))
-    spans = {frozenset(result[name].dims) for name in columns}
+    names = list(dict.fromkeys([*dims, *result.coords, *result.data_vars]))
+    if table is not None:
+        usual, possible = _part(result, names, table)
+        names = usual if columns is None else possible
+    if columns is not None:
+        names = _chosen(result, names, columns, TABLES.get(table or ""))
+    spans = {frozenset(result[name].dims) for name in names}
+    if table is not None or columns is not None:
+        spans = _joined(result, spans, whole=table is not None)
     blocks = [[d for d in dims if d in span] for span in spans if not any(span < s for s in spans)]
     blocks.sort(key=lambda block: list(map(dims.index, block)))
 
-    text = [result[name].values.ravel() for name in columns if result[name].dtype.kind in "UOT"]
-    plain = all(str(cell).isascii() for cell in itertools.chain(columns, *text))
+    header = [_title(result[name], switch("units", units)) for name in names]
+    text = [result[name].values.ravel() for name in names if result[name].dtype.kind in "UOT"]
+    plain = all(str(cell).isascii() for cell in itertools.chain(header, *text))
+    form = {"index": False, "sep": DELIMITERS[decimal], "decimal": decimal}
     # Without a byte order mark, Excel takes UTF-8 for the local code page.
     with path.open("w", encoding="utf-8" if plain else "utf-8-sig", newline="") as file:
-        pd.DataFrame(columns=[_as_text(name) for name in columns]).to_csv(file, index=False)
+        pd.DataFrame(columns=header).to_csv(file, **form)
         for block in blocks:
-            names = [name for name in columns if set(result[name].dims) <= set(block)]
-            for rows in _rows(result[names], block, alone=len(blocks) == 1):
-                rows.reindex(columns=columns).to_csv(file, index=False, header=False)
+            needed = dict.fromkeys([*names, *PADDED.values(), *CONTACT])
+            part = result[[n for n in needed if n in result and set(result[n].dims) <= set(block)]]
+            for rows in _rows(part, block, every_start=len(blocks) == 1 and table is None):
+                if table == "impacts" and set(CONTACT) <= set(rows):
+                    rows = rows[rows[list(CONTACT)].astype(bool).any(axis=1)]
+                rows.reindex(columns=names).to_csv(file, header=False, **form)
 
 
-def _rows(part: xr.Dataset, dims: list[Any], alone: bool) -> Iterator[pd.DataFrame]:
+def _part(result: xr.Dataset, names: list[Any], table: str) -> tuple[list[Any], list[Any]]:
+    """The usual columns of one of `TABLES`, and all that have a value in each of its rows."""
+    offered = [name for name, dim in TABLES.items() if dim is None or dim in result.dims]
+    if table not in offered:
+        raise ValueError(unknown("table of this result", table, offered))
+    dim = TABLES[table]
+    rows = [name for name, array in result.data_vars.items() if dim in array.dims]
+    if dim is None:
+        span = {d for d in result.dims if not is_own_dim(result, d)}
+    else:
+        span = {dim, *(d for name in rows for d in result[name].dims)}
+    possible = [name for name in names if set(result[name].dims) <= span]
+    shown = {*result.coords, *rows, "status"} if dim else set(names)
+    if table == "impacts":
+        shown.discard("contact")  # true of every row
+    usual = [name for name in possible if name in shown]
+    if not usual:
+        raise ValueError(f"this result has nothing to put in a table of {table}")
+    return usual, possible
+
+
+def _chosen(result: xr.Dataset, names: list[Any], columns: Any, along: str | None) -> list[Any]:
+    chosen = [columns] if isinstance(columns, str) else list(dict.fromkeys(map(str, columns)))
+    if not chosen:
+        raise ValueError("columns is empty: name at least one")
+    for name in chosen:
+        if name not in names:
+            raise ValueError(unknown("column", name, map(str, names)))
+    spanned = {along, *(dim for name in chosen for dim in result[name].dims)}
+    spanned |= set(result[PADDED[along]].dims) if along in PADDED else set()
+    return [name for name in names if name in spanned and name not in chosen] + chosen
+
+
+def _joined(result: xr.Dataset, spans: set[frozenset[Any]], whole: bool) -> set[frozenset[Any]]:
+    """One span if some variable has it: columns such as time and theta1_0 then share their rows."""
+    union = frozenset().union(*spans)
+    shared = whole or any(union <= set(array.dims) for array in result.data_vars.values())
+    return {union} if shared else spans
+
+
+def _title(array: xr.DataArray, units: bool) -> str:
+    unit = array.attrs.get("units", "1") if units else "1"
+    return _as_text(array.name) + (f" ({unit})" if unit != "1" else "")
+
+
+def _rows(part: xr.Dataset, dims: list[Any], every_start: bool) -> Iterator[pd.DataFrame]:
+    """The rows without padding. With `every_start`, one without events keeps a row."""
     shape = tuple(part.sizes[dim] for dim in dims)
     if 0 in shape:
         return
@@ -63,8 +147,7 @@ def _rows(part: xr.Dataset, dims: list[Any], alone: bool) -> Iterator[pd.DataFra
         for dim, time in PADDED.items():
             if dim in dims and time in rows:
                 real = rows[time].notna()
-                # A start without events keeps one row, unless another block shows its status.
-                kept = real | (alone & (rows[dim] == part[dim].values[0]))
+                kept = real | (every_start & (rows[dim] == part[dim].values[0]))
                 rows = rows.assign(**{dim: rows[dim].astype(object).where(real)})[kept]
         yield rows
 

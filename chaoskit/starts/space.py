@@ -12,9 +12,15 @@ from chaoskit.expr.graph import TIME
 from chaoskit.results.schema import INITIAL, LABEL, LABELS, PARAMETER, RESERVED, ROLE
 from chaoskit.results.storage import unstacked
 from chaoskit.starts.forms import Starts, as_dataset, decide_cloud
+from chaoskit.starts.tables.names import ANY_CASE, PARTLY_BARE, matching, meanings
 from chaoskit.systems.system import System
 from chaoskit.systems.values import check_fixed, speeds
 from chaoskit.tiles import Region, size_of
+from chaoskit.units import convert, system_unit
+
+
+def _is_digits(variable: xr.Variable) -> bool:
+    return variable.dtype.kind == "U" and bool(np.strings.isdecimal(variable.values).all())
 
 
 class Space:
@@ -35,30 +41,29 @@ class Space:
 
         self.values = {name: xr.Variable((), value) for name, value in system.given.items()}
         self.labels: dict[str, xr.Variable] = {}
-        meaning = {name: name for name in model.variables + model.parameters}
-        meaning |= {f"{name}_0": name for name in model.variables}
+        meaning = meanings(model)
         in_result = {str(dim): self.coordinate_name(str(dim)) for dim in dataset.dims}
         seen = set()
         for key in [*dataset.data_vars, *dataset.coords]:
-            name, source = str(key), dataset.variables[key]
-            variable = xr.Variable([in_result[str(dim)] for dim in source.dims], source.values)
-            if name not in meaning and source.attrs.get("any_case"):  # a column of a user's table
-                matches = [known for known in meaning if known.lower() == name.lower()]
-                name = matches[0] if len(matches) == 1 else name
+            source = dataset.variables[key]
+            dims = [in_result[str(dim)] for dim in source.dims]
+            from_table = source.attrs.get(ANY_CASE)
+            name = matching(str(key), meaning) if from_table else str(key)
             if name not in meaning:
-                self.labels[name] = variable
+                values = (
+                    self._in_own_unit("energy", source) if name == "energy_0" else source.values
+                )
+                self.labels[name] = xr.Variable(dims, values)
                 continue
-            if variable.dtype.kind not in "iuf":
-                raise TypeError(f"{name} must hold numbers, not {variable.values.ravel()[0]!r}")
+            if from_table and _is_digits(source):  # such as 010, which looked like a label
+                source = source.astype(float)
+            if source.dtype.kind not in "iuf":
+                raise TypeError(f"{name} must hold numbers, not {source.values.ravel()[0]!r}")
             if meaning[name] in seen:
                 raise ValueError(f"{meaning[name]} is given twice, once as {key}")
-            stated, unit = source.attrs.get("units"), model.unit(meaning[name])
-            if source.attrs.get("any_case") and stated and unit not in (stated, "1", "1/s"):
-                raise ValueError(f"the unit of the column {key} is not one of {name}, in {unit}")
-            if stated in ("deg", "deg/s", "degree", "degrees"):
-                variable = variable.copy(data=np.radians(variable.values))
             seen.add(meaning[name])
-            self.values[meaning[name]] = variable.astype(float, copy=False)
+            values = self._in_own_unit(meaning[name], source)
+            self.values[meaning[name]] = xr.Variable(dims, values).astype(float, copy=False)
 
         widest_first = sorted(self.values.values(), key=lambda variable: -variable.ndim)
         spanned = {str(dim): size for v in widest_first for dim, size in v.sizes.items()}
@@ -76,25 +81,50 @@ class Space:
     def coordinate_name(self, name: str) -> str:
         return f"{name}_0" if name in self.model.variables else name
 
+    def _in_own_unit(self, name: str, source: xr.Variable) -> np.ndarray:
+        """The values in the system's unit, from that of an attribute or of a Pint quantity."""
+        unit, values = source.attrs.get("units"), source.data
+        if hasattr(values, "magnitude"):
+            unit, values = values.units, values.magnitude
+        unit, values = str(unit or "").strip(), np.asarray(values)
+        # A result says 1 or 1/s where its system had no unit.
+        if unit in ("", self.model.unit(name)) or (ROLE in source.attrs and unit in ("1", "1/s")):
+            return values
+        try:
+            own = system_unit(self.model, name, unit)
+            if source.attrs.get(PARTLY_BARE) and convert(1.0, unit, own) != 1:
+                raise ValueError("only some cells have a unit: use read_starts(path, system)")
+            return convert(values.astype(float), unit, own)
+        except ValueError as error:
+            raise ValueError(f"{name}: {error}") from None
+
     def _check_labels(self, dataset: xr.Dataset, spanned: Mapping[str, int]) -> None:
-        known = self.model.variables + self.model.parameters
+        model = self.model
+        known = model.variables + model.parameters
         for name, variable in self.labels.items():
             if name in LABELS or variable.dtype.kind not in "iuf":
-                if name.lower() not in map(str.lower, known):
+                guessed = name in dataset.variables and dataset.variables[name].attrs.get(ANY_CASE)
+                slip = guessed and closest(name, known, cutoff=0.75) and _is_digits(variable)
+                if name.lower() not in map(str.lower, known) and not slip:
                     continue
             elif name in dataset.coords and not closest(name, known, cutoff=0.8):
                 # The user's own axis, such as a mass ratio that m1 and m2 are computed from.
                 described = dataset[name].attrs.get(ROLE) == LABEL
                 if described or (variable.ndim and set(variable.dims) <= set(spanned)):
                     continue
-            raise ValueError(unknown(f"variable or parameter of {self.model.name}", name, known))
+            for q, v in zip(model.coordinates, model.velocities, strict=False):
+                if name[:-1].lower() == q.lower() and name[-1] in "'’′\u0307":
+                    raise ValueError(f"unknown name {name!r}: the velocity of {q} is called {v}")
+            raise ValueError(unknown(f"variable or parameter of {model.name}", name, known))
 
     def check(self, t0: float) -> None:
         """Raise for what is wrong in every cell, and warn of angles that look like degrees."""
         fixed = {name: finite(name, v.values) for name, v in self.values.items() if not v.ndim}
         check_fixed(self.model, fixed | {TIME.value: t0}, set(self.values) - set(fixed))
         for name in self.model.angles:
-            values = self.values[name].values if name in self.values else np.zeros(1)
+            if name not in self.values or self.model.unit(name) != "rad":
+                continue
+            values = self.values[name].values
             most = float(np.max(np.abs(values), initial=0, where=np.isfinite(values)))
             if most > 4.001 * math.pi or (most > 2 * math.pi and most % 0.5 == 0):
                 warn(

@@ -13,6 +13,7 @@ from chaoskit.expr.from_sympy import Translator
 from chaoskit.expr.graph import TIME, Node, named
 from chaoskit.results.schema import RESERVED
 from chaoskit.systems.model import Model
+from chaoskit.systems.system import System
 
 MOMENTUM_UNITS = {"rad": "kg m^2/s", "m": "kg m/s"}
 
@@ -49,9 +50,13 @@ class Common:
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Common":
         known = [entry.name for entry in fields(cls)]
+        mechanical = list(System.from_lagrangian.__kwdefaults__ or ())
         for name in given:
+            if name in mechanical:
+                raise TypeError(f"unknown argument {name!r}: only from_lagrangian takes it")
             if name not in known:
-                raise TypeError(unknown("argument", name, known))
+                choices = unknown("argument", name, known + mechanical)
+                raise TypeError(f"{choices} (from {mechanical[0]} on, in from_lagrangian only)")
         return cls(**{name: value for name, value in given.items() if value is not None})
 
 

@@ -96,7 +96,7 @@ def test_values(read, content, expected):
         ("x,thetal\n1,12O\n", "row 2, column 'thetal'"),
         ("x,y\n1,(0.5)\n", "row 2, column 'y': '.0.5.' may be negative"),
         ("x,y\n1,1-2\n", "row 2, column 'y': '1-2' is not one number"),
-        ("x (ft)\n1\n", "column 'x .ft.': the unit 'ft' is not known"),
+        ("x (blip)\n1\n", "column 'x .blip.': the unit 'blip' is not known"),
         ("x (rad)\n120deg\n", "row 2, .* not in the unit"),
         ("x (deg)\npi/2\n", "row 2, .* is in radians"),
         ("x,x (m)\n1,2\n", "'x' is there twice"),

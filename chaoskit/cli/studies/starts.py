@@ -9,11 +9,14 @@ import numpy as np
 import xarray as xr
 
 import chaoskit as ck
-from chaoskit.checks import unknown
-from chaoskit.cli.values import about
+from chaoskit.checks import count, unknown
+from chaoskit.cli.values import Axis, about, together
+from chaoskit.limits import check_memory
 from chaoskit.results.schema import LABEL, ROLE
 from chaoskit.results.storage import NETCDF, ZARR
+from chaoskit.starts.tables.names import meanings
 from chaoskit.systems.system import System
+from chaoskit.units import Quantity, convert, system_unit, unit_named
 
 
 def check_names(system: System, names: Iterable[str]) -> None:
@@ -26,8 +29,36 @@ def check_names(system: System, names: Iterable[str]) -> None:
             raise ValueError(f"{name} is given twice: set it, sweep it or draw it, but only one")
 
 
+def in_system_units(system: System, given: Mapping[str, Any]) -> dict[str, Any]:
+    """`given` with each fixed value, axis, range and energy as numbers in the system's unit."""
+
+    def numbers(name: str, written: Any) -> Any:
+        def converted(entry: Quantity) -> float:
+            if not entry.unit:
+                return entry.value
+            own = meanings(system.model).get(name, name)
+            unit = system_unit(system.model, own, entry.unit)
+            # As in a formula, deg may stand for deg/s.
+            if entry.unit != unit == "rad/s" and unit_named(entry.unit).si_name == "rad":
+                unit = "rad"
+            return convert(*entry, unit)
+
+        with about(name):
+            if isinstance(written, Quantity):
+                return converted(written)
+            if isinstance(written, tuple) and isinstance(written[0], Quantity):
+                return tuple(together(list(written), converted))
+            return written.values(converted) if isinstance(written, Axis) else written
+
+    found = dict(given)
+    for key in {"set", "sweep", "range"} & set(given):
+        found[key] = {name: numbers(name, written) for name, written in given[key].items()}
+    return found | ({"energy": numbers("energy", given["energy"])} if "energy" in given else {})
+
+
 def listed_starts(system: System, given: Mapping[str, Any], seed: int = 0) -> xr.Dataset:
     """Every combination of the rows (a table or a sample), the axes and the fixed values."""
+    given = in_system_units(system, given)
     fixed, swept, ranges, arrays = (given.get(k, {}) for k in ("set", "sweep", "range", "arrays"))
     values = [name for name, array in arrays.items() if not array.get("label")]
     check_names(system, [*fixed, *swept, *ranges, *values])
@@ -35,19 +66,24 @@ def listed_starts(system: System, given: Mapping[str, Any], seed: int = 0) -> xr
         raise ValueError("a sample needs its size and a range: --sample 100 --range m2=1:5")
     if ranges and "table" in given:
         raise ValueError("take the starts from a table or from a sample, not both")
+    if "sheet" in given and "table" not in given:
+        raise ValueError("a sheet needs its workbook: --starts table.xlsx")
 
     rows = xr.Dataset()
     if "table" in given:
-        rows = _from_file(given["table"], system)
+        rows = _from_file(given["table"], system, given.get("sheet"))
     elif ranges:
+        size = count("sample", given["sample"])
+        check_memory(f"{size:.3g} random starts", 24.0 * size * len(ranges), "draw fewer")
         rows = ck.sample(given["sample"], seed, **ranges)
     coords = dict(ck.grid(**swept, **fixed).variables)
     for name, array in arrays.items():
         if name in coords:
             raise ValueError(f"{name} is given twice")
         with about(f"the array {name}"):
-            role = {ROLE: LABEL} if array.get("label") else {}
-            coords[name] = xr.Variable(array.get("dims", ()), np.array(array["values"]), role)
+            attrs = {ROLE: LABEL} if array.get("label") else {}
+            attrs |= {"units": array["units"]} if "units" in array else {}
+            coords[name] = xr.Variable(array.get("dims", ()), np.array(array["values"]), attrs)
     for name in set(coords) & set(rows.variables):
         raise ValueError(f"{name} is given twice: it is in {given['table']} already")
     if "order" in given:
@@ -64,12 +100,12 @@ def at_energy(
         return starts
     if not {"energy", "solve"} <= set(surface):
         raise ValueError("energy and solve go together, as in --energy 0.125 --solve px")
-    return ck.on_energy(system, starts, **surface, t0=t0)
+    return ck.on_energy(system, starts, **in_system_units(system, surface), t0=t0)
 
 
-def _from_file(path: Path, system: System) -> xr.Dataset:
+def _from_file(path: Path, system: System, sheet: str | None) -> xr.Dataset:
     if path.suffix not in (*NETCDF, ZARR):
-        return ck.read_starts(path, system)
+        return ck.read_starts(path, system, sheet=sheet)
     with ck.load(path) as result:
         return ck.starts_of(result)
 

@@ -1,1 +1,1 @@
-"""Starts from a table, as people and their spreadsheets save one."""
+"""Tables as people and their spreadsheets save them: `table` reads one, and `read` makes starts."""

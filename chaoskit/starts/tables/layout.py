@@ -1,24 +1,29 @@
-"""Finding the table in a text file: its encoding, delimiter, header and rows."""
+"""Finding the table among a file's first rows: its header, its units and its delimiter."""
 
-import codecs
 import csv
-import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from chaoskit.starts.tables.cells import is_unit_row, looks_numeric, tidy
+from chaoskit.starts.tables.cells import looks_numeric, tidy
+from chaoskit.starts.tables.names import is_label_name
+from chaoskit.units import everyday, is_likely_unit
 
 # Of two that fit equally well the earlier is taken, so a lone column keeps its decimal commas.
 DELIMITERS = "\t;,| "
 PREAMBLE = 200  # rows within which the header must come
 
 # A spreadsheet's errors, such as #N/A and #DIV/0!, are cells.
-_COMMENT = re.compile(r"\s*#(?!N/A\b|NV\b|[A-Z/0]+[!?])")
+COMMENT = re.compile(r"\s*#(?!N/A\b|NV\b|[A-Z/0]+[!?])")
+_BRACKETED = re.compile(r"\(.*\)|\[.*\]")
 
 
-@dataclass(frozen=True)
-class Row:
+class NoHeader(ValueError):
+    """No table was found."""
+
+
+class Row(NamedTuple):
     number: int  # as an editor counts lines
     cells: list[str]
     commented: bool
@@ -35,93 +40,128 @@ class Row:
 
 @dataclass(frozen=True)
 class Layout:
-    header: list[str]
+    delimiter: str
+    header: Row
     units: list[str]  # from a row beneath the header, if there is one
-    rows: list[Row]
+    sample: list[Row]  # the first rows of the body
+
+    @property
+    def titles(self) -> list[str]:
+        first, *rest = self.header.cells
+        titles = [first.lstrip("# ") if self.header.commented else first, *rest]
+        while len(titles) > 1 and not titles[-1]:
+            titles.pop()
+        return titles
 
 
-def decode(data: bytes) -> str:
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise ValueError("this is a workbook or an archive: save the sheet as CSV")
-    encodings = ["utf-8-sig", "cp1252", "latin-1"]
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encodings = ["utf-32"]
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encodings = ["utf-16"]
-    elif data.count(0) > len(data) / 4:
-        encodings = ["utf-16-le" if data[1::2].count(0) > data[::2].count(0) else "utf-16-be"]
-    for encoding in encodings:
-        try:
-            text = data.decode(encoding).rstrip("\x1a")  # the end-of-file mark of DOS
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return text
-    raise ValueError("this is not a text file: save the table as CSV")
+def split_rows(lines: Iterable[str], delimiter: str, first: int, strict: bool) -> Iterator[Row]:
+    """A row for each record, blank or not. No line is taken before its record is asked for."""
+    record: list[str] = []
+
+    def noted() -> Iterator[str]:
+        for line in lines:
+            if delimiter == " ":
+                line = re.sub(r"^#\s+", "#", line.strip()).replace("\t", " ") + "\n"
+            record.append(line)
+            yield line
+
+    number = first
+    try:
+        for cells in csv.reader(noted(), delimiter=delimiter, skipinitialspace=True):
+            if strict and len(record) > 1 and not _is_closed("".join(record), delimiter):
+                raise ValueError(f"row {number} opens a quotation that is never closed")
+            yield Row(number, list(map(tidy, cells)), bool(COMMENT.match(record[0])))
+            number += len(record)
+            record.clear()
+    except csv.Error as error:
+        if strict:
+            raise ValueError(f"row {number} cannot be read ({error}): check its quotes") from None
 
 
-def find_layout(text: str) -> Layout:
-    lines = list(io.StringIO(text, newline=None))
-    delimiters = DELIMITERS
-    if lines and (declared := re.fullmatch(r'"?sep=(.)"?[,;]*\s*', lines[0], re.IGNORECASE)):
-        delimiters, lines[0] = declared[1], "\n"
+def _is_closed(record: str, delimiter: str) -> bool:
+    """Whether each quotation ends with its cell. Otherwise it has swallowed the rows beneath."""
+    mark = re.escape(delimiter)
+    cell = rf'(?> *"(?:[^"]|"")*+"(?:(?!{mark})[ \t])*|(?! *")[^{mark}\n]*)'
+    return bool(re.fullmatch(rf"{cell}(?:{mark}{cell})*+\n?", record))
+
+
+def find_layout(splits: Mapping[str, Iterable[Row]]) -> Layout:
+    """The likeliest layout, given a file's first rows as each possible delimiter splits them."""
+    rows = {
+        delimiter: [row for row in split if any(row.cells)] for delimiter, split in splits.items()
+    }
+    pairs = {delimiter: dict(_headers(split)) for delimiter, split in rows.items()}
     guesses = [
-        (*guess, -rank, delimiter)
-        for rank, delimiter in enumerate(delimiters)
-        for guess in _headers(list(_rows(lines[:PREAMBLE], delimiter, strict=False)), delimiter)
+        (*_fit(row, below), -rank, delimiter)
+        for rank, delimiter in enumerate(pairs)
+        for row, below in pairs[delimiter].values()
+        if delimiter != " " or _spaces_delimit(row, below, pairs)
     ]
     if not guesses:
-        raise ValueError(
+        raise NoHeader(
             "there is no row of column names, such as theta1,theta2, with numbers beneath it"
         )
     *_, number, _, _, delimiter = max(guesses)
-
-    rows = list(_rows(lines, delimiter, strict=True))
-    header = next(row for row in rows if row.number == number)
-    for row in rows:
-        if row.number < number and not row.commented and row.numbers == row.width > 1:
+    above = [row for row in rows[delimiter] if row.number < number]
+    header, *body = rows[delimiter][len(above) :]
+    for row in above:
+        if not row.commented and row.numbers == row.width > 1:
             raise ValueError(f"row {row.number} has numbers above the header in row {number}")
-    body = [row for row in rows if row.number > number and row.cells != header.cells]
-    if len(body) > 1 and body[-1].cells[0].lower().rstrip(":") in (
-        "total",
-        "sum",
-        "mean",
-        "average",
-    ):
-        raise ValueError(
-            f"row {body[-1].number}, column 1: {body[-1].cells[0]!r} looks like a summary of the "
-            "rows above, not a start: delete the row, or rename it"
-        )
-    units = body.pop(0).cells if len(body) > 1 and is_unit_row(body[0].cells) else []
-    names = [header.cells[0].lstrip("# ") if header.commented else header.cells[0]]
-    return Layout(names + header.cells[1:], units, body)
+    # Units such as nm and ms could be names, were it not for the names right above them.
+    if above and _has_units_beneath(above[-1], header):
+        return Layout(delimiter, above[-1], header.cells, body)
+    body = [row for row in body if row.cells != header.cells]
+    units = body.pop(0).cells if len(body) > 1 and _is_unit_row(body[0].cells) else []
+    return Layout(delimiter, header, units, body)
 
 
-def _rows(lines: list[str], delimiter: str, strict: bool) -> Iterator[Row]:
-    """The rows that are not blank."""
-    if delimiter == " ":
-        lines = [re.sub(r"^#\s+", "#", line.strip()).replace("\t", " ") + "\n" for line in lines]
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    number = 1
-    try:
-        for cells in reader:
-            if strict and reader.line_num > number and "".join(lines[number - 1 :]).count('"') % 2:
-                raise ValueError(f"row {number} opens a quotation that is never closed")
-            if any(cells := [tidy(cell) for cell in cells]):
-                yield Row(number, cells, bool(_COMMENT.match(lines[number - 1])))
-            number = reader.line_num + 1
-    except csv.Error as error:
-        raise ValueError(f"row {number} cannot be read ({error}): check its quotes") from None
-
-
-def _headers(rows: list[Row], delimiter: str) -> Iterator[tuple[int, bool, int, int, bool]]:
-    """Each row that could be the header, as a key that is greatest for the likeliest."""
+def _headers(rows: list[Row]) -> Iterator[tuple[int, tuple[Row, Row]]]:
+    """By number, each row that could be the header, with the first row of numbers beneath it."""
     below = None
     for row in reversed(rows):
         if row.numbers and not row.commented:
             below = row
-        elif below and not row.numbers and not is_unit_row(row.cells):
-            # Prose splits at spaces too, so they count only if everything fits.
-            fit, splits = min(row.width, below.width), len(row.cells) > 1
-            if delimiter != " " or len(row.cells) == len(below.cells) > 1:
-                yield fit, not row.commented, -below.number, row.number, splits
+        elif below and not row.numbers and not _is_unit_row(row.cells):
+            yield row.number, (row, below)
+
+
+def _fit(header: Row, below: Row) -> tuple[int, bool, int, int, bool]:
+    """A key that is greatest for the likeliest header."""
+    shared = min(header.width, below.width)
+    return shared, not header.commented, -below.number, header.number, len(header.cells) > 1
+
+
+def _spaces_delimit(
+    header: Row, below: Row, pairs: Mapping[str, Mapping[int, tuple[Row, Row]]]
+) -> bool:
+    """Prose, titles and labels split at spaces too, so spaces count only if nothing else fits."""
+    if not len(header.cells) == len(below.cells) > 1 or any(map(_BRACKETED.match, header.cells)):
+        return False
+    for delimiter, found in pairs.items():
+        if delimiter != " " and header.number in found:
+            titles, cells = (row.cells for row in found[header.number])
+            if len(titles) == len(cells) > 1:
+                return delimiter == "\t" and any(map(_hides_a_column, titles, cells))
+    return True
+
+
+def _hides_a_column(title: str, cell: str) -> bool:
+    """Whether text between two tabs is itself several columns, aligned by spaces."""
+    words = cell.split()
+    several = len(title.split()) == len(words) > 1
+    return several and any(map(looks_numeric, words)) and not is_label_name(title)
+
+
+def _is_unit_row(cells: list[str]) -> bool:
+    """Single letters alone do not count: m and g may as well be the names of columns."""
+    units = [cell for cell in cells if cell.strip("-")]
+    known = all(_BRACKETED.fullmatch(unit) or everyday(unit) for unit in units)
+    letters = bool(units) and max(map(len, units)) == 1 and "°" not in units
+    return known and not letters and not any(map(looks_numeric, units))
+
+
+def _has_units_beneath(names: Row, row: Row) -> bool:
+    units = [cell for cell in row.cells if cell.strip("-")]
+    fits = sum(map(bool, names.cells)) == len(row.cells) and names.number + 1 == row.number
+    likely = all(map(is_likely_unit, units)) and any(len(unit) > 1 for unit in units)
+    return fits and likely and not names.numbers and not names.commented

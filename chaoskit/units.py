@@ -1,0 +1,207 @@
+"""Units, wherever they are written: a value is converted to its system's unit, or refused.
+
+Pint takes most of a second to start, so everyday units are listed here and it is asked the rest.
+"""
+
+import functools
+import math
+import re
+import unicodedata
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from chaoskit.checks import quoted
+
+if TYPE_CHECKING:
+    from chaoskit.systems.model import Model
+
+
+class Quantity(NamedTuple):
+    value: float
+    unit: str  # empty for a bare number
+
+
+class Unit(NamedTuple):
+    """A multiple of an SI unit, in which the radian counts as a base unit."""
+
+    powers: Mapping[str, float]
+    times: Any = 1
+    over: Any = 1  # dividing by 100 rounds once, where multiplying by 0.01 rounds twice
+    cycles: bool = False  # it has hertz in it
+
+    @property
+    def is_si(self) -> bool:
+        return self.times == self.over
+
+    @property
+    def si_name(self) -> str:
+        for name, powers in SI.items():
+            if powers == self.powers:
+                return "Hz" if self.cycles and name == "1/s" else name
+        powers = {**self.powers, "Hz": 1, "s": self.powers.get("s", 0) + 1}
+        pairs = (powers if self.cycles else self.powers).items()
+        return " ".join(
+            base if power == 1 else f"{base}^{power:g}" for base, power in pairs if power
+        )
+
+
+# fmt: off
+SI: dict[str, dict[str, float]] = {
+    "1": {}, "rad": {"rad": 1}, "m": {"m": 1}, "kg": {"kg": 1}, "s": {"s": 1},
+    "1/s": {"s": -1}, "rad/s": {"rad": 1, "s": -1},
+    "m/s": {"m": 1, "s": -1}, "m/s^2": {"m": 1, "s": -2}, "kg m^2": {"kg": 1, "m": 2},
+    "kg m/s": {"kg": 1, "m": 1, "s": -1}, "kg m^2/s": {"kg": 1, "m": 2, "s": -1},
+    "N": {"kg": 1, "m": 1, "s": -2}, "N/m": {"kg": 1, "s": -2}, "J": {"kg": 1, "m": 2, "s": -2},
+}
+SI |= {"N m": SI["J"], "N m s": SI["kg m^2/s"]}
+EVERYDAY = {name: Unit(powers) for name, powers in SI.items()} | {
+    "deg": Unit(SI["rad"], math.radians(1)), "deg/s": Unit(SI["rad/s"], math.radians(1)),
+    "rpm": Unit(SI["rad/s"], math.tau, 60), "g": Unit(SI["kg"], over=1000),
+    "km": Unit(SI["m"], 1000), "cm": Unit(SI["m"], over=100), "mm": Unit(SI["m"], over=1000),
+    "cm/s": Unit(SI["m/s"], over=100), "mm/s": Unit(SI["m/s"], over=1000),
+}
+_SPELLINGS = {
+    "radians?": "rad", "degrees?|degs|°": "deg", "seconds?|secs?": "s", "met(?:er|re)s?": "m",
+    "kilograms?": "kg", r"^s\^?-1$|^/s$": "1/s", r"s\^?-1$": "/s", r"[\s^*·.]": "", "^-$": "1",
+}
+_BASES = {"meter": "m", "gram": "kg", "second": "s", "radian": "rad", "kelvin": "K", "ampere": "A"}
+# fmt: on
+
+# Here the letter case or a space decides: nm is not N m, Mm is not mm, and m m is an area.
+_NOT_EVERYDAY = re.compile(r"(?:n[mM]|NM|Mm|mM)(?!\w{2})|[cmk][\s*·.]+[mg]")
+_POWER = r"\^-?\d\d?(?:\.\d)?(?![\d^])"
+_PRODUCT = re.compile(rf"(?:[^\W\d]|[ */()%]|(?<![\d^])1(?![\d^])|{_POWER})+")
+# Pint would read a.u. as a year times a dalton, Grad as gigaradians and a lone k as Boltzmann's.
+_DOUBTFUL = re.compile(r"(?i:a u|.*\bgrad\b.*)|(?![mgshNJKWVACTHF])[a-zA-Z]")
+_LIKELY = r"(?:[pnµμumckMG]?(?:m|g|s|rad|N|J|Hz|W|eV)|deg|°|in|ft|lb|min|rev|turn|%)"
+_LIKELY_PRODUCT = re.compile(
+    rf"(?:1/)?{_LIKELY}(?:(?:[ */·]{_LIKELY})|\^-?\d|-\d|⁻?[¹²³]|/h)*|mph|inch(?:es)?"
+)
+
+
+def _plain(text: str) -> str:
+    text = re.sub("[⁻¹²³⁴]+", r"^\g<0>", text.replace("º", "°").replace("˚", "°"))
+    return unicodedata.normalize("NFKC", text).replace("−", "-").strip()
+
+
+def _key(text: str) -> str:
+    key = text.lower()
+    for pattern, plain in _SPELLINGS.items():
+        key = re.sub(pattern, plain, key)
+    return key
+
+
+_BY_KEY = {_key(name): unit for name, unit in EVERYDAY.items()}
+
+
+@functools.lru_cache(maxsize=256)
+def everyday(text: str) -> Unit | None:
+    """The unit, if it is one of `EVERYDAY` in any spelling."""
+    text = _plain(text)
+    return None if _NOT_EVERYDAY.match(text) else _BY_KEY.get(_key(text))
+
+
+def is_likely_unit(text: str) -> bool:
+    """Whether text that could also be a name reads as a unit: nm does, and L or m2 does not."""
+    return bool(everyday(text) or _LIKELY_PRODUCT.fullmatch(text.strip()))
+
+
+@functools.cache
+def _registry() -> Any:
+    import pint
+
+    registry: Any = pint.UnitRegistry(non_int_type=Fraction)  # so that a foot is exactly 0.3048 m
+    registry.define("@alias turn = rev")
+    return registry
+
+
+def from_pint(text: str) -> Unit:
+    """The unit as Pint defines it, also if it is written as ``kg.m2 s-1`` or ``Nm/rad``."""
+    spelt = _plain(text).replace("**", "^").replace("°", "deg").removesuffix(".")
+    spelt = re.sub(r"(?<=[^\W\d])(?=-?\d)", "^", re.sub(r"[·⋅]|\.(?!\d)", " ", spelt))
+    spelt = re.sub(r"\b([mkM]?N)(m?m)(s?)\b", r"\1 \2 \3", re.sub("^/", "1/", spelt)).strip()
+    unknown = ValueError(
+        f"the unit {quoted(text)} is not known, or could mean several things: use one such as "
+        "deg, rad/s, cm or kg m^2, or its full name"
+    )
+    if len(spelt) > 80 or not _PRODUCT.fullmatch(spelt) or _DOUBTFUL.fullmatch(spelt):
+        raise unknown
+    registry = _registry()
+    try:
+        one = registry.Quantity(Fraction(1), registry.parse_units(spelt))
+        parts = dict(one.unit_items())
+        if any(abs(power) > 12 or re.search("constant|number", n) for n, power in parts.items()):
+            raise unknown
+        root, zero = one.to_root_units(), registry.Quantity(0, one.units).to_root_units()
+    except Exception:  # Pint's parser raises anything from AssertionError to TokenError
+        raise unknown from None
+    if zero.magnitude:
+        raise ValueError(f"{text} is not a multiple of an SI unit: convert the values yourself")
+    powers = {_BASES.get(name, name): float(power) for name, power in root.unit_items()}
+    scale = Fraction(root.magnitude) / Fraction(1000 ** Fraction(powers.get("kg", 0)))
+    return Unit(powers, scale.numerator, scale.denominator, any("hertz" in n for n in parts))
+
+
+@functools.lru_cache(maxsize=256)
+def unit_named(text: str) -> Unit:
+    return everyday(text) or from_pint(text)
+
+
+def convert(values: Any, unit: str, to: str) -> Any:
+    """A number or an array in `unit`, in the unit `to`."""
+    if unit == to:
+        return values
+    times, over = _ratio(unit, to)
+    return values if times == over else values * times / over
+
+
+@functools.lru_cache(maxsize=256)
+def _ratio(unit: str, to: str) -> tuple[float, float]:
+    source, target = unit_named(unit), unit_named(to)
+    if {**source.powers, "rad": 0} != {**target.powers, "rad": 0}:
+        raise ValueError(f"the unit {unit} cannot be converted to {to}")
+    if source.powers != target.powers:
+        # A radian may go unsaid, as in 1/s. But Hz and 1/min may count whole turns.
+        unsaid = [target] if "rad" in source.powers else [source, target]
+        if not all(side.is_si and not side.cycles for side in unsaid):
+            raise ValueError(
+                f"the unit {unit} cannot be converted to {to}, as only one of them says what the "
+                "angle is measured in: write rad/s, deg/s, turn/s or rpm for a rate of turning"
+            )
+    if target.is_si and isinstance(source.times, float):
+        return source.times, source.over
+    ratio = Fraction(source.times) / source.over / Fraction(target.times) * target.over
+    if max(ratio.numerator, ratio.denominator) < 2**53:
+        return float(ratio.numerator), float(ratio.denominator)
+    if not 1e-300 < ratio < 1e300:
+        raise ValueError(f"the unit {unit} is too far from {to} for float64")
+    return float(ratio), 1.0
+
+
+def declared_unit(model: "Model", name: str) -> str | None:
+    """The unit of a variable or parameter, unless the system leaves it open.
+
+    A model fills in 1 for a momentum whose unit it cannot tell, and 1/s for a bare velocity.
+    """
+    unit = model.units.get(name)
+    if name in model.velocities and unit == "1/s":
+        return model.units.get(model.coordinates[model.velocities.index(name)]) and unit
+    return None if name in model.momenta and unit == "1" else unit
+
+
+def system_unit(model: "Model", name: str, given: str) -> str:
+    """The unit in which a system takes `name` when it is given in another: its own, or else SI."""
+    if given == model.unit(name):
+        return given
+    if declared := declared_unit(model, name):
+        return declared
+    source = unit_named(given)
+    for other in model.variables + model.parameters:
+        own = unit_named(model.unit(other)) if is_likely_unit(model.unit(other)) else Unit({})
+        if not own.is_si and set(own.powers) & set(source.powers):
+            raise ValueError(
+                f"{model.name} has no unit for {name}, and has {other} in {model.unit(other)}, "
+                f"not in SI: give a bare number, or declare the unit of {name} in units="
+            )
+    return source.si_name

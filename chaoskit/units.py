@@ -1,4 +1,4 @@
-"""Units, wherever they are written: a value is converted to its system's unit, or refused.
+"""Reading the name of a unit, and converting between two.
 
 Pint takes most of a second to start, so everyday units are listed here and it is asked the rest.
 """
@@ -9,12 +9,9 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from chaoskit.checks import quoted
-
-if TYPE_CHECKING:
-    from chaoskit.systems.model import Model
 
 
 class Quantity(NamedTuple):
@@ -25,7 +22,7 @@ class Quantity(NamedTuple):
 class Unit(NamedTuple):
     """A multiple of an SI unit, in which the radian counts as a base unit."""
 
-    powers: Mapping[str, float]
+    powers: Mapping[str, int]
     times: Any = 1
     over: Any = 1  # dividing by 100 rounds once, where multiplying by 0.01 rounds twice
     cycles: bool = False  # it has hertz in it
@@ -38,16 +35,17 @@ class Unit(NamedTuple):
     def si_name(self) -> str:
         for name, powers in SI.items():
             if powers == self.powers:
-                return "Hz" if self.cycles and name == "1/s" else name
-        powers = {**self.powers, "Hz": 1, "s": self.powers.get("s", 0) + 1}
-        pairs = (powers if self.cycles else self.powers).items()
-        return " ".join(
-            base if power == 1 else f"{base}^{power:g}" for base, power in pairs if power
-        )
+                return name
+        return " ".join(base + f"^{power}" * (power != 1) for base, power in self.powers.items())
+
+    @property
+    def may_count_turns(self) -> bool:
+        """Whether it may be a share of a turn, or turns in some time, as %, Hz and 1/min may."""
+        return self.powers in (SI["1"], SI["1/s"]) and (self.cycles or not self.is_si)
 
 
 # fmt: off
-SI: dict[str, dict[str, float]] = {
+SI: dict[str, dict[str, int]] = {
     "1": {}, "rad": {"rad": 1}, "m": {"m": 1}, "kg": {"kg": 1}, "s": {"s": 1},
     "1/s": {"s": -1}, "rad/s": {"rad": 1, "s": -1},
     "m/s": {"m": 1, "s": -1}, "m/s^2": {"m": 1, "s": -2}, "kg m^2": {"kg": 1, "m": 2},
@@ -63,17 +61,27 @@ EVERYDAY = {name: Unit(powers) for name, powers in SI.items()} | {
 }
 _SPELLINGS = {
     "radians?": "rad", "degrees?|degs|°": "deg", "seconds?|secs?": "s", "met(?:er|re)s?": "m",
-    "kilograms?": "kg", r"^s\^?-1$|^/s$": "1/s", r"s\^?-1$": "/s", r"[\s^*·.]": "", "^-$": "1",
+    "kilograms?": "kg", r"^s\^?-1$|^/s$": "1/s", r"s\^?-1$": "/s", r"s\^?-2$": "/s2",
+    r"[\s^*·.]": "", "^-$": "1",
 }
 _BASES = {"meter": "m", "gram": "kg", "second": "s", "radian": "rad", "kelvin": "K", "ampere": "A"}
+# Pint finds a meaning for nearly any abbreviation: rms is 1e-27 m, px is 0.26 mm and AU is 1.
+# So only these units may be abbreviated, with these prefixes. Any other needs its full name.
+_ABBREVIATED = """
+    meter gram second minute hour day year radian degree arcminute arcsecond turn percent pi
+    revolutions_per_minute revolutions_per_second hertz newton joule watt pascal bar dyne erg
+    electron_volt kelvin mole ampere volt ohm coulomb farad henry tesla angstrom astronomical_unit
+    parsec light_year inch foot yard mile mile_per_hour kilometer_per_hour pound ounce force_pound
+""".split()  # noqa: SIM905
+_PREFIXES = ("", "femto", "pico", "nano", "micro", "milli", "centi", "deci", "kilo", "mega", "giga")
 # fmt: on
 
 # Here the letter case or a space decides: nm is not N m, Mm is not mm, and m m is an area.
 _NOT_EVERYDAY = re.compile(r"(?:n[mM]|NM|Mm|mM)(?!\w{2})|[cmk][\s*·.]+[mg]")
-_POWER = r"\^-?\d\d?(?:\.\d)?(?![\d^])"
-_PRODUCT = re.compile(rf"(?:[^\W\d]|[ */()%]|(?<![\d^])1(?![\d^])|{_POWER})+")
-# Pint would read a.u. as a year times a dalton, Grad as gigaradians and a lone k as Boltzmann's.
-_DOUBTFUL = re.compile(r"(?i:a u|.*\bgrad\b.*)|(?![mgshNJKWVACTHF])[a-zA-Z]")
+_PRODUCT = re.compile(r"(?:[^\W\d]|[ */()%]|(?<![\d^])1(?![\d^])|\^ ?-?\d(?![\d^]))+")
+_DOUBTFUL = re.compile(
+    r"\bGrad\b|^[ad]$"
+)  # German for degree; more likely names than a year or day
 _LIKELY = r"(?:[pnµμumckMG]?(?:m|g|s|rad|N|J|Hz|W|eV)|deg|°|in|ft|lb|min|rev|turn|%)"
 _LIKELY_PRODUCT = re.compile(
     rf"(?:1/)?{_LIKELY}(?:(?:[ */·]{_LIKELY})|\^-?\d|-\d|⁻?[¹²³]|/h)*|mph|inch(?:es)?"
@@ -125,22 +133,23 @@ def from_pint(text: str) -> Unit:
         f"the unit {quoted(text)} is not known, or could mean several things: use one such as "
         "deg, rad/s, cm or kg m^2, or its full name"
     )
-    if len(spelt) > 80 or not _PRODUCT.fullmatch(spelt) or _DOUBTFUL.fullmatch(spelt):
+    if len(spelt) > 80 or not _PRODUCT.fullmatch(spelt) or _DOUBTFUL.search(spelt):
         raise unknown
     registry = _registry()
     try:
         one = registry.Quantity(Fraction(1), registry.parse_units(spelt))
-        parts = dict(one.unit_items())
-        if any(abs(power) > 12 or re.search("constant|number", n) for n, power in parts.items()):
-            raise unknown
         root, zero = one.to_root_units(), registry.Quantity(0, one.units).to_root_units()
     except Exception:  # Pint's parser raises anything from AssertionError to TokenError
         raise unknown from None
-    if zero.magnitude:
+    if zero.magnitude or any(power % 1 for _, power in root.unit_items()):
         raise ValueError(f"{text} is not a multiple of an SI unit: convert the values yourself")
-    powers = {_BASES.get(name, name): float(power) for name, power in root.unit_items()}
-    scale = Fraction(root.magnitude) / Fraction(1000 ** Fraction(powers.get("kg", 0)))
-    return Unit(powers, scale.numerator, scale.denominator, any("hertz" in n for n in parts))
+    names = [name for name, _ in one.unit_items()]
+    usual = {prefix + name for prefix in _PREFIXES for name in _ABBREVIATED}
+    if not all(name in usual or (len(name) > 3 and name in spelt) for name in names):
+        raise unknown
+    powers = {_BASES.get(name, name): int(power) for name, power in root.unit_items()}
+    scale = Fraction(root.magnitude) / Fraction(1000) ** powers.get("kg", 0)  # Pint's root is g
+    return Unit(powers, scale.numerator, scale.denominator, any("hertz" in n for n in names))
 
 
 @functools.lru_cache(maxsize=256)
@@ -169,7 +178,7 @@ def _ratio(unit: str, to: str) -> tuple[float, float]:
                 f"the unit {unit} cannot be converted to {to}, as only one of them says what the "
                 "angle is measured in: write rad/s, deg/s, turn/s or rpm for a rate of turning"
             )
-    if target.is_si and isinstance(source.times, float):
+    if target.is_si and isinstance(source.times, float):  # the same bits as math.radians
         return source.times, source.over
     ratio = Fraction(source.times) / source.over / Fraction(target.times) * target.over
     if max(ratio.numerator, ratio.denominator) < 2**53:
@@ -177,31 +186,3 @@ def _ratio(unit: str, to: str) -> tuple[float, float]:
     if not 1e-300 < ratio < 1e300:
         raise ValueError(f"the unit {unit} is too far from {to} for float64")
     return float(ratio), 1.0
-
-
-def declared_unit(model: "Model", name: str) -> str | None:
-    """The unit of a variable or parameter, unless the system leaves it open.
-
-    A model fills in 1 for a momentum whose unit it cannot tell, and 1/s for a bare velocity.
-    """
-    unit = model.units.get(name)
-    if name in model.velocities and unit == "1/s":
-        return model.units.get(model.coordinates[model.velocities.index(name)]) and unit
-    return None if name in model.momenta and unit == "1" else unit
-
-
-def system_unit(model: "Model", name: str, given: str) -> str:
-    """The unit in which a system takes `name` when it is given in another: its own, or else SI."""
-    if given == model.unit(name):
-        return given
-    if declared := declared_unit(model, name):
-        return declared
-    source = unit_named(given)
-    for other in model.variables + model.parameters:
-        own = unit_named(model.unit(other)) if is_likely_unit(model.unit(other)) else Unit({})
-        if not own.is_si and set(own.powers) & set(source.powers):
-            raise ValueError(
-                f"{model.name} has no unit for {name}, and has {other} in {model.unit(other)}, "
-                f"not in SI: give a bare number, or declare the unit of {name} in units="
-            )
-    return source.si_name

@@ -133,7 +133,7 @@ STARTS = table(
            "Fix a parameter or an initial value, such as l2=50cm or theta1=120deg.", repeats=True),
     Option("sweep", v.pairs(v.sweep), "NAME=AXIS",
            "Sweep one over first:last:count, first:last:count:log or a,b,c.", repeats=True),
-    Option("resolution", v.resolution, "N", "Sweep the system's own map, with N cells a side."),
+    Option("resolution", v.whole, "N", "Sweep the system's own map, with N cells a side."),
     Option("table", v.path, "FILE", "Take starts from a table, or from a saved result.",
            spelt="--starts"),
     Option("sheet", v.text, "NAME", "The sheet, if --starts is a workbook with several tables."),
@@ -150,7 +150,7 @@ STARTS = table(
 RUN = table(
     Option("t_max", v.seconds, "SECONDS", "When the run ends."),
     Option("t0", v.seconds, "SECONDS", "When the run begins (0)."),
-    Option("method", v.text, "NAME", "dop853, rk4 or gauss (dop853, or rk4 with --dt)."),
+    Option("method", v.text, "NAME", "dop853, rk4, euler or gauss (dop853, or rk4 with --dt)."),
     Option("dt", v.seconds, "SECONDS", "The fixed step."),
     Option("tol", v.number, "NUMBER", "The error allowed in a step of dop853 (1e-10)."),
     Option("max_drift", v.number, "NUMBER", "Mark a start drifted above this energy error (1e-4)."),

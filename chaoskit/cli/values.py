@@ -130,23 +130,14 @@ class Axis:
     def values(self, converted: Callable[[Quantity], float]) -> Any:
         import numpy as np
 
+        from chaoskit.limits import check_memory
+
         found = together(self.entries, converted)
         if self.size is None:
             return np.array(found)
+        # It is copied a few times on its way into a result.
+        check_memory(f"an axis of {self.size:.3g} values", 40.0 * self.size, "lower its count")
         return (np.geomspace if self.log else np.linspace)(found[0], found[1], self.size)
-
-
-def axis_length(value: Any, what: str) -> int:
-    """The length of an axis, if there is room for it and for the copies that checking it takes."""
-    from chaoskit.limits import check_memory
-
-    size = count(what, value)
-    check_memory(f"an axis of {size:.3g} values", 40.0 * size, f"lower {what}")
-    return size
-
-
-def resolution(value: Any) -> int:
-    return axis_length(whole(value), "resolution")
 
 
 def sweep(value: Any) -> Axis:
@@ -160,7 +151,7 @@ def sweep(value: Any) -> Axis:
         )
     ends = [quantity(end) for end in parts[:2]]
     first, last = (finite("each end", end.value) for end in ends)
-    size = axis_length(number(parts[2]), "the count in first:last:count")
+    size = count("the count in first:last:count", number(parts[2]))
     if parts[3:] and not (min(first, last) > 0 or max(first, last) < 0):
         raise ValueError(
             f"the ends of a log axis must have one sign and not be 0, as in {quoted(value)}"

@@ -42,7 +42,7 @@ def _in_radians(match: re.Match[str]) -> str:
 
 def folded(name: str) -> str:
     """A name with one form for letters that have several, such as ϕ and φ. x² is not x2."""
-    parts = re.split("([⁰¹²³⁴-⁹]+)", name)
+    parts = re.split("([⁰¹²³⁴-⁻]+)", name)
     parts[::2] = [unicodedata.normalize("NFKC", part) for part in parts[::2]]
     return "".join(parts)
 

@@ -10,6 +10,7 @@ import xarray as xr
 from chaoskit.checks import finite, unknown
 from chaoskit.expr.calculus import gradient
 from chaoskit.expr.graph import TIME, ZERO, evaluate
+from chaoskit.quantities import in_own_unit
 from chaoskit.results.schema import LABEL, ROLE
 from chaoskit.starts.forms import Starts, as_dataset, decide_cloud, grid
 from chaoskit.starts.space import Space
@@ -60,7 +61,8 @@ def on_energy(
     (total,) = in_terms_of(model, [*space.values, solve], [model.energy])
     (slope,) = gradient(total, [solve])
     (bend,) = gradient(slope, [solve])
-    wanted = grid(energy_0=energy)["energy_0"].variable
+    level = grid(energy_0=energy)["energy_0"].variable
+    wanted = xr.Variable(level.dims, in_own_unit(model, "energy", level))
     sizes = dict.fromkeys(map(str, wanted.dims), wanted.size) | space.sizes
     values = {name: v.set_dims(sizes).values for name, v in space.values.items()}
     values[TIME.value] = np.array(finite("t0", t0))

@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from chaoskit.checks import count, finite, positive, warn
+from chaoskit.quantities import split_unit, unit_attrs
 from chaoskit.systems.builtin.catalogue import BUILT_IN
 
 Starts: TypeAlias = Mapping[Any, Any] | xr.Dataset | pd.DataFrame | pd.Series
@@ -21,7 +22,8 @@ def grid(**values: Any) -> xr.Dataset:
     """Every combination of some values: a number stays fixed, and each sequence is an axis.
 
     An axis that is symmetric about zero within round-off is made exactly so, which lets
-    `flip_time` skip mirrored starts. A DataArray keeps its own dimensions.
+    `flip_time` skip mirrored starts. A DataArray keeps its own dimensions. Its `units`, or those
+    of a Pint quantity, are kept too, and an analysis converts them.
 
     Examples
     --------
@@ -47,8 +49,8 @@ def numbers(name: str, value: Any) -> np.ndarray:
     raise TypeError(f"{name} must be a number or a sequence of numbers, not {value!r:.80}")
 
 
-def _axis(name: str, value: Any) -> np.ndarray:
-    axis = numbers(name, value)
+def _axis(name: str, value: Any) -> xr.Variable:
+    axis = numbers(name, split_unit(value)[0])
     if axis.ndim > 1:
         raise ValueError(
             f"{name} has the shape {axis.shape}: give one number or one axis, "
@@ -62,8 +64,8 @@ def _axis(name: str, value: Any) -> np.ndarray:
             np.all(np.abs(axis + axis[::-1]) <= round_off)
             and np.abs(np.diff(axis)).min() > round_off
         ):
-            return (axis - axis[::-1]) / 2
-    return axis
+            axis = (axis - axis[::-1]) / 2
+    return xr.Variable([name] * axis.ndim, axis, unit_attrs(value))
 
 
 def sample(n: int, seed: int = 0, **ranges: Any) -> xr.Dataset:
@@ -82,14 +84,21 @@ def sample(n: int, seed: int = 0, **ranges: Any) -> xr.Dataset:
         name: ("start", low + (high - low) * unit[:, i])
         for i, (name, (low, high)) in enumerate(spans.items())
     }
-    return xr.Dataset(columns, coords=fixed)
+    starts = xr.Dataset(columns, coords=fixed)
+    return _with_units(starts, {name: unit_attrs(value) for name, value in ranges.items()})
+
+
+def _with_units(starts: xr.Dataset, attrs: Mapping[str, Mapping[str, str]]) -> xr.Dataset:
+    for name in attrs:
+        starts.variables[name].attrs.update(attrs[name])
+    return starts
 
 
 def split_ranges(ranges: Mapping[Any, Any]) -> tuple[dict[str, list[float]], dict[str, float]]:
     """The (low, high) pairs, and the fixed numbers."""
     spans, fixed = {}, {}
     for key, value in ranges.items():
-        name, ends = str(key), numbers(str(key), value)
+        name, ends = str(key), numbers(str(key), split_unit(value)[0])
         if ends.ndim == 0:
             fixed[name] = finite(name, ends)
         elif ends.shape == (2,) and np.isfinite(ends).all() and ends[0] < ends[1]:
@@ -108,6 +117,7 @@ def nearby(
 
     The n + 1 rows lie along `start`. `vary` names the values that move. Without it they are the
     coordinates of the system that the cloud is run on; until then it can only guess them by name.
+    A value that comes with a unit moves by `eps` in that unit.
 
     Examples
     --------
@@ -119,12 +129,13 @@ def nearby(
     if any(size > 1 for size in single.sizes.values()):
         raise ValueError("nearby takes one start; compare perturbs each start of a sweep")
     values = {
-        str(name): finite(str(name), variable.values.ravel()[0])
+        str(name): finite(str(name), np.ravel(split_unit(variable)[0])[0])
         for name, variable in single.variables.items()
         if variable.dtype.kind in "iuf" and name != "start"
     }
     call: dict[str, Any] = {
         "values": values,
+        "units": {name: unit_attrs(single.variables[name]) for name in values},
         "eps": positive("eps", eps),
         "n": count("n", n),
         "seed": count("seed", seed, 0),
@@ -143,7 +154,13 @@ def _provisional(call: Mapping[str, Any]) -> xr.Dataset:
 
 
 def _cloud(
-    vary: list[str], values: dict[str, float], eps: float, n: int, seed: int, final: bool = True
+    vary: list[str],
+    values: dict[str, float],
+    eps: float,
+    n: int,
+    seed: int,
+    units: Mapping[str, Mapping[str, str]] | None = None,
+    final: bool = True,
 ) -> xr.Dataset:
     centre = dict.fromkeys(vary, 0.0) | values
     if final:
@@ -151,7 +168,8 @@ def _cloud(
     moves = np.vstack([np.zeros(len(vary)), eps * directions(n, len(vary), seed)])
     columns = {name: ("start", centre[name] + moves[:, i]) for i, name in enumerate(vary)}
     fixed = {name: value for name, value in values.items() if name not in vary}
-    return xr.Dataset(columns, coords={"start": np.arange(n + 1), **fixed})
+    cloud = xr.Dataset(columns, coords={"start": np.arange(n + 1), **fixed})
+    return _with_units(cloud, units or {})
 
 
 def decide_cloud(starts: xr.Dataset, coordinates: list[str]) -> xr.Dataset:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from chaoskit.checks import closest, finite, unknown, warn
+from chaoskit.checks import closest, finite, quoted, unknown, warn
 from chaoskit.expr.graph import TIME
+from chaoskit.quantities import in_own_unit
 from chaoskit.results.schema import INITIAL, LABEL, LABELS, PARAMETER, RESERVED, ROLE
 from chaoskit.results.storage import unstacked
 from chaoskit.starts.forms import Starts, as_dataset, decide_cloud
@@ -16,7 +17,6 @@ from chaoskit.starts.tables.names import ANY_CASE, PARTLY_BARE, matching, meanin
 from chaoskit.systems.system import System
 from chaoskit.systems.values import check_fixed, speeds
 from chaoskit.tiles import Region, size_of
-from chaoskit.units import convert, system_unit
 
 
 def _is_digits(variable: xr.Variable) -> bool:
@@ -58,7 +58,7 @@ class Space:
             if from_table and _is_digits(source):  # such as 010, which looked like a label
                 source = source.astype(float)
             if source.dtype.kind not in "iuf":
-                raise TypeError(f"{name} must hold numbers, not {source.values.ravel()[0]!r}")
+                raise TypeError(f"{name} must hold numbers, not {quoted(source.values.item(0))}")
             if meaning[name] in seen:
                 raise ValueError(f"{meaning[name]} is given twice, once as {key}")
             seen.add(meaning[name])
@@ -82,21 +82,10 @@ class Space:
         return f"{name}_0" if name in self.model.variables else name
 
     def _in_own_unit(self, name: str, source: xr.Variable) -> np.ndarray:
-        """The values in the system's unit, from that of an attribute or of a Pint quantity."""
-        unit, values = source.attrs.get("units"), source.data
-        if hasattr(values, "magnitude"):
-            unit, values = values.units, values.magnitude
-        unit, values = str(unit or "").strip(), np.asarray(values)
-        # A result says 1 or 1/s where its system had no unit.
-        if unit in ("", self.model.unit(name)) or (ROLE in source.attrs and unit in ("1", "1/s")):
-            return values
-        try:
-            own = system_unit(self.model, name, unit)
-            if source.attrs.get(PARTLY_BARE) and convert(1.0, unit, own) != 1:
-                raise ValueError("only some cells have a unit: use read_starts(path, system)")
-            return convert(values.astype(float), unit, own)
-        except ValueError as error:
-            raise ValueError(f"{name}: {error}") from None
+        values = np.asarray(in_own_unit(self.model, name, source))
+        if source.attrs.get(PARTLY_BARE) and not np.array_equal(values, source, equal_nan=True):
+            raise ValueError(f"{name}: only some cells have a unit: use read_starts(path, system)")
+        return values
 
     def _check_labels(self, dataset: xr.Dataset, spanned: Mapping[str, int]) -> None:
         model = self.model

@@ -12,11 +12,12 @@ import chaoskit as ck
 from chaoskit.checks import count, unknown
 from chaoskit.cli.values import Axis, about, together
 from chaoskit.limits import check_memory
+from chaoskit.quantities import system_unit
 from chaoskit.results.schema import LABEL, ROLE
 from chaoskit.results.storage import NETCDF, ZARR
 from chaoskit.starts.tables.names import meanings
 from chaoskit.systems.system import System
-from chaoskit.units import Quantity, convert, system_unit, unit_named
+from chaoskit.units import Quantity, convert, unit_named
 
 
 def check_names(system: System, names: Iterable[str]) -> None:
@@ -38,8 +39,8 @@ def in_system_units(system: System, given: Mapping[str, Any]) -> dict[str, Any]:
                 return entry.value
             own = meanings(system.model).get(name, name)
             unit = system_unit(system.model, own, entry.unit)
-            # As in a formula, deg may stand for deg/s.
-            if entry.unit != unit == "rad/s" and unit_named(entry.unit).si_name == "rad":
+            # As in a formula, deg may stand for deg/s or deg/s^2.
+            if unit.startswith("rad/") and unit_named(entry.unit).si_name == "rad":
                 unit = "rad"
             return convert(*entry, unit)
 

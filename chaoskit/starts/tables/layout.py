@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from chaoskit.starts.tables.cells import looks_numeric, tidy
-from chaoskit.starts.tables.names import is_label_name
+from chaoskit.starts.tables.names import is_quantity_name
 from chaoskit.units import everyday, is_likely_unit
 
 # Of two that fit equally well the earlier is taken, so a lone column keeps its decimal commas.
@@ -17,6 +17,8 @@ PREAMBLE = 200  # rows within which the header must come
 # A spreadsheet's errors, such as #N/A and #DIV/0!, are cells.
 COMMENT = re.compile(r"\s*#(?!N/A\b|NV\b|[A-Z/0]+[!?])")
 _BRACKETED = re.compile(r"\(.*\)|\[.*\]")
+# Spaces that part no columns: after the # of a header, and between a name and its unit.
+_NO_GAP = re.compile(r"(?<=^#)\s+|(?<=\w) (?=[(\[](?:[^\W\d]|°|1/))")
 
 
 class NoHeader(ValueError):
@@ -61,7 +63,7 @@ def split_rows(lines: Iterable[str], delimiter: str, first: int, strict: bool) -
     def noted() -> Iterator[str]:
         for line in lines:
             if delimiter == " ":
-                line = re.sub(r"^#\s+", "#", line.strip()).replace("\t", " ") + "\n"
+                line = _NO_GAP.sub("", line.strip().replace("\t", " ")) + "\n"
             record.append(line)
             yield line
 
@@ -98,8 +100,10 @@ def find_layout(splits: Mapping[str, Iterable[Row]]) -> Layout:
         if delimiter != " " or _spaces_delimit(row, below, pairs)
     ]
     if not guesses:
+        hidden = any(row.commented and row.numbers for split in rows.values() for row in split)
         raise NoHeader(
             "there is no row of column names, such as theta1,theta2, with numbers beneath it"
+            + "; a row that begins with # is a comment, unless that cell is in quotes" * hidden
         )
     *_, number, _, _, delimiter = max(guesses)
     above = [row for row in rows[delimiter] if row.number < number]
@@ -135,7 +139,7 @@ def _spaces_delimit(
     header: Row, below: Row, pairs: Mapping[str, Mapping[int, tuple[Row, Row]]]
 ) -> bool:
     """Prose, titles and labels split at spaces too, so spaces count only if nothing else fits."""
-    if not len(header.cells) == len(below.cells) > 1 or any(map(_BRACKETED.match, header.cells)):
+    if not len(header.cells) == len(below.cells) > 1:
         return False
     for delimiter, found in pairs.items():
         if delimiter != " " and header.number in found:
@@ -147,9 +151,11 @@ def _spaces_delimit(
 
 def _hides_a_column(title: str, cell: str) -> bool:
     """Whether text between two tabs is itself several columns, aligned by spaces."""
-    words = cell.split()
-    several = len(title.split()) == len(words) > 1
-    return several and any(map(looks_numeric, words)) and not is_label_name(title)
+    names, words = title.split(), cell.split()
+    return len(names) == len(words) > 1 and any(
+        is_quantity_name(name) and looks_numeric(word)
+        for name, word in zip(names, words, strict=True)
+    )
 
 
 def _is_unit_row(cells: list[str]) -> bool:
@@ -163,5 +169,9 @@ def _is_unit_row(cells: list[str]) -> bool:
 def _has_units_beneath(names: Row, row: Row) -> bool:
     units = [cell for cell in row.cells if cell.strip("-")]
     fits = sum(map(bool, names.cells)) == len(row.cells) and names.number + 1 == row.number
-    likely = all(map(is_likely_unit, units)) and any(len(unit) > 1 for unit in units)
+    # Single letters need more proof: m and g beneath a title are names.
+    sure = any(len(unit) > 1 for unit in units) or any(
+        name.isidentifier() and is_quantity_name(name) for name in names.cells
+    )
+    likely = sure and all(map(is_likely_unit, units))
     return fits and likely and not names.numbers and not names.commented

@@ -30,7 +30,7 @@ _WITH_UNIT = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 # Any other sign, as in x', -x or |x|, makes it another quantity than x.
-_HARMLESS = re.compile(r"[\s$\\\"“”`{]*(\w(?:[\w\s.{}-]*\w)?)[\s$\"“”`}:=.]*")
+_HARMLESS = re.compile(r"[\s$\\{]*\w(?:[\w\s.{}-]*\w)?[\s$}:=.]*")
 
 
 def is_label_name(title: str) -> bool:

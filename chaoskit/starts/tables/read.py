@@ -6,13 +6,14 @@ from chaoskit.checks import quoted
 from chaoskit.engine.codes import Status
 from chaoskit.files import PathLike
 from chaoskit.progress import Show
+from chaoskit.quantities import system_unit
 from chaoskit.results.schema import LABELS, RESERVED
 from chaoskit.starts.tables import names
 from chaoskit.starts.tables.cells import unpack
 from chaoskit.starts.tables.numbers import read_numbers
 from chaoskit.starts.tables.table import Column, Table, open_table
 from chaoskit.systems.system import System
-from chaoskit.units import system_unit, unit_named
+from chaoskit.units import unit_named
 
 
 def read_starts(
@@ -20,12 +21,10 @@ def read_starts(
 ) -> xr.Dataset:
     """Read a table with one start in each row, and the names of values in its header.
 
-    The file is text or an .xlsx workbook.
-
-    The delimiter, encoding and decimal mark are found from the file, and title rows, comments
-    and blank rows are passed over. A header may give a unit, as ``theta1 (deg)`` does, and a cell
-    may be written ``120°`` or ``pi/2``. Names match a system's in any letter case, and
-    ``Theta 1``, ``θ1`` and ``θ₁`` are all read as ``theta1``.
+    The file is text or an .xlsx workbook. The delimiter, encoding and decimal mark are found from
+    it, and title rows, comments and blank rows are passed over. A header may give a unit, as
+    ``theta1 (deg)`` does, and a cell may be written ``120°`` or ``pi/2``. Names match a system's
+    in any letter case, and ``Theta 1``, ``θ1`` and ``θ₁`` are all read as ``theta1``.
 
     Returns
     -------
@@ -97,9 +96,10 @@ def _values(table: Table, column: Column, system: System | None) -> tuple[str, x
     own = meaning.get(names.matching(name, meaning))
 
     def wanted(given: str) -> str:
-        return (
-            system_unit(system.model, own, given) if system and own else unit_named(given).si_name
-        )
+        if system and own:
+            return system_unit(system.model, own, given)
+        # As 1/s, a rate in 1/min would later pass for rad/s.
+        return given if unit_named(given).may_count_turns else unit_named(given).si_name
 
     numbers = read_numbers(table, column, unit, wanted)
     attrs = {names.ANY_CASE: 1, "units": numbers.unit, names.PARTLY_BARE: int(numbers.partly_bare)}

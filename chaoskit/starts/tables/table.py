@@ -135,9 +135,8 @@ def _read(source: TextTable | SheetTable, bar: Progress) -> Table:
 def _title(cell: str) -> str:
     if re.fullmatch(r"Unnamed: \d+", cell):
         return ""
-    return folded(
-        (cell[1:-1] if re.fullmatch("'.+'|‘.+’", cell) else unguarded(cell)).replace("º", "°")
-    )
+    in_quotes = re.fullmatch(r"(['\"`]).+\1|[‘“„].+[’”“]", cell)  # one alone may be a prime
+    return folded((cell[1:-1] if in_quotes else unguarded(cell)).replace("º", "°"))
 
 
 def _marks(columns: list[Column]) -> set[str]:

@@ -93,7 +93,7 @@ class TextTable:
         delimiter = self.layout.delimiter
         if not any(plain) or delimiter == mark or not delimiter.isascii():
             return None
-        if (b"#" in data and re.search(rb"(?:^|[\r\n])[^\w#\n]*#", data)) or data[:1] == b"\xef":
+        if (b"#" in data and re.search(rb"(?:^|[\r\n])[^\w#\r\n]*#", data)) or data[:1] == b"\xef":
             return None  # a comment, or a byte order mark that pandas would drop
         try:
             frame = pd.read_csv(

@@ -1,0 +1,87 @@
+"""Values that come with a unit. Each is converted to its system's unit, or refused."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from chaoskit.results.schema import ROLE
+from chaoskit.units import convert, is_likely_unit, unit_named
+
+if TYPE_CHECKING:
+    from chaoskit.systems.model import Model
+
+
+def split_unit(value: Any) -> tuple[Any, str]:
+    """The bare values and their unit, which is empty if they have none.
+
+    The unit is the attribute `units` of a DataArray, or that of a Pint or Astropy quantity.
+    """
+    if isinstance(value, list | tuple) and not all(isinstance(x, int | float) for x in value):
+        return _split_entries(value)
+    attrs = getattr(value, "attrs", {})
+    inner = value.data if hasattr(value, "dims") and hasattr(value, "data") else value
+    for values, unit in (("magnitude", "units"), ("value", "unit")):
+        if hasattr(type(inner), unit) and hasattr(inner, values):
+            return getattr(inner, values), str(getattr(inner, unit))
+    unit = str(attrs.get("units") or attrs.get("unit") or "").strip()
+    # A result says 1 or 1/s where its system had no unit.
+    return inner, "" if ROLE in attrs and unit in ("1", "1/s") else unit
+
+
+def _split_entries(entries: Sequence[Any]) -> tuple[Any, str]:
+    """A list of quantities, in the unit of the first."""
+    pairs = list(map(split_unit, entries))
+    first = next((unit for _, unit in pairs if unit), "")
+    if not first:
+        return entries, ""
+    has_bare = any(not unit and np.any(values) for values, unit in pairs)
+    if has_bare and not unit_named(first).is_si:
+        raise ValueError(f"some values are in {first}, and others have no unit: give each one")
+    return [convert(values, unit or first, first) for values, unit in pairs], first
+
+
+def unit_attrs(value: Any) -> dict[str, str]:
+    """The attributes that keep the unit of `value` until the system is known."""
+    unit = split_unit(value)[1]
+    return {"units": unit} if unit else {}
+
+
+def in_own_unit(model: "Model", name: str, value: Any) -> Any:
+    """The bare values of a variable, a parameter or the energy, in the system's unit."""
+    try:
+        values, unit = split_unit(value)
+        if not unit:
+            return values
+        return convert(np.asarray(values, float), unit, system_unit(model, name, unit))
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None
+
+
+def system_unit(model: "Model", name: str, given: str) -> str:
+    """The unit in which a system takes `name` when it is given in another: its own, or else SI."""
+    if given == model.unit(name):
+        return given
+    if declared := _declared_unit(model, name):
+        return declared
+    source = unit_named(given)
+    for other in model.variables + model.parameters:
+        if is_likely_unit(model.unit(other)):
+            own = unit_named(model.unit(other))
+            if not own.is_si and set(own.powers) & set(source.powers):
+                raise ValueError(
+                    f"{model.name} has no unit for {name}, and has {other} in {model.unit(other)}, "
+                    f"not in SI: give a bare number, or declare the unit of {name} in units="
+                )
+    return source.si_name
+
+
+def _declared_unit(model: "Model", name: str) -> str | None:
+    """The unit of a variable or parameter, unless the system leaves it open.
+
+    A model fills in 1 for a momentum whose unit it cannot tell, and 1/s for a bare velocity.
+    """
+    unit = model.units.get(name)
+    if name in model.velocities and unit == "1/s":
+        return model.units.get(model.coordinates[model.velocities.index(name)]) and unit
+    return None if name in model.momenta and unit == "1" else unit

@@ -66,22 +66,23 @@ _SPELLINGS = {
 }
 _BASES = {"meter": "m", "gram": "kg", "second": "s", "radian": "rad", "kelvin": "K", "ampere": "A"}
 # Pint finds a meaning for nearly any abbreviation: rms is 1e-27 m, px is 0.26 mm and AU is 1.
-# So only these units may be abbreviated, with these prefixes. Any other needs its full name.
-_ABBREVIATED = """
-    meter gram second minute hour day year radian degree arcminute arcsecond turn percent pi
-    revolutions_per_minute revolutions_per_second hertz newton joule watt pascal bar dyne erg
-    electron_volt kelvin mole ampere volt ohm coulomb farad henry tesla angstrom astronomical_unit
-    parsec light_year inch foot yard mile mile_per_hour kilometer_per_hour pound ounce force_pound
+# So only these units may be abbreviated. Any other needs its full name.
+_METRIC = """
+    meter gram second radian hertz newton joule watt pascal bar electron_volt kelvin mole ampere
+    volt ohm coulomb farad henry tesla parsec
 """.split()  # noqa: SIM905
 _PREFIXES = ("", "femto", "pico", "nano", "micro", "milli", "centi", "deci", "kilo", "mega", "giga")
+_ABBREVIATED = {prefix + name for prefix in _PREFIXES for name in _METRIC} | set("""
+    minute hour day year degree arcminute arcsecond turn revolutions_per_minute percent pi
+    revolutions_per_second dyne erg angstrom astronomical_unit light_year inch foot yard mile
+    mile_per_hour kilometer_per_hour pound ounce force_pound
+""".split())  # noqa: SIM905
 # fmt: on
 
 # Here the letter case or a space decides: nm is not N m, Mm is not mm, and m m is an area.
 _NOT_EVERYDAY = re.compile(r"(?:n[mM]|NM|Mm|mM)(?!\w{2})|[cmk][\s*·.]+[mg]")
 _PRODUCT = re.compile(r"(?:[^\W\d]|[ */()%]|(?<![\d^])1(?![\d^])|\^ ?-?\d(?![\d^]))+")
-_DOUBTFUL = re.compile(
-    r"\bGrad\b|^[ad]$"
-)  # German for degree; more likely names than a year or day
+_DOUBTFUL = re.compile(r"\bGrad\b|\b[ad]\b")  # German for degree, and a year or a day to Pint
 _LIKELY = r"(?:[pnµμumckMG]?(?:m|g|s|rad|N|J|Hz|W|eV)|deg|°|in|ft|lb|min|rev|turn|%)"
 _LIKELY_PRODUCT = re.compile(
     rf"(?:1/)?{_LIKELY}(?:(?:[ */·]{_LIKELY})|\^-?\d|-\d|⁻?[¹²³]|/h)*|mph|inch(?:es)?"
@@ -144,8 +145,7 @@ def from_pint(text: str) -> Unit:
     if zero.magnitude or any(power % 1 for _, power in root.unit_items()):
         raise ValueError(f"{text} is not a multiple of an SI unit: convert the values yourself")
     names = [name for name, _ in one.unit_items()]
-    usual = {prefix + name for prefix in _PREFIXES for name in _ABBREVIATED}
-    if not all(name in usual or (len(name) > 3 and name in spelt) for name in names):
+    if not all(name in _ABBREVIATED or (len(name) > 3 and name in spelt) for name in names):
         raise unknown
     powers = {_BASES.get(name, name): int(power) for name, power in root.unit_items()}
     scale = Fraction(root.magnitude) / Fraction(1000) ** powers.get("kg", 0)  # Pint's root is g

@@ -19,6 +19,7 @@ PADDED = {"crossing": "crossing_time", "impact": "impact_time"}  # NaN in the se
 CONTACT = ("contact", "impulse")  # a gap takes part in an impact if either is nonzero
 TABLES = {"samples": "time", "impacts": "impact", "crossings": "crossing", "starts": None}
 DELIMITERS = {".": ",", ",": ";"}  # by decimal mark
+_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 # A spreadsheet leaves text alone if it begins with a letter and is no truth value or date.
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
@@ -72,7 +73,9 @@ def write_csv(
     header = [_title(result[name], switch("units", units)) for name in names]
     text = [result[name].values.ravel() for name in names if result[name].dtype.kind in "UOT"]
     plain = all(str(cell).isascii() for cell in itertools.chain(header, *text))
-    form = {"index": False, "sep": DELIMITERS[decimal], "decimal": decimal}
+    form: dict[str, Any] = {"index": False, "sep": DELIMITERS[decimal]}
+    if decimal == ",":
+        form["float_format"] = _with_comma
     # Without a byte order mark, Excel takes UTF-8 for the local code page.
     with path.open("w", encoding="utf-8" if plain else "utf-8-sig", newline="") as file:
         pd.DataFrame(columns=header).to_csv(file, **form)
@@ -128,6 +131,12 @@ def _joined(result: xr.Dataset, spans: set[frozenset[Any]], whole: bool) -> set[
 def _title(array: xr.DataArray, units: bool) -> str:
     unit = array.attrs.get("units", "1") if units else "1"
     return _as_text(array.name) + (f" ({unit})" if unit != "1" else "")
+
+
+def _with_comma(value: float) -> str:
+    """1,125 could be taken for a thousand and more, so it is written 1,1250."""
+    text = str(value).replace(".", ",")
+    return text + "0" * bool(_LIKE_THOUSANDS.fullmatch(text))
 
 
 def _rows(part: xr.Dataset, dims: list[Any], every_start: bool) -> Iterator[pd.DataFrame]:

@@ -56,7 +56,7 @@ class Common:
                 raise TypeError(f"unknown argument {name!r}: only from_lagrangian takes it")
             if name not in known:
                 choices = unknown("argument", name, known + mechanical)
-                raise TypeError(f"{choices} (from {mechanical[0]} on, in from_lagrangian only)")
+                raise TypeError(f"{choices} (the last {len(mechanical)} only in from_lagrangian)")
         return cls(**{name: value for name, value in given.items() if value is not None})
 
 

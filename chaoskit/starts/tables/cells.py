@@ -13,7 +13,9 @@ from chaoskit.units import Quantity, everyday
 
 LONGEST = 1000  # characters in a number or a title
 
-_MINUS = "−–‐‑"
+_MINUS = "−–‐‑－"
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~"))}
+_TO_ASCII = _FULL_WIDTH | dict.fromkeys(map(ord, _MINUS), ord("-"))
 _DIGITS = r"[-+]?[.,]?\d(?:[\d.,'’ ]*[\d.,])?(?:[eE][-+]?\d+)?"
 _QUANTITY = re.compile(rf"({_DIGITS})\s*(.*)", re.DOTALL)
 _DATE = rf"\d{{1,4}}([-/.{_MINUS}])\d\d?\1\d{{1,4}}(?:[T\s][^\0]*)?|\d\d?:\d\d[^\0]*"
@@ -38,8 +40,8 @@ def tidy(cell: str) -> str:
 
 
 def _plain(cell: str) -> str:
-    """With ordinary minus signs and spaces."""
-    return cell if cell.isascii() else re.sub(r"\s", " ", re.sub(f"[{_MINUS}]", "-", cell))
+    """With ordinary minus signs, spaces and digits."""
+    return cell if cell.isascii() else re.sub(r"\s", " ", cell).translate(_TO_ASCII)
 
 
 def unguarded(cell: str) -> str:

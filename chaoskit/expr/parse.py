@@ -6,7 +6,7 @@ import operator
 import re
 import unicodedata
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from chaoskit.checks import quoted, unknown
@@ -47,6 +47,15 @@ def folded(name: str) -> str:
     return "".join(parts)
 
 
+def spelt_as(name: str, known: Collection[str]) -> str:
+    """The one known name that is `name` in another form of its letters, or else `name`.
+
+    Python itself turns the keyword ℓ into l, and keyboards differ in which µ they type.
+    """
+    alike = [] if name in known else [other for other in known if folded(other) == folded(name)]
+    return alike[0] if len(alike) == 1 else name
+
+
 def formula(text: str, names: Mapping[str, Node]) -> Node:
     """The graph of arithmetic on numbers, `names` and the common functions.
 
@@ -68,11 +77,9 @@ def formula(text: str, names: Mapping[str, Node]) -> Node:
             case ast.Constant(value=int() | float() as value):
                 return as_node(value)
             case ast.Name():
-                name = as_typed(part)
-                alike = [name] if name in known else [k for k in known if folded(k) == folded(name)]
-                if len(alike) != 1:
+                if (name := spelt_as(as_typed(part), known)) not in known:
                     raise ValueError(unknown("name", name, known))
-                return known[alike[0]]
+                return known[name]
             case ast.UnaryOp(op=op, operand=operand) if type(op) in OPERATORS:
                 return OPERATORS[type(op)](build(operand))
             case ast.BinOp(left=left, op=op, right=right) if type(op) in OPERATORS:

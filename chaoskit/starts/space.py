@@ -9,6 +9,7 @@ import xarray as xr
 
 from chaoskit.checks import closest, finite, quoted, unknown, warn
 from chaoskit.expr.graph import TIME
+from chaoskit.expr.parse import spelt_as
 from chaoskit.quantities import in_own_unit
 from chaoskit.results.schema import INITIAL, LABEL, LABELS, PARAMETER, RESERVED, ROLE
 from chaoskit.results.storage import unstacked
@@ -48,7 +49,7 @@ class Space:
             source = dataset.variables[key]
             dims = [in_result[str(dim)] for dim in source.dims]
             from_table = source.attrs.get(ANY_CASE)
-            name = matching(str(key), meaning) if from_table else str(key)
+            name = matching(str(key), meaning) if from_table else spelt_as(str(key), meaning)
             if name not in meaning:
                 values = (
                     self._in_own_unit("energy", source) if name == "energy_0" else source.values
@@ -79,6 +80,7 @@ class Space:
         speeds(model, self.values)
 
     def coordinate_name(self, name: str) -> str:
+        name = spelt_as(name, meanings(self.model))
         return f"{name}_0" if name in self.model.variables else name
 
     def _in_own_unit(self, name: str, source: xr.Variable) -> np.ndarray:

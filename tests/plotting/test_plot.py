@@ -274,3 +274,12 @@ def test_only_a_small_matrix_is_written_out(copies, numbers):
     ax = ck.plot(found.assign_coords(names))
     assert sum(text.get_gid() != "caption" for text in ax.texts) == numbers
     assert ax.yaxis_inverted()
+
+
+def test_a_parameter_named_scale_is_swept_like_any_other(flips):
+    """`boundary_dimension` has a dimension of that name too."""
+    renamed = flips.rename(theta2_0="scale")
+    renamed["scale"].attrs.update(role="parameter", long_name="scale", units="1")
+    ax = ck.plot(renamed)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("initial θ₁ (rad)", "scale")
+    assert len(ax.images) + len(ax.collections) == 1 and not ax.lines

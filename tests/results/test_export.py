@@ -64,3 +64,70 @@ def test_a_label_stays_text_in_a_spreadsheet(exported, tmp_path):
 
     rows[["label", "theta1_0"]].to_csv(tmp_path / "back.csv", index=False)
     assert ck.read_starts(tmp_path / "back.csv").label.values.tolist() == guarded + plain
+
+
+@pytest.fixture
+def shaped(tmp_path):
+    def write(result, **form):
+        export.write_csv(result, tmp_path / "out.csv", **form)
+        return tmp_path / "out.csv"
+
+    return write
+
+
+def test_impacts_are_a_table_of_their_own(shaped):
+    motion = ck.simulate(ck.JackBox(), {"theta_jack": [0.1, 0.2]}, 1, times=3)
+    rows = pd.read_csv(shaped(motion, table="impacts", units=True))
+    hit = motion.impulse.values > 0
+    starts, impacts, gaps = np.nonzero(hit)
+    assert len(rows) == hit.sum() >= motion.impact_count.sum() > 0
+    assert not rows.isna().any(axis=None) and "time (s)" not in rows
+    assert rows["gap"].tolist() == motion.gap.values[gaps].tolist()
+    np.testing.assert_allclose(rows["theta_jack_0 (rad)"], motion.theta_jack_0[starts], 1e-15)
+    np.testing.assert_allclose(rows["impulse (N s)"], motion.impulse.values[hit], 1e-15)
+    times = motion.impact_time.values[starts, impacts]
+    np.testing.assert_allclose(rows["impact_time (s)"], times, 1e-15)
+
+    samples = pd.read_csv(shaped(motion, table="samples"))
+    assert len(samples) == 6 and "impulse" not in samples and not samples.isna().any(axis=None)
+    assert len(pd.read_csv(shaped(motion, table="starts"))) == 2
+
+
+def test_crossings_are_a_table_of_their_own(shaped):
+    cut = ck.poincare(POINT, {"theta1": [0.0, 1.0]}, 10, section="theta1 - 0.5")
+    rows = pd.read_csv(shaped(cut, table="crossings", columns=["crossing_time", "omega2"]))
+    assert list(rows) == ["theta1_0", "crossing", "crossing_time", "omega2"]
+    assert rows["theta1_0"].tolist() == [1] * int(cut.crossing_count[1])
+    np.testing.assert_allclose(rows["omega2"], cut.omega2[1].dropna("crossing"), 1e-15)
+
+
+def test_chosen_columns_follow_the_axes_that_they_lie_along(shaped):
+    motion = ck.simulate(POINT, {"theta1": [0.5, 1.0]}, 1, times=3)
+    file = shaped(motion, columns=["omega2", "theta1"], units=True, decimal=",")
+    rows = pd.read_csv(file, sep=";", decimal=",")
+    assert list(rows) == ["theta1_0 (rad)", "time (s)", "omega2 (rad/s)", "theta1 (rad)"]
+    np.testing.assert_allclose(rows["omega2 (rad/s)"], motion.omega2.values.ravel(), 1e-15)
+
+
+@pytest.mark.parametrize("decimal", [".", ","])
+@pytest.mark.parametrize("columns", [["theta1_0"], ["label", "theta1_0", "l2"]])
+def test_exported_starts_read_back_with_every_digit(shaped, decimal, columns):
+    given = {"label": ["007", "a; b, c"], "theta1": [1.125, -2.375], "l2": [1 / 3, 1e-7 + 1]}
+    flips = ck.flip_time(POINT, pd.DataFrame(given), 0.1)
+    back = ck.read_starts(shaped(flips, columns=columns, units=True, decimal=decimal), POINT)
+    for name in columns:
+        assert back[name].values.tolist() == given[name.removesuffix("_0")]
+
+
+@pytest.mark.parametrize(
+    ("form", "message"),
+    [
+        ({"table": "impacts"}, "unknown table .* Choose from: starts"),
+        ({"columns": ["flip_tim"]}, "did you mean 'flip_time'"),
+        ({"columns": []}, "columns is empty"),
+        ({"decimal": ";"}, "decimal must be"),
+    ],
+)
+def test_a_wrong_form_is_refused(shaped, form, message):
+    with pytest.raises(ValueError, match=message):
+        shaped(ck.flip_time(POINT, {"theta1": 0.1}, 1), **form)

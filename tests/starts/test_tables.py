@@ -1,11 +1,16 @@
 """Tables as people save them give the clean table's starts, or say where they are ambiguous."""
 
 import math
+import sys
 
+import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
 import chaoskit as ck
+from chaoskit.starts.space import Space
+from chaoskit.starts.tables import layout, text
 
 CLEAN = "label,theta1 (deg),m2\n007,120,1.5\nMüller,-45.5,2\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
@@ -55,6 +60,9 @@ SAME = {
     "unit as a suffix": CLEAN.replace(" (deg)", "_deg").replace("m2", "m2 / kg"),
     "wide brackets": CLEAN.replace("(deg)", "（deg）"),
     "guarded labels": CLEAN.replace("007", "'007").replace("Müller", '="Müller"'),
+    "spaces before units": "# label theta1 (deg) m2 (kg)\n007 120 1.5\nMüller -45.5 2\n",
+    "full-width digits": CLEAN.replace("-45.5", "－４５．５"),
+    "titles in single quotes": CLEAN.replace("m2", "'m2'"),
     "header again": CLEAN.replace("Müller", "label,theta1 (deg),m2\nMüller"),
 }
 
@@ -75,6 +83,16 @@ def test_each_form_gives_the_clean_starts(read, form):
         ("Title\nm,g\n1,9.81\n", {"m": [1], "g": [9.81]}),
         ("Run ID,specimen,x\n1,007,1\n", {"run_id": ["1"], "specimen": ["007"], "x": [1]}),
         (",x\n4,1\n9,2\n", {"index": ["4", "9"], "x": [1, 2]}),
+        ("label\tx (deg)\nrun A\t180\n", {"label": ["run A"], "x": [math.pi]}),
+        ("label, x (deg)\nrun A, 180\n", {"label": ["run A"], "x": [math.pi]}),
+        ("test rig\tx\nrig 1\t2\n", {"test_rig": ["rig 1"], "x": [2]}),
+        ("label x\ty\na 1\t2\n", {"label": ["a"], "x": [1], "y": [2]}),
+        ("x,y\nm,g\n1,2\n", {"x": [1], "y": [0.002]}),
+        ("x,y\nnm,ft\n1,10\n", {"x": [1e-9], "y": [3.048]}),
+        ("w (rad·s⁻¹),g (ms-2)\n1,2\n", {"w": [1], "g": [2]}),
+        ("x\n2 ft\n3in\n", {"x": [0.6096, 0.0762]}),
+        ("x,y\n1,2\n#3,4\n5,6\n", {"x": [1, 5], "y": [2, 6]}),
+        ("rig,x\nA,1\n# B,2\n", {"rig": ["A"], "x": [1]}),
         ('name,x\n"#1",1\n"a,\nb",2\n', {"name": ["#1", "a,\nb"], "x": [1, 2]}),
     ],
 )
@@ -102,6 +120,13 @@ def test_values(read, content, expected):
         ("x,x (m)\n1,2\n", "'x' is there twice"),
         ("x,,y\n1,2,3\n", "column 2 has values but no name"),
         ("name,x\n#1,2\nb,3\n", "row 2, column 'name': '#1' may be a label or begin a comment"),
+        ("pendulum,theta1\nA,1\n#2,2\nC,3\n", "row 3, column 'pendulum': '#2' may be a label"),
+        ("colour;x\nred;1\n#ff0000;2\n", "row 3, column 'colour': '#ff0000' may be a label"),
+        ("rig,x\n#1,1\n#2,2\n", "a row that begins with # is a comment"),
+        ("x,l1/l2\n1,2\n", "may be a ratio"),
+        ("x,y\n1 m,2\n3 kg,4\n", "row 3, column 'x': the unit kg cannot be converted to m"),
+        ('x,name\n1,"a\n2,"b\n3,c\n', "row 2 opens a quotation"),
+        ('x,name\n1,"a\nb"\n2,"c\r\nd"\n?,e\n', "row 6, column 'x'"),
         ("name,x\na,2\nTotal,2\n", "row 3, column 1: 'Total'"),
         ('x,name\n1,"a\n2,b\n', "row 2 opens a quotation"),
         ("1,2\n3,4\n", "no row of column names"),
@@ -138,3 +163,78 @@ def test_an_exported_result_is_not_taken_for_starts(tmp_path, analysis):
     path = ck.save(analysis(ck.DoublePendulum(), {"theta1": [0.1, 2.5]}, 1), tmp_path / "out.csv")
     with pytest.raises(ValueError, match="an exported result"):
         ck.read_starts(path)
+
+
+@pytest.mark.parametrize(
+    ("title", "message"),
+    [
+        *((f"theta2{prime}", "the velocity of theta2 is called omega2") for prime in "'’′"),
+        *((title, "unknown") for title in ["theta2''", 'theta2"', "θ̇2", "-theta2", "theta2²"]),
+    ],
+)
+def test_a_derivative_is_not_taken_for_the_angle(read, title, message):
+    with pytest.raises(ValueError, match=message):
+        Space(ck.DoublePendulum(), read(f"theta1,{title}\n1,2\n"))
+
+
+@pytest.mark.parametrize("title", ["omega", "theta", "mass", "thta", "L"])
+def test_padded_numbers_do_not_make_a_slip_a_label(read, title):
+    with pytest.raises(ValueError, match=f"unknown variable or parameter .* '{title}'"):
+        Space(ck.DoublePendulum(), read(f"theta1,{title}\n1,010\n2,020\n"))
+
+
+def test_padded_numbers_under_a_known_name_are_values(read):
+    space = Space(ck.DoublePendulum(), read("g,specimen\n010,010\n020,020\n"))
+    assert space.values["g"].values.tolist() == [10, 20]
+    assert space.labels["specimen"].values.tolist() == ["010", "020"]
+
+
+def test_a_cell_without_the_unit_of_its_neighbours_is_warned_of(read):
+    with pytest.warns(ck.ChaoskitWarning, match="cells in cm and cells without a unit"):
+        assert columns(read("x\n50 cm\n3\n")) == {"x": [0.5, 3]}
+
+
+def test_a_late_decimal_comma_puts_earlier_cells_in_doubt(read, monkeypatch):
+    monkeypatch.setattr(text, "BLOCKS", (256, 64))
+    with pytest.raises(ValueError, match=r"row 302, column 'x': '1\.234' may be"):
+        read("x;y\n" + "1;2\n" * 300 + "1.234;2\n" + "1;2\n" * 300 + "1;0,5\n")
+
+
+def test_a_long_table_keeps_every_digit_and_reports_its_progress(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "BLOCKS", (2**14, 2**10))
+    values = np.random.default_rng(0).normal(size=(5000, 2)) * [1, 1e-200]
+    pd.DataFrame(values, columns=["x", "y"]).to_csv(tmp_path / "long.csv", index=False)
+    shares = []
+    starts = ck.read_starts(tmp_path / "long.csv", progress=shares.append)
+    np.testing.assert_array_equal(np.column_stack([starts.x, starts.y]), values)
+    assert shares == sorted(shares) and len(set(shares)) > 10 and shares[-1] == 1
+
+
+def calls_to_read(read, content):
+    """The number of function calls in this thread, which a busy machine does not change."""
+    calls = []
+    sys.setprofile(lambda *_: calls.append(None))
+    try:
+        read(content)
+    finally:
+        sys.setprofile(None)
+    return len(calls)
+
+
+@pytest.mark.parametrize("row", ["1.5,note\n", '1.5,"two\nlines, and ""quotes"""\n'])
+def test_regular_rows_are_left_to_pandas(read, row):
+    few, many = (calls_to_read(read, "x,note\n" + row * n) for n in (1000, 20_000))
+    assert many < 1.1 * few
+
+
+def test_notes_of_several_lines_are_read_once_where_pandas_cannot_help(read, monkeypatch):
+    looked_at, is_closed = [], layout._is_closed
+
+    def counting(record, delimiter):
+        looked_at.append(len(record))
+        return is_closed(record, delimiter)
+
+    monkeypatch.setattr(layout, "_is_closed", counting)
+    content = "x,note\n" + 'pi/2,"two\nlines"\n' * 2000
+    assert columns(read(content)) == {"x": [math.pi / 2] * 2000, "note": ["two\nlines"] * 2000}
+    assert 0 < sum(looked_at) <= len(content)

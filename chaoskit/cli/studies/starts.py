@@ -11,6 +11,7 @@ import xarray as xr
 import chaoskit as ck
 from chaoskit.checks import count, unknown
 from chaoskit.cli.values import Axis, about, together
+from chaoskit.expr.parse import spelt_as
 from chaoskit.limits import check_memory
 from chaoskit.quantities import system_unit
 from chaoskit.results.schema import LABEL, ROLE
@@ -23,8 +24,9 @@ from chaoskit.units import Quantity, convert, unit_named
 def check_names(system: System, names: Iterable[str]) -> None:
     """Refuse a name that the system lacks: Python would take some of them for labels."""
     known = system.variables + system.model.parameters
-    for name, times in Counter(names).items():
-        if name not in known and name.removesuffix("_0") not in system.variables:
+    accepted = meanings(system.model)
+    for name, times in Counter(spelt_as(name, accepted) for name in names).items():
+        if name not in accepted:
             raise ValueError(unknown(f"variable or parameter of {system.name}", name, known))
         if times > 1:
             raise ValueError(f"{name} is given twice: set it, sweep it or draw it, but only one")
@@ -32,12 +34,13 @@ def check_names(system: System, names: Iterable[str]) -> None:
 
 def in_system_units(system: System, given: Mapping[str, Any]) -> dict[str, Any]:
     """`given` with each fixed value, axis, range and energy as numbers in the system's unit."""
+    meaning = meanings(system.model)
 
     def numbers(name: str, written: Any) -> Any:
         def converted(entry: Quantity) -> float:
             if not entry.unit:
                 return entry.value
-            own = meanings(system.model).get(name, name)
+            own = meaning.get(spelt_as(name, meaning), name)
             unit = system_unit(system.model, own, entry.unit)
             # As in a formula, deg may stand for deg/s or deg/s^2.
             if unit.startswith("rad/") and unit_named(entry.unit).si_name == "rad":

@@ -56,6 +56,10 @@ def any_numeric(packed: str) -> bool:
     return bool(_NUMERIC.search(packed))
 
 
+def count_numeric(packed: str) -> int:
+    return len(_NUMERIC.findall(packed))
+
+
 def looks_numeric(cell: str) -> bool:
     return bool(_NUMERIC.match(f"\0{cell}"))
 
@@ -82,7 +86,7 @@ def read_quantity(cell: str, marks: set[str]) -> Quantity:
     if len(cell) > LONGEST or not looks_numeric(cell):
         raise ValueError(f"{quoted(cell)} is not a number")
     match = _QUANTITY.fullmatch(text)
-    if match and (not match[2] or (match[2][0] not in "-1" and everyday(match[2]))):
+    if match and (not match[2] or (match[2][0] not in "-1/" and everyday(match[2]))):
         found = Quantity(_digits(match[1], marks), match[2])
     else:
         # 1-2 is more likely a range, or a spreadsheet's idea of a date, than a difference.
@@ -98,6 +102,11 @@ def read_quantity(cell: str, marks: set[str]) -> Quantity:
     if not math.isfinite(found.value):
         raise ValueError(f"{quoted(cell)} is not a finite number")
     return found
+
+
+def unmistakable(number: str) -> str:
+    """A number with a decimal point, written so that 1.125 cannot be taken for thousands."""
+    return number + "0" * bool(_EITHER.fullmatch(number))
 
 
 def _digits(text: str, marks: set[str]) -> float:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chaoskit.checks import quoted, warn
-from chaoskit.starts.tables.cells import looks_numeric, read_quantity, unpack
+from chaoskit.starts.tables.cells import count_numeric, read_quantity, unpack
 from chaoskit.starts.tables.table import Column, Table
 from chaoskit.units import convert, unit_named
 
@@ -54,7 +54,8 @@ def read_numbers(table: Table, column: Column, unit: str, wanted: Callable[[str]
                 try:
                     values[i] = value_of(cell)
                 except ValueError as error:
-                    raise ValueError(f"row {rows[i]}, {where}: {error}{_hint(column)}") from None
+                    hint = _hint(column, sum(map(len, table.rows)))
+                    raise ValueError(f"row {rows[i]}, {where}: {error}{hint}") from None
         else:
             bare += bool(values.any())
         parts.append(values)
@@ -88,7 +89,7 @@ def _check_against_header(cell: str, own: str, unit: str) -> None:
         raise ValueError(f"{quoted(cell)} is in radians, but the header gives another unit")
 
 
-def _hint(column: Column) -> str:
-    cells = unpack(column.packed)[:1000]
-    mostly_text = 2 * sum(map(looks_numeric, cells)) <= len(cells) and any(cells)
+def _hint(column: Column, rows: int) -> str:
+    text = column.packed.count("\0") - count_numeric(column.packed)
+    mostly_text = 2 * text >= rows and bool(column.packed.strip("\0"))
     return "; if the column is a label, name it label, name or id" * mostly_text

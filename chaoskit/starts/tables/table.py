@@ -123,12 +123,11 @@ def _read(source: TextTable | SheetTable, bar: Progress) -> Table:
     if (marks := _marks(columns) | seen) - {mark}:  # then a cell such as 1.234 is in doubt
         blocks, columns = read([False] * width)
         marks = _marks(columns)
-    _check_first_column(columns[0], blocks)
-    named = [
-        column
-        for place, column in enumerate(columns)
-        if not _is_filler(column, place, sum(len(block.rows) for block in blocks))
-    ]
+    _check_comments(columns[0], blocks)
+    numbers = np.concatenate([block.rows for block in blocks])
+    named = [c for place, c in enumerate(columns) if not _is_filler(c, place, len(numbers))]
+    if named and len(numbers) > 1:
+        _check_last_row(named[0], numbers[-1])
     return Table(named, [block.rows for block in blocks], marks, bar.update)
 
 
@@ -163,7 +162,7 @@ def _is_filler(column: Column, place: int, rows: int) -> bool:
     return False
 
 
-def _check_first_column(first: Column, blocks: list[Block]) -> None:
+def _check_comments(first: Column, blocks: list[Block]) -> None:
     """Refuse a row that would be dropped or kept on a guess."""
     for block in blocks if first.is_label else []:
         for row in block.doubtful:
@@ -172,12 +171,13 @@ def _check_first_column(first: Column, blocks: list[Block]) -> None:
                     f"row {row.number}, column {quoted(first.title)}: {quoted(row.cells[0])} may "
                     "be a label or begin a comment: put the label in quotes, or a space after the #"
                 )
-    rows = np.concatenate([block.rows[-2:] for block in blocks])
-    last = next((block.columns[0] for block in reversed(blocks) if len(block.rows)), None)
-    if len(rows) > 1 and isinstance(last, str):
-        cell = last.rpartition("\0")[2]
-        if cell.lower().rstrip(":") in SUMMARIES:
-            raise ValueError(
-                f"row {rows[-1]}, column 1: {cell!r} looks like a summary of the rows above: "
-                "delete the row, or rename it"
-            )
+
+
+def _check_last_row(first: Column, number: int) -> None:
+    last = next(piece for piece in reversed(first.pieces) if len(piece))
+    cell = last.rpartition("\0")[2] if isinstance(last, str) else ""
+    if cell.lower().rstrip(":") in SUMMARIES:
+        raise ValueError(
+            f"row {number}, column 1: {cell!r} looks like a summary of the rows above: "
+            "delete the row, or rename it"
+        )

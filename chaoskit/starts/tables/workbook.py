@@ -5,15 +5,16 @@ import itertools
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 from chaoskit.checks import unknown
 from chaoskit.limits import check_memory
 from chaoskit.starts.tables.blocks import Block, from_rows
-from chaoskit.starts.tables.cells import tidy
+from chaoskit.starts.tables.cells import tidy, unmistakable
 from chaoskit.starts.tables.layout import COMMENT, PREAMBLE, Layout, NoHeader, Row, find_layout
+from chaoskit.starts.tables.names import is_label_name
 from chaoskit.units import is_likely_unit
 
 BLOCK = 2**11  # rows
@@ -83,7 +84,7 @@ class SheetTable:
                 return
             yield from some
 
-    def _rows(self, sheet: str) -> Iterator[Row]:
+    def _rows(self, sheet: str, labels: Collection[int] = ()) -> Iterator[Row]:
         computed = enumerate(self._cells(self.values, sheet), 1)  # read only as far as needed
         for number, cells in enumerate(self._cells(self.formulas, sheet), 1):
             if formulas := [i for i, cell in enumerate(cells) if cell.data_type == "f"]:
@@ -93,7 +94,7 @@ class SheetTable:
                         f"row {number} has a formula that was never computed: "
                         "open the workbook in a spreadsheet, and save it"
                     )
-            texts = list(map(_text, cells)) or [""]
+            texts = [_text(cell, place in labels) for place, cell in enumerate(cells)] or [""]
             # A sheet has no quotes to tell the label #2 by, so it is one if its row goes on.
             is_label = texts[0][1:2].strip() and any(texts[1:])
             yield Row(number, texts, bool(COMMENT.match(texts[0])) and not is_label)
@@ -103,7 +104,9 @@ class SheetTable:
     ) -> Iterator[Block]:
         """The body, as text."""
         width = len(self.layout.header.cells)
-        rows = itertools.islice(self._rows(self.sheet), self.layout.sample[0].number - 1, None)
+        labels = {place for place, title in enumerate(self.layout.titles) if is_label_name(title)}
+        first = self.layout.sample[0].number
+        rows = itertools.islice(self._rows(self.sheet, labels), first - 1, None)
         while some := list(itertools.islice(rows, BLOCK)):
             for row in some:
                 row.cells.extend([""] * (width - len(row.cells)))
@@ -111,7 +114,7 @@ class SheetTable:
             report(some[-1].number / self.length)
 
 
-def _text(cell: Any) -> str:
+def _text(cell: Any, is_label: bool) -> str:
     value = cell.value
     if isinstance(value, bool) or not isinstance(value, int | float):
         return "" if value is None else tidy(str(value).replace("\0", ""))
@@ -121,4 +124,5 @@ def _text(cell: Any) -> str:
     # A format such as 0.0"°" shows a unit that the value lacks.
     unit = re.sub(r'["\\]', "", re.sub(r"^(?:General|[#0.,E+]+)", "", shape)).strip()
     is_unit = unit and unit not in ("%", "-") and is_likely_unit(unit)
-    return f"{value!r} {unit}" if is_unit else repr(value)
+    digits = repr(value) if is_label else unmistakable(repr(value))
+    return f"{digits} {unit}" if is_unit else digits

@@ -10,58 +10,10 @@ from chaoskit.expr import parse
 from chaoskit.expr.graph import evaluate, named
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=300)
-PIECES = [
-    "x",
-    "ϕ",
-    "_0",
-    "pi",
-    "π",
-    "deg",
-    "°",
-    "rad",
-    "/s",
-    "cm",
-    "sin",
-    "sqrt",
-    "atan2",
-    "log",
-    "exp",
-    "pow",
-    "lambda",
-    "if",
-    "True",
-    "0",
-    "1",
-    "9",
-    "2.5",
-    "1e308",
-    "1e-320",
-    "1j",
-    "0x",
-    ".",
-    ",",
-    "+",
-    "-",
-    "−",
-    "*",
-    "/",
-    "**",
-    "^",
-    "%",
-    "(",
-    ")",
-    "[",
-    "]",
-    "'",
-    '"',
-    "#",
-    "\\",
-    "=",
-    "<",
-    ":",
-    "²",
-    "₁",
-]
+PIECES = r"""
+    x ϕ _0 pi π deg ° rad /s cm sin sqrt atan2 log exp pow lambda if True 0 1 9 2.5 1e308 1e-320
+    1j 0x . , + - − * / ** ^ % ( ) [ ] ' " # \ = < : ² ₁
+""".split()  # noqa: SIM905
 TEXT = st.text(max_size=30) | st.lists(st.sampled_from([*PIECES, " ", "\n", "\0"])).map("".join)
 
 

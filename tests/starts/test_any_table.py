@@ -41,9 +41,8 @@ def nearly_regular(draw):
     titles = draw(st.lists(st.sampled_from(["x", "y", "label", "rig"]), min_size=1, unique=True))
     delimiter, end = draw(st.sampled_from(",;\t |")), draw(st.sampled_from(["\n", "\r\n", "\r"]))
     number = draw(st.sampled_from(["3", "-2.5", "0,5"]))
-    rows = [
-        [number if len(t) == 1 else "a" for t in titles] for _ in range(draw(st.integers(1, 9)))
-    ]
+    clean = [number if title in "xy" else "a" for title in titles]
+    rows = [list(clean) for _ in range(draw(st.integers(1, 9)))]
     for _ in range(draw(st.integers(0, 3))):
         row, place = draw(st.sampled_from(rows)), draw(st.integers(0, len(titles)))
         row[place : place + 1] = draw(st.lists(st.sampled_from(ODD_CELLS), max_size=1))

@@ -87,6 +87,9 @@ def test_each_form_gives_the_clean_starts(read, form):
         ("label, x (deg)\nrun A, 180\n", {"label": ["run A"], "x": [math.pi]}),
         ("test rig\tx\nrig 1\t2\n", {"test_rig": ["rig 1"], "x": [2]}),
         ("label x\ty\na 1\t2\n", {"label": ["a"], "x": [1], "y": [2]}),
+        ('name x\n"rod (a)" 1\n', {"name": ["rod (a)"], "x": [1]}),
+        ("My pendulums\nx 1 (cm);y\n1;2\n", {"x1": [0.01], "y": [2]}),
+        ("My pendulums\nx 1\n1\n", {"x1": [1]}),
         ("x,y\nm,g\n1,2\n", {"x": [1], "y": [0.002]}),
         ("x,y\nnm,ft\n1,10\n", {"x": [1e-9], "y": [3.048]}),
         ("w (rad·s⁻¹),g (ms-2)\n1,2\n", {"w": [1], "g": [2]}),
@@ -123,6 +126,7 @@ def test_values(read, content, expected):
         ("pendulum,theta1\nA,1\n#2,2\nC,3\n", "row 3, column 'pendulum': '#2' may be a label"),
         ("colour;x\nred;1\n#ff0000;2\n", "row 3, column 'colour': '#ff0000' may be a label"),
         ("rig,x\n#1,1\n#2,2\n", "a row that begins with # is a comment"),
+        ("rig,x\n1st,2\n", "row 2, column 'rig': .* if the column is a label, name it"),
         ("x,l1/l2\n1,2\n", "may be a ratio"),
         ("x,y\n1 m,2\n3 kg,4\n", "row 3, column 'x': the unit kg cannot be converted to m"),
         ('x,name\n1,"a\n2,"b\n3,c\n', "row 2 opens a quotation"),
@@ -152,7 +156,9 @@ def test_a_misspelt_column_is_neither_zero_nor_a_label(read, cell):
         ck.flip_time(ck.DoublePendulum(), read(f"theta1,thetta2\n1,{cell}\n"), 1)
 
 
-@pytest.mark.parametrize("title", ["Theta 1 (°)", "θ1 (deg)", "θ₁ (deg)", "Θ 1_0 [deg]"])
+@pytest.mark.parametrize(
+    "title", ["Theta 1 (°)", "θ1 (deg)", "θ₁ (deg)", "Θ 1_0 [deg]", r"$\theta_{1}$ (deg)"]
+)
 def test_names_as_the_plots_write_them(read, title):
     found = ck.flip_time(ck.DoublePendulum(), read(f"{title},ω1\n90,2\n"), 1)
     assert (found.theta1_0.item(), found.omega1_0.item()) == (math.pi / 2, 2)

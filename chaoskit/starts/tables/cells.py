@@ -56,10 +56,6 @@ def any_numeric(packed: str) -> bool:
     return bool(_NUMERIC.search(packed))
 
 
-def count_numeric(packed: str) -> int:
-    return len(_NUMERIC.findall(packed))
-
-
 def looks_numeric(cell: str) -> bool:
     return bool(_NUMERIC.match(f"\0{cell}"))
 

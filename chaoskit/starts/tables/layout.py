@@ -62,8 +62,8 @@ def split_rows(lines: Iterable[str], delimiter: str, first: int, strict: bool) -
 
     def noted() -> Iterator[str]:
         for line in lines:
-            if delimiter == " ":
-                line = _NO_GAP.sub("", line.strip().replace("\t", " ")) + "\n"
+            if delimiter == " " and not record:
+                line = _single_spaced(line)
             record.append(line)
             yield line
 
@@ -78,6 +78,13 @@ def split_rows(lines: Iterable[str], delimiter: str, first: int, strict: bool) -
     except csv.Error as error:
         if strict:
             raise ValueError(f"row {number} cannot be read ({error}): check its quotes") from None
+
+
+def _single_spaced(line: str) -> str:
+    """A line whose columns are parted by any white space. What is in quotes stays as it is."""
+    parts = line.strip().split('"')
+    parts[::2] = [_NO_GAP.sub("", part.replace("\t", " ")) for part in parts[::2]]
+    return '"'.join(parts) + "\n"
 
 
 def _is_closed(record: str, delimiter: str) -> bool:
@@ -138,13 +145,17 @@ def _fit(header: Row, below: Row) -> tuple[int, bool, int, int, bool]:
 def _spaces_delimit(
     header: Row, below: Row, pairs: Mapping[str, Mapping[int, tuple[Row, Row]]]
 ) -> bool:
-    """Prose, titles and labels split at spaces too, so spaces count only if nothing else fits."""
+    """Prose, titles and labels split at spaces too, so spaces count only if nothing else fits.
+
+    What spaces make a row of numbers may be the header, as ``Theta 1;Theta 2`` beneath a title is.
+    """
     if not len(header.cells) == len(below.cells) > 1:
         return False
-    for delimiter, found in pairs.items():
-        if delimiter != " " and header.number in found:
-            titles, cells = (row.cells for row in found[header.number])
-            if len(titles) == len(cells) > 1:
+    for delimiter in [other for other in pairs if other != " "]:
+        for number in pairs[delimiter].keys() & {header.number, below.number}:
+            titles, cells = (row.cells for row in pairs[delimiter][number])
+            fits = len(titles) == len(cells) and (len(cells) > 1 or " " not in cells[0])
+            if fits and '"' not in "".join(titles):
                 return delimiter == "\t" and any(map(_hides_a_column, titles, cells))
     return True
 

@@ -67,8 +67,12 @@ def meanings(model: Model) -> dict[str, str]:
 
 
 def matching(name: str, known: Collection[str]) -> str:
-    """The one known name that is `name` in some letter case, or else `name`."""
-    alike = [other for other in known if folded(other).lower() == folded(name).lower()]
+    """The one known name that is `name` in some letter case or with a subscript, or else `name`."""
+
+    def key(text: str) -> str:
+        return re.sub("_+(?=[1-9])", "", folded(text).lower())
+
+    alike = [other for other in known if key(other) == key(name)]
     return alike[0] if len(alike) == 1 and name not in known else name
 
 

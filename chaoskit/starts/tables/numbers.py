@@ -8,9 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from chaoskit.checks import quoted, warn
-from chaoskit.starts.tables.cells import count_numeric, read_quantity, unpack
+from chaoskit.starts.tables.cells import read_quantity, unpack
+from chaoskit.starts.tables.names import is_quantity_name
 from chaoskit.starts.tables.table import Column, Table
 from chaoskit.units import convert, unit_named
+
+LABEL_HINT = "; if the column is a label, name it label, name or id"
 
 
 class Numbers(NamedTuple):
@@ -54,7 +57,7 @@ def read_numbers(table: Table, column: Column, unit: str, wanted: Callable[[str]
                 try:
                     values[i] = value_of(cell)
                 except ValueError as error:
-                    hint = _hint(column, sum(map(len, table.rows)))
+                    hint = "" if is_quantity_name(column.title) else LABEL_HINT
                     raise ValueError(f"row {rows[i]}, {where}: {error}{hint}") from None
         else:
             bare += bool(values.any())
@@ -87,9 +90,3 @@ def _check_against_header(cell: str, own: str, unit: str) -> None:
         raise ValueError(f"{quoted(cell)} is not in the unit that the header gives")
     if not own and re.search("pi|π", cell.lower()) and not unit_named(unit).is_si:
         raise ValueError(f"{quoted(cell)} is in radians, but the header gives another unit")
-
-
-def _hint(column: Column, rows: int) -> str:
-    text = column.packed.count("\0") - count_numeric(column.packed)
-    mostly_text = 2 * text >= rows and bool(column.packed.strip("\0"))
-    return "; if the column is a label, name it label, name or id" * mostly_text

@@ -41,7 +41,7 @@ def tables(rows: int) -> Iterator[tuple[str, str, str, dict[str, Any]]]:
         ),
     ):
         yield name, text, text, options
-    yield "units in the header", clean.replace("l2", "l2 (cm)", 1), clean, {}
+    yield "units in the header", clean.replace("theta2", "θ₂ (°)", 1), clean, {}
     yield "one cell pi/2, one comment", clean + "# by hand\npi/2,0,1,1\n", clean, {}
     notes = frame.assign(note="two\nlines").to_csv(index=False)
     yield "a note of two lines in every row", notes, notes, {}

@@ -75,18 +75,23 @@ def shaped(tmp_path):
     return write
 
 
+def assert_digits(cells, values, mark="."):
+    assert all(mark in cell for cell in cells)
+    assert [float(cell.replace(mark, ".")) for cell in cells] == list(np.asarray(values))
+
+
 def test_impacts_are_a_table_of_their_own(shaped):
     motion = ck.simulate(ck.JackBox(), {"theta_jack": [0.1, 0.2]}, 1, times=3)
-    rows = pd.read_csv(shaped(motion, table="impacts", units=True))
+    rows = pd.read_csv(shaped(motion, table="impacts", units=True), dtype=str)
     hit = motion.impulse.values > 0
     starts, impacts, gaps = np.nonzero(hit)
     assert len(rows) == hit.sum() >= motion.impact_count.sum() > 0
     assert not rows.isna().any(axis=None) and "time (s)" not in rows
     assert rows["gap"].tolist() == motion.gap.values[gaps].tolist()
-    np.testing.assert_allclose(rows["theta_jack_0 (rad)"], motion.theta_jack_0[starts], 1e-15)
-    np.testing.assert_allclose(rows["impulse (N s)"], motion.impulse.values[hit], 1e-15)
+    assert_digits(rows["theta_jack_0 (rad)"], motion.theta_jack_0[starts])
+    assert_digits(rows["impulse (N s)"], motion.impulse.values[hit])
     times = motion.impact_time.values[starts, impacts]
-    np.testing.assert_allclose(rows["impact_time (s)"], times, 1e-15)
+    assert_digits(rows["impact_time (s)"], times)
 
     samples = pd.read_csv(shaped(motion, table="samples"))
     assert len(samples) == 6 and "impulse" not in samples and not samples.isna().any(axis=None)
@@ -95,18 +100,20 @@ def test_impacts_are_a_table_of_their_own(shaped):
 
 def test_crossings_are_a_table_of_their_own(shaped):
     cut = ck.poincare(POINT, {"theta1": [0.0, 1.0]}, 10, section="theta1 - 0.5")
-    rows = pd.read_csv(shaped(cut, table="crossings", columns=["crossing_time", "omega2"]))
+    rows = pd.read_csv(
+        shaped(cut, table="crossings", columns=["crossing_time", "omega2"]), dtype=str
+    )
     assert list(rows) == ["theta1_0", "crossing", "crossing_time", "omega2"]
-    assert rows["theta1_0"].tolist() == [1] * int(cut.crossing_count[1])
-    np.testing.assert_allclose(rows["omega2"], cut.omega2[1].dropna("crossing"), 1e-15)
+    assert_digits(rows["theta1_0"], [1] * int(cut.crossing_count[1]))
+    assert_digits(rows["omega2"], cut.omega2[1].dropna("crossing"))
 
 
 def test_chosen_columns_follow_the_axes_that_they_lie_along(shaped):
     motion = ck.simulate(POINT, {"theta1": [0.5, 1.0]}, 1, times=3)
     file = shaped(motion, columns=["omega2", "theta1"], units=True, decimal=",")
-    rows = pd.read_csv(file, sep=";", decimal=",")
+    rows = pd.read_csv(file, sep=";", dtype=str)
     assert list(rows) == ["theta1_0 (rad)", "time (s)", "omega2 (rad/s)", "theta1 (rad)"]
-    np.testing.assert_allclose(rows["omega2 (rad/s)"], motion.omega2.values.ravel(), 1e-15)
+    assert_digits(rows["omega2 (rad/s)"], motion.omega2.values.ravel(), ",")
 
 
 @pytest.mark.parametrize("decimal", [".", ","])

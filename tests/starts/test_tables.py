@@ -1,7 +1,9 @@
 """Tables as people save them give the clean table's starts, or say where they are ambiguous."""
 
 import math
+import os
 import sys
+import threading
 
 import numpy as np
 import pandas as pd
@@ -214,6 +216,20 @@ def test_a_long_table_keeps_every_digit_and_reports_its_progress(tmp_path, monke
     starts = ck.read_starts(tmp_path / "long.csv", progress=shares.append)
     np.testing.assert_array_equal(np.column_stack([starts.x, starts.y]), values)
     assert shares == sorted(shares) and len(set(shares)) > 10 and shares[-1] == 1
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize("last", ["b", "Müller"])
+def test_a_long_table_in_each_encoding(read, encoding, last):
+    starts = read(("name,x (°)\n" + "a,180\n" * 1000 + f"{last},0\n").encode(encoding))
+    assert columns(starts) == {"name": ["a"] * 1000 + [last], "x": [math.pi] * 1000 + [0]}
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="no named pipes")
+def test_a_table_may_come_through_a_pipe(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_bytes, args=[CLEAN.encode()], daemon=True).start()
+    assert columns(ck.read_starts(pipe)) == VALUES
 
 
 def calls_to_read(read, content):

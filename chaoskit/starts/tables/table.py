@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
 import numpy as np
@@ -84,16 +85,27 @@ def open_table(path: PathLike, sheet: str | None = None, progress: Show = None) 
     try:
         check_memory("reading it", 4 * file.stat().st_size, "split the table")
         with Progress(f"reading {file.name}", 2, progress) as bar:
-            yield _read(_source(file.read_bytes(), sheet), bar)
+            with _contents(file) as data:
+                table = _read(_source(data, sheet), bar)
+            yield table
             bar.update("the rest", 2, finished=True)
     except ValueError as error:
         raise ValueError(f"{file}: {error}") from None
 
 
-def _source(data: bytes, sheet: str | None) -> TextTable | SheetTable:
-    if data.startswith(b"PK\x03\x04"):
-        return SheetTable(data, sheet)
-    if data.startswith(b"\xd0\xcf\x11\xe0"):  # .xls, or a workbook with a password
+def _contents(file: Path) -> AbstractContextManager[bytes | mmap]:
+    """Mapping a long file saves copying it, which takes half as long as parsing it."""
+    with file.open("rb") as stream:
+        try:
+            return mmap(stream.fileno(), 0, access=ACCESS_READ)
+        except (ValueError, OSError):  # empty, or a pipe
+            return nullcontext(stream.read())
+
+
+def _source(data: bytes | mmap, sheet: str | None) -> TextTable | SheetTable:
+    if data[:4] == b"PK\x03\x04":
+        return SheetTable(data[:], sheet)
+    if data[:4] == b"\xd0\xcf\x11\xe0":  # .xls, or a workbook with a password
         raise ValueError(NOT_XLSX)
     if sheet is not None:
         raise ValueError("this is a text file, and has no sheets")
@@ -124,11 +136,12 @@ def _read(source: TextTable | SheetTable, bar: Progress) -> Table:
         blocks, columns = read([False] * width)
         marks = _marks(columns)
     _check_comments(columns[0], blocks)
-    numbers = np.concatenate([block.rows for block in blocks])
-    named = [c for place, c in enumerate(columns) if not _is_filler(c, place, len(numbers))]
-    if named and len(numbers) > 1:
-        _check_last_row(named[0], numbers[-1])
-    return Table(named, [block.rows for block in blocks], marks, bar.update)
+    numbers = [block.rows for block in blocks]
+    size = sum(map(len, numbers))
+    named = [column for place, column in enumerate(columns) if not _is_filler(column, place, size)]
+    if named and size > 1:
+        _check_last_row(named[0], numbers)
+    return Table(named, numbers, marks, bar.update)
 
 
 def _title(cell: str) -> str:
@@ -173,8 +186,9 @@ def _check_comments(first: Column, blocks: list[Block]) -> None:
                 )
 
 
-def _check_last_row(first: Column, number: int) -> None:
-    last = next(piece for piece in reversed(first.pieces) if len(piece))
+def _check_last_row(first: Column, numbers: list[np.ndarray]) -> None:
+    block = max(place for place, rows in enumerate(numbers) if len(rows))
+    last, number = first.pieces[block], numbers[block][-1]
     cell = last.rpartition("\0")[2] if isinstance(last, str) else ""
     if cell.lower().rstrip(":") in SUMMARIES:
         raise ValueError(

@@ -6,6 +6,9 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from mmap import mmap
+
+import numpy as np
 
 from chaoskit.starts.tables.blocks import Block, from_rows
 from chaoskit.starts.tables.layout import (
@@ -25,12 +28,10 @@ _REST_OF_ROW = re.compile(rb'[^"]*+"(?:[^"\n]++|"[^"]*+")*+\n')  # from within a
 
 
 class TextTable:
-    def __init__(self, data: bytes) -> None:
-        if not data.isascii() or b"\0" in data or data.endswith(b"\x1a"):
-            data = _decode(data).lstrip("\ufeff").encode()
-        self.data = data
-        self.position, self.number = 0, 1  # of the next byte, and of its line
-        lines, starts = [], [0]
+    def __init__(self, data: bytes | mmap) -> None:
+        self.data, self.position = _as_utf8(data)  # the position of the next line
+        self.number = 1  # and its number
+        lines, starts = [], [self.position]
         for line in itertools.islice(self._lines(), PREAMBLE):
             lines.append(line)
             starts.append(self.position)
@@ -80,7 +81,7 @@ class TextTable:
         yield edge
         while edge < last:
             start, edge = edge, self.data.find(b"\n", edge + size, last) + 1 or last
-            if self.data.find(b'"', start, edge) >= 0 and self.data.count(b'"', start, edge) % 2:
+            if self.data.find(b'"', start, edge) >= 0 and self.data[start:edge].count(b'"') % 2:
                 closing = _REST_OF_ROW.match(self.data, edge, min(last, edge + size))
                 edge = closing.end() if closing else edge
             yield edge
@@ -97,6 +98,17 @@ class TextTable:
         return block
 
 
+def _as_utf8(data: bytes | mmap) -> tuple[bytes | mmap, int]:
+    """The text, and where it begins. If only its head is more than ASCII, it is not copied."""
+    cut = data.find(b"\n", 2**12) + 1
+    # As signed bytes, NUL and all that is not ASCII are below 1.
+    if cut and np.frombuffer(data, np.int8)[cut:].min(initial=1) > 0 and data[-1:] != b"\x1a":
+        head = _decode(data[:cut]).encode()
+        if data[:cut].endswith(head):
+            return data, cut - len(head)
+    return _decode(data[:]).encode(), 0
+
+
 def _decode(data: bytes) -> str:
     encodings = ["utf-8-sig", "cp1252", "latin-1"]
     if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
@@ -111,5 +123,5 @@ def _decode(data: bytes) -> str:
         except UnicodeDecodeError:
             continue
         if "\0" not in text:
-            return text
+            return text.lstrip("\ufeff")
     raise ValueError("this is not a text file: save the table as CSV")

@@ -21,9 +21,10 @@ def split_unit(value: Any) -> tuple[Any, str]:
         return _split_entries(value)
     attrs = getattr(value, "attrs", {})
     inner = value.data if hasattr(value, "dims") and hasattr(value, "data") else value
-    for values, unit in (("magnitude", "units"), ("value", "unit")):
-        if hasattr(type(inner), unit) and hasattr(inner, values):
-            return getattr(inner, values), str(getattr(inner, unit))
+    if hasattr(inner, "magnitude") and hasattr(inner, "units"):
+        return inner.magnitude, str(inner.units)
+    if isinstance(inner, np.ndarray) and hasattr(inner, "unit"):
+        return np.asarray(inner), str(inner.unit)
     unit = str(attrs.get("units") or attrs.get("unit") or "").strip()
     # A result says 1 or 1/s where its system had no unit.
     return inner, "" if ROLE in attrs and unit in ("1", "1/s") else unit

@@ -59,6 +59,15 @@ def in_own_unit(model: "Model", name: str, value: Any) -> Any:
         raise ValueError(f"{name}: {error}") from None
 
 
+def in_seconds(name: str, value: Any) -> Any:
+    """The bare values of a time."""
+    try:
+        values, unit = split_unit(value)
+        return convert(np.asarray(values, float), unit, "s")[()] if unit else value
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None
+
+
 def system_unit(model: "Model", name: str, given: str) -> str:
     """The unit in which a system takes `name` when it is given in another: its own, or else SI."""
     if given == model.unit(name):

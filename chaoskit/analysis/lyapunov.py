@@ -21,6 +21,7 @@ from chaoskit.analysis.shared import (
 from chaoskit.checks import count, positive, unknown
 from chaoskit.engine.blocks import growth_error
 from chaoskit.engine.codes import ACTIVITY, BLOCKS, GROWTH
+from chaoskit.quantities import in_seconds
 from chaoskit.results.schema import Output, coded
 from chaoskit.starts.forms import Starts
 from chaoskit.starts.space import Space
@@ -115,7 +116,7 @@ def lyapunov(
         outputs["averaging_time"] = Output("time over which the exponents were averaged", "s")
 
     arguments = {
-        "k": k, "transient": float(transient), "history": history,
+        "k": k, "transient": float(in_seconds("transient", transient)), "history": history,
         "target_error": target_error, "estimator": estimator,
     }  # fmt: skip
     question = Exponents(

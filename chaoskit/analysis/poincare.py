@@ -13,6 +13,7 @@ from chaoskit.engine.codes import Caveat
 from chaoskit.expr import parse
 from chaoskit.expr.calculus import gradient, is_affine
 from chaoskit.expr.graph import TIME, ZERO, Node, as_node, evaluate, topological_order
+from chaoskit.quantities import in_seconds
 from chaoskit.starts.forms import Starts
 from chaoskit.starts.space import Space
 from chaoskit.sweep.batch import Batch
@@ -81,6 +82,7 @@ def poincare(
     """
     space, settings = Space(system, starts), Settings.of(poincare, t_max, options)
     model, physics = system.model, settings.physics
+    period = in_seconds("period", period)
     if (section is None) == (period is None):
         raise ValueError('give either a section, such as section="theta1", or a period')
     if direction not in DIRECTIONS:
@@ -115,7 +117,7 @@ def poincare(
         "section": None if section is None else _text(section),
         "direction": None if section is None else question.direction,
         "period": None if period is None else _text(period),
-        "transient": float(transient),
+        "transient": float(in_seconds("transient", transient)),
         "max_crossings": max_crossings,
     }
     job = Job("poincare", system, space, settings, question, outputs, arguments)

@@ -1,5 +1,6 @@
 """Which parameters and initial values drive a measure?"""
 
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, Unpack
 
@@ -11,13 +12,14 @@ from chaoskit.analysis.flip_time import flip_time
 from chaoskit.analysis.lyapunov import lyapunov
 from chaoskit.analysis.shared import axis, observables
 from chaoskit.analysis.simulate import simulate
-from chaoskit.checks import count, finite, unknown, warn
+from chaoskit.checks import ChaoskitWarning, count, finite, unknown, warn
 from chaoskit.engine.codes import Status
 from chaoskit.limits import check_entries
+from chaoskit.quantities import in_own_unit
 from chaoskit.results.provenance import provenance
 from chaoskit.starts.forms import VALUE_BYTES, split_ranges
 from chaoskit.starts.space import Space
-from chaoskit.sweep.settings import Options, Settings
+from chaoskit.sweep.settings import Options, Physics, Settings
 from chaoskit.systems.system import System
 
 # The analysis behind each measure, and what keeps its result small.
@@ -27,6 +29,8 @@ MEASURES: dict[str, tuple[Callable[..., xr.Dataset], dict[str, Any]]] = {
     "horizon": (compare, {"times": 2}),
 }
 RESAMPLES = 500
+PROBES = 32  # starts that are run again to measure the noise
+NOISY, ROUND_OFF = 0.1, 1e-14  # of the standard deviation; of the value
 LEAST_ROWS, MOST_ROWS = 8, 2**30  # SciPy's Sobol sequence ends there
 INDICES = [f"{order}_order{end}" for end in ("", "_low", "_high") for order in ("first", "total")]
 
@@ -83,7 +87,9 @@ def sobol(
     settings = Settings.of(sobol, t_max, options)
     if not isinstance(ranges, Mapping):
         raise TypeError(f"ranges must be a dict such as {{'m2': (1, 5)}}, not {ranges!r:.80}")
-    spans, fixed = split_ranges(ranges)
+    spans, fixed = split_ranges(
+        {k: in_own_unit(system.model, str(k), v) for k, v in ranges.items()}
+    )
     n, seed = count("n", n, LEAST_ROWS), count("seed", seed, 0)
     check_entries("n", n, VALUE_BYTES * (len(spans) + 2) ** 2, MOST_ROWS)
     if not 0 < finite("confidence", confidence) < 1:
@@ -91,7 +97,7 @@ def sobol(
     starts = _design(spans, n, seed).assign_coords(fixed)
     space, of = Space(system, starts), str(of)
     measures = MEASURES | dict.fromkeys(
-        observables(space.model), (simulate, {"times": [t_max], "max_impacts": 0})
+        observables(space.model), (simulate, {"times": [settings.physics.t_max], "max_impacts": 0})
     )
     if of not in measures:
         raise ValueError(unknown("measure", of, measures))
@@ -109,6 +115,8 @@ def sobol(
         storing = {"out": store, "overwrite": False}
         runs = analysis(system, starts, t_max, **own, **{**options, **storing})
         result = _summarise(runs, of, list(spans), seed, confidence)
+        if analysis is simulate:
+            _warn_of_noise(system, starts, runs, of, settings.physics)
         return result.assign_coords(coords).assign_attrs(attrs)
 
     if settings.out is None:
@@ -141,6 +149,32 @@ def _indices(values: np.ndarray) -> np.ndarray:
     parts = [(b * (mixed - a)).mean(axis=1), ((mixed - a) ** 2).mean(axis=1) / 2]
     with np.errstate(all="ignore"):
         return np.array(parts) / centred[:2].var()
+
+
+def _warn_of_noise(
+    system: System, starts: xr.Dataset, runs: xr.Dataset, of: str, physics: Physics
+) -> None:
+    """Run a few starts again with other steps, and see if they move as much as the factors do."""
+    stepping, few = physics.stepping, {"matrix": 0, "start": slice(PROBES)}
+    other: dict[str, Any] = {"dt": stepping.dt and stepping.dt * 0.6, "method": stepping.method}
+    if stepping.tol:
+        other["tol"] = stepping.tol / 10 if stepping.tol > 1e-14 else stepping.tol * 10
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ChaoskitWarning)
+        again = simulate(
+            system, starts.isel(few), physics.t_max, times=[physics.t_max], max_impacts=0,
+            t0=physics.t0, progress=False, **other,
+        )  # fmt: skip
+    first = runs[of].isel(time=0)
+    values, moved = first.values.ravel(), again[of].values[:, 0] - first.isel(few).values
+    values, moved = values[np.isfinite(values)], moved[np.isfinite(moved)]
+    if len(moved) and np.ptp(values) > 0:
+        noise = np.sqrt(np.mean(moved**2)) + ROUND_OFF * np.abs(values).max()
+        if noise > NOISY * values.std():
+            warn(
+                f"{of} varies by {values.std():.1e}, and by {noise:.1e} when only the steps "
+                "change: its variance is the integrator's noise, and the indices mean little"
+            )
 
 
 def _summarise(

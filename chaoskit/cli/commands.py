@@ -49,12 +49,7 @@ def main() -> None:
 
 def _carry_out(study: Study, default: Path) -> None:
     from chaoskit.cli.studies.run import carry_out
-    from chaoskit.cli.studies.starts import in_system_units
-    from chaoskit.cli.systems import make_system
 
-    if study.analysis.name == "sobol" and study.starts:  # its ranges never become listed starts
-        system, _ = make_system(study.system, study.starts.get("set", {}))
-        study = replace(study, starts=in_system_units(system, study.starts))
     carry_out(study, default)
 
 
@@ -228,18 +223,12 @@ def info(subject: str, output: Given, system: str | None = None) -> None:
 def export(subject: str, output: Given, form: Given) -> None:
     """Write a saved result as a table, or in another format."""
     from chaoskit.cli.outputs import announce, free_name
-    from chaoskit.files import atomically, writable
-    from chaoskit.results.export import write_csv
 
     path = output.get("out") or free_name(Path(Path(subject).name).with_suffix(".csv"))
     if form and path.suffix != ".csv":
         raise ValueError(f"--{next(iter(form))} shapes a .csv file, and {path} is not one")
     with ck.load(subject) as result:
-        if form:
-            with atomically(writable(path)) as draft:
-                write_csv(result, draft, **form)
-        else:
-            ck.save(result, path)
+        ck.save(result, path, **form)
     announce(path)
 
 

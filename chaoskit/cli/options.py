@@ -160,7 +160,7 @@ RUN = table(
     Option("scheduler", v.text, "ADDRESS", "Run on the Dask cluster at this address."),
     Option("progress", v.flag, "", "Show a progress bar (in a terminal).",
            spelt="--progress/--no-progress"),
-    Option("overwrite", v.flag, "", "Start afresh, whatever result -o holds."),
+    Option("overwrite", v.flag, "", "Replace the result in -o; resumes if interrupted."),
 )
 
 OUTPUT = table(

@@ -129,9 +129,16 @@ class Program:
 
     @cached_property
     def resolved(self) -> list[bool]:
-        """For each row, whether its error needs control. A sum of others has theirs."""
+        """For each row, whether its error needs control.
+
+        A sum of other rows has theirs, and a row with a constant rate has none.
+        """
         own = {WORK, *map(named, self.model.state)}
-        return [node in own or not is_affine(node, self.varying) for node in self.row]
+        return [
+            (node in own or not is_affine(node, self.varying))
+            and not rate.names.isdisjoint(self.varying)
+            for node, rate in self.rates.items()
+        ]
 
     @cached_property
     def tangent(self) -> dict[str, Node]:

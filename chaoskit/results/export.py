@@ -41,17 +41,7 @@ def write_csv(
     such as a trajectory and its impacts, follow one another, each leaving the other's cells empty.
     Numbers keep every digit, and codes are written as their names. Text that a spreadsheet would
     take for a number, a date or a formula gets an apostrophe in front.
-
-    Parameters
-    ----------
-    table : {"samples", "impacts", "crossings", "starts"}
-        Only this part, with a row for each sample time, contact, crossing or start.
-    columns : names
-        Only these, in this order, after any other dimensions that they lie along.
-    units : bool
-        Write each unit in the header, as in ``theta1 (rad)``.
-    decimal : {".", ","}
-        With a decimal comma, cells are separated by semicolons.
+    `save` describes the other arguments.
     """
     if decimal not in DELIMITERS:
         raise ValueError(f"decimal must be '.' or ',', not {quoted(decimal)}")

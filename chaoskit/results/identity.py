@@ -9,6 +9,7 @@ import xarray as xr
 
 from chaoskit.results.provenance import digests
 from chaoskit.results.schema import IDENTITY, RESERVED
+from chaoskit.systems.model import equations_in
 
 MOST_NAMED = 4
 
@@ -20,7 +21,8 @@ def differences(stored: Attrs, asked: Attrs) -> list[str]:
     if "system_description" not in stored:
         return [f"it holds {stored.get('analysis', 'no analysis')}, not {asked['analysis']}"]
     # A release may write a built-in system's equations in another way, but never changes them.
-    by_name = stored["chaoskit_version"] != asked["chaoskit_version"] and all(
+    other_release = stored["chaoskit_version"] != asked["chaoskit_version"]
+    by_name = other_release and all(
         json.loads(attrs["system_description"])["built_in"] for attrs in (stored, asked)
     )
 
@@ -28,6 +30,8 @@ def differences(stored: Attrs, asked: Attrs) -> list[str]:
         """By kind and name, since a parameter may be called `k` or `dt` too."""
         system, arguments = json.loads(attrs["system_description"]), json.loads(attrs["arguments"])
         equations = system["shape"] if by_name else attrs["system_fingerprint"]
+        if other_release and not by_name:
+            equations = equations_in(equations)
         kinds = {
             "option": {name: attrs.get(name) for name in IDENTITY},
             "system": {"the system's definition": equations},

@@ -1,7 +1,7 @@
 """Saving results as NetCDF, Zarr or CSV, and opening them again. Opening runs no code."""
 
 import errno
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import xarray as xr
@@ -17,11 +17,30 @@ NETCDF, ZARR, CSV = (".nc", ".nc4", ".h5"), ".zarr", ".csv"
 SMALL = 2**25  # bytes on disk, up to which `load` keeps a checked copy and lets go of the path
 
 
-def save(result: xr.Dataset, path: PathLike) -> Path:
+def save(
+    result: xr.Dataset,
+    path: PathLike,
+    *,
+    table: str | None = None,
+    columns: Sequence[str] | str | None = None,
+    units: bool = False,
+    decimal: str = ".",
+) -> Path:
     """Write a result to a .nc, .zarr or .csv path. What was there is replaced only on success.
 
     NetCDF and Zarr keep everything, and replace only what chaoskit wrote. CSV is an export, which
-    `load` does not read.
+    `load` does not read. The other arguments shape it.
+
+    Parameters
+    ----------
+    table : {"samples", "impacts", "crossings", "starts"}
+        Only this part, with a row for each sample time, contact, crossing or start.
+    columns : names
+        Only these, in this order, after any other dimensions that they lie along.
+    units : bool
+        Write each unit in the header, as in ``theta1 (rad)``.
+    decimal : {".", ","}
+        With a decimal comma, cells are separated by semicolons.
     """
     if not isinstance(result, xr.Dataset):
         raise TypeError(
@@ -32,7 +51,9 @@ def save(result: xr.Dataset, path: PathLike) -> Path:
         from chaoskit.results.export import write_csv
 
         with atomically(target) as draft:
-            write_csv(result, draft)
+            write_csv(result, draft, table=table, columns=columns, units=units, decimal=decimal)
+    elif table is not None or columns is not None or units or decimal != ".":
+        raise ValueError(f"table, columns, units and decimal shape a .csv file, not {target}")
     else:
         with locked(target):
             write(result, target)

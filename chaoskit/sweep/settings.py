@@ -10,6 +10,7 @@ import numpy as np
 from chaoskit.checks import count, finite, positive, switch, unknown
 from chaoskit.files import PathLike
 from chaoskit.limits import MOST_THREADS, check_entries
+from chaoskit.quantities import in_seconds
 from chaoskit.starts.forms import numbers
 from chaoskit.sweep.stepping import Stepping, stepping_of
 
@@ -20,10 +21,10 @@ SAMPLE_BYTES = 64  # the least that a sample takes: its time, and one variable, 
 class Options(TypedDict, total=False):
     """The keyword arguments of every analysis.
 
-    method : {"dop853", "rk4", "gauss"}
+    method : {"dop853", "rk4", "gauss", "euler"}
         By default "dop853", or "rk4" if `dt` is given.
     dt : float
-        The step (s) of "rk4" and "gauss", 1e-3 by default; with "dop853", its longest step.
+        The step (s) of the other methods, 1e-3 by default; with "dop853", its longest step.
     tol : float
         The error allowed in a step of "dop853", 1e-10 by default.
     t0 : float
@@ -31,8 +32,8 @@ class Options(TypedDict, total=False):
     max_drift : float
         The relative energy drift above which a start is marked drifted, 1e-4 by default.
     max_steps : int
-        A start that needs more steps is marked stalled. Without it, a start is stalled when a
-        million steps gain less than one second, or less than the whole of a shorter run.
+        A start that needs more steps is marked stalled. Without it, a start is stalled when its
+        pace would need over 1e10 steps, or 2e8 if stiffness, switches or impacts hold it back.
     n_jobs : int
         Threads, counted as joblib does; all cores by default. At most 1024 are used.
     client : distributed.Client
@@ -76,6 +77,7 @@ class Physics:
     def times(self, times: Any, argument: str = "times", begin: float | None = None) -> np.ndarray:
         """The sample times that `times` stands for: an array, a count, or None for the default."""
         begin = self.t0 if begin is None else begin
+        times = in_seconds(argument, times)
         if times is None:
             times = max(2, min(round(SAMPLE_RATE * (self.t_max - begin)) + 1, MOST_SAMPLES))
         if not isinstance(times, range) and np.ndim(times) == 0:
@@ -94,6 +96,7 @@ class Physics:
 
     def after(self, transient: Any) -> float:
         """The time at which a transient of this length is over."""
+        transient = in_seconds("transient", transient)
         if not 0 <= finite("transient", transient) < self.t_max - self.t0:
             raise ValueError(
                 f"transient={transient} must be at least 0 and shorter than the run, "
@@ -121,7 +124,8 @@ class Settings:
                 raise TypeError(unknown(f"option of {analysis.__name__}", name, known))
         given = {name: value for name, value in options.items() if value is not None}
 
-        t0, t_max = finite("t0", given.get("t0", 0)), finite("t_max", t_max)
+        given |= {name: in_seconds(name, given[name]) for name in ("t0", "dt") if name in given}
+        t0, t_max = finite("t0", given.get("t0", 0)), finite("t_max", in_seconds("t_max", t_max))
         if t_max <= t0:
             raise ValueError(f"t_max must be later than t0={t0:g}, not {t_max:g}")
         max_drift = given.get("max_drift", 1e-4)

@@ -17,6 +17,11 @@ START_TIME, DURATION = named("@t0"), named("@duration")  # of a run
 WORK, LOSS = named("@work"), named("@loss")  # the energy gained from forces, and lost in impacts
 
 
+def equations_in(fingerprint: str) -> str:
+    """The part of a `Model.fingerprint` that is the same in every release."""
+    return fingerprint.partition("+")[0]
+
+
 @dataclass(eq=False)
 class Model:
     """Names, and graphs whose inputs are the state, the parameters and `TIME`."""

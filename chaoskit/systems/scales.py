@@ -16,6 +16,8 @@ from chaoskit.expr.calculus import spread
 from chaoskit.expr.graph import ZERO, Node, evaluate, named
 from chaoskit.systems.model import Model
 
+BALANCING_SWEEPS, WEAK = 3, 0.01  # a squared coupling below WEAK has little say
+
 
 @functools.lru_cache(maxsize=64)
 def _coupling_graph(model: Model, names: tuple[str, ...]) -> list[Node]:
@@ -56,24 +58,38 @@ def natural_scales(
     speed = by_start(evaluate(model.rates, values))
     whole = _coupling(model, [*state, *moved], values, size)
     coupling = np.ascontiguousarray(whole[:, :, :n])
-    pace = _fastest(coupling) + 1 / duration
+    pace = np.maximum(_fastest(coupling), 1 / duration)
 
     # A force like x³ shows no time scale at x = 0, so look again where the motion is heading.
     reach = (own + speed / pace[:, None]) * np.linspace(0.2, 0.3, n)
     further = {name: values[name] + step for name, step in zip(state, reach.T, strict=True)}
-    pace = np.sqrt(pace * (pace + _fastest(_coupling(model, state, {**values, **further}, size))))
+    there = _coupling(model, state, {**values, **further}, size)
+    pace = np.sqrt(pace * np.maximum(pace, _fastest(there)))
 
     passed_on = _passed_on(coupling / pace[:, None, None])
     sizes = (passed_on @ np.ascontiguousarray(own + speed / pace[:, None])[:, :, None])[:, :, 0]
     for j in range(n):  # at rest in the origin, any size will do for the first of each group
         sizes = np.where((sizes[:, j : j + 1] == 0) & (sizes == 0), passed_on[:, :, j], sizes)
-    columns = list(sizes.T)
+    columns = _balanced(list(sizes.T), coupling / pace[:, None, None])
+    sizes = np.transpose(columns)
     for j, name in enumerate(moved, n):
         effect = (whole[:, :, j] / sizes).max(axis=1) / pace
         columns.append(
             np.where(values[name] != 0, np.abs(values[name]), 1 / (effect + (effect == 0)))
         )
     return np.array(columns), 1 / pace
+
+
+def _balanced(sizes: list[np.ndarray], step: np.ndarray) -> list[np.ndarray]:
+    """Even out what each variable gives and gets (Osborne): a spring then has its energy norm."""
+    scaled = (step.T * np.array(sizes)[:, None] / np.array(sizes)) ** 2  # from, to, start
+    scaled[range(len(sizes)), range(len(sizes))] = 0
+    for i in list(range(len(sizes))) * BALANCING_SWEEPS:
+        factor = np.sqrt((sum(scaled[:, i]) + WEAK) / (sum(scaled[i]) + WEAK))
+        scaled[:, i] /= factor
+        scaled[i] *= factor
+        sizes[i] = sizes[i] * np.sqrt(factor)
+    return sizes
 
 
 def _passed_on(step: np.ndarray) -> np.ndarray:

@@ -8,6 +8,8 @@ from typing import Any, Self
 
 from chaoskit.checks import finite, unknown
 from chaoskit.expr.graph import TIME
+from chaoskit.expr.parse import spelt_as
+from chaoskit.quantities import in_own_unit
 from chaoskit.systems.model import Model
 from chaoskit.systems.values import check_fixed, with_defaults
 
@@ -162,10 +164,11 @@ class System:
     def with_params(self, **params: float) -> Self:
         """A copy with some parameters changed. Derived defaults follow."""
         changed = copy.copy(self)
-        changed.given = self._checked(self.given | params)
+        changed.given = self._checked({**self.given, **params})
         return changed
 
     def _checked(self, params: Mapping[str, Any]) -> dict[str, float]:
+        params = {spelt_as(name, self.model.parameters): value for name, value in params.items()}
         for name, value in params.items():
             if name in self.model.variables:
                 raise ValueError(f"{name} is an initial value: give it in the starts")
@@ -173,8 +176,8 @@ class System:
                 raise ValueError(unknown(f"parameter of {self.name}", name, self.model.parameters))
             if isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0:
                 raise TypeError(f"{name} must be one number; sweep it with grid({name}=...)")
-        given = {name: finite(name, value) for name, value in params.items()}
         model = self.model
+        given = {name: finite(name, in_own_unit(model, name, x)) for name, x in params.items()}
         check_fixed(model, given, free=[*model.state, TIME.value])
         return given
 

@@ -71,7 +71,7 @@ def test_mirrored_starts_are_skipped_and_the_bits_are_the_same(n, monkeypatch):
     table = pd.DataFrame({f"theta{i + 1}": np.roll(a.ravel(), 1) for i, a in enumerate(angles)})
     whole = ck.flip_time(POINT(), table, 40)  # rolled, so that it has no mirror axis
     for name in halved.data_vars:
-        assert np.array_equal(halved[name].values.ravel(), np.roll(whole[name].values, -1))
+        np.testing.assert_array_equal(halved[name].values.ravel(), np.roll(whole[name].values, -1))
 
 
 def test_a_start_that_breaks_the_symmetry_is_not_mirrored():

@@ -3,6 +3,7 @@ import pytest
 
 import chaoskit as ck
 from chaoskit.analysis.shared import generic_basis
+from chaoskit.systems.scales import natural_scales
 from tests.common import WILD, oscillator
 
 
@@ -22,7 +23,9 @@ def test_they_match_their_definitions_on_the_exact_jacobian():
     jacobian = (
         ck.sensitivity(ck.DoublePendulum(), start, 3, wrt=state).sensitivity.sel(state=state).values
     )
-    vectors = jacobian @ generic_basis(4).T
+    system = ck.DoublePendulum()
+    sizes, _ = natural_scales(system.model, system.params | start | {"p2": 0.0}, 1, 3)
+    vectors = jacobian @ (sizes * generic_basis(4).T) / sizes
     vectors /= np.linalg.norm(vectors, axis=0)
     found = ck.indicators(ck.DoublePendulum(), start, 3, history=7)
     volumes = [np.linalg.svd(vectors[:, :k])[1].prod() for k in (2, 3, 4)]
@@ -33,6 +36,7 @@ def test_they_match_their_definitions_on_the_exact_jacobian():
     assert np.array_equal(found.gali_history[:, -1], found.gali)
 
 
-def test_a_harmonic_oscillator_has_none():
-    found = ck.indicators(oscillator(), {"x": 1}, 100)
+@pytest.mark.parametrize("k", [1, 1e-12, 1e12])
+def test_a_harmonic_oscillator_has_none(k):
+    found = ck.indicators(oscillator(), {"x": 1, "k": k}, 100 / k**0.5)
     assert [found.megno, found.fli, found.sali] == pytest.approx([0, 0, 2**0.5], abs=1e-3)

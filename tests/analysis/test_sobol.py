@@ -50,3 +50,10 @@ def test_it_stores_like_any_analysis(tmp_path, name):
     assert [path.name for path in tmp_path.iterdir()] == [name]
     with pytest.raises(ValueError, match="seed is 0 there and 1 here"):
         call(out=tmp_path / name, seed=1)
+
+
+@pytest.mark.parametrize("options", [{}, {"dt": 0.01}, {"tol": 1e-15}])
+def test_an_output_that_depends_on_no_factor_is_named_as_noise(options):
+    ranges = {"omega1": 1.0, "theta2": (0, 1), "l2": (0.5, 2), "g": 0}
+    with pytest.warns(ck.ChaoskitWarning, match="integrator's noise"):
+        ck.sobol(ck.DoublePendulum(), ranges, 3, of="energy", n=64, **options)

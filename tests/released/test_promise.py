@@ -12,6 +12,10 @@ from tests.released import surface
 RECORD = json.loads(Path(__file__).with_name("1.0.0.json").read_text())
 # These are the integrator's own error, or of the size of round-off.
 NOISE = {"energy_drift": 1e-8, "least_gap": 1e-12}
+# Corrected since, because they depended on the user's units. Tangents were measured with a weight
+# of 1 in each variable and averaged before they had settled; two defaults were fixed numbers.
+REMEASURED = ("lyapunov", "averaging_time", "megno", "fli", "sali", "gali")
+NOW_FROM_THE_MOTION = ("rest_speed", "gap_scale")
 
 
 def test_every_name_and_argument_is_still_there():
@@ -21,6 +25,7 @@ def test_every_name_and_argument_is_still_there():
         if isinstance(then, dict):
             assert then.items() <= now[name].items()
         elif then:
+            then = [[n, kind, "None" if n in NOW_FROM_THE_MOTION else d] for n, kind, d in then]
             positional = [entry for entry in then if entry[1] == "POSITIONAL_OR_KEYWORD"]
             assert now[name][: len(positional)] == positional, name
             assert all(entry in now[name] for entry in then), name
@@ -45,7 +50,9 @@ def test_a_call_gives_the_same_variables_and_values(call):
     now = surface.answer(call)
     for name, then in RECORD["answers"][call].items():
         assert (now[name]["dims"], now[name]["kind"]) == (then["dims"], then["kind"]), name
-        if then["kind"] == "f":
+        if name.startswith(REMEASURED):
+            assert np.shape(now[name]["values"]) == np.shape(then["values"]), name
+        elif then["kind"] == "f":
             np.testing.assert_allclose(
                 now[name]["values"], then["values"], 1e-6, NOISE.get(name, 1e-8), err_msg=name
             )

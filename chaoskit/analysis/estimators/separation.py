@@ -81,9 +81,9 @@ def _settled(times: np.ndarray, apart: np.ndarray, first: np.ndarray) -> np.ndar
     decayed = CLEAR_DECAY * late < first
     if not decayed.any():
         return decayed
-    # Look a little ahead, so that the dip of an oscillation does not count.
+    # Look as far again ahead, so that the dip of an oscillation does not count.
     index = np.arange(len(times))
-    ahead = np.minimum(index + index // 4 + 10, len(times) - 1)
+    ahead = np.minimum(2 * index + 10, len(times) - 1)
     logs = np.cumsum(np.log(np.maximum(apart, late / CLEAR_DECAY + 1e-300)), axis=-1)
     typical = np.exp((logs[..., ahead] - logs) / (ahead - index))
     return decayed & (typical <= late)

@@ -49,7 +49,7 @@ def follow_twins(
         length = np.sqrt(sum(apart * apart)) + 1e-300
         growth, elapsed = np.log(length / distance), until - clock[active]
         # An interval in which they parted too far is taken again, shorter.
-        failed = outcome[CAUSE].reshape(2, n).any(axis=0)
+        failed = outcome[CAUSE].reshape(2, n).max(axis=0) > Cause.NONE
         kept = failed | ~(np.abs(growth) > TOO_FAR) | (elapsed < 1e-6 * first[active])
         ideal = elapsed * AIM / np.maximum(np.abs(growth), 1e-9)
         interval[active] = np.where(

@@ -10,7 +10,7 @@ import xarray as xr
 
 from chaoskit.checks import count
 from chaoskit.cli.studies.original import check_system
-from chaoskit.cli.studies.starts import at_energy, check_names, listed_starts
+from chaoskit.cli.studies.starts import at_energy, check_names, in_system_units, listed_starts
 from chaoskit.cli.studies.study import Study
 from chaoskit.cli.systems import make_system
 from chaoskit.limits import check_entries, check_starts
@@ -44,7 +44,7 @@ def call_of(study: Study) -> Call:
 
     starts: Any
     if study.analysis.name == "sobol":
-        starts, shape = _ranges(system, given, showcase), None
+        starts, shape = _ranges(system, in_system_units(system, given), showcase), None
     else:
         starts = _starts(study, system, given, showcase)
         shape = Space(system, starts).shape

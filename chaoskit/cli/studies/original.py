@@ -12,6 +12,7 @@ from chaoskit.results.identity import changed_values
 from chaoskit.results.origin import description
 from chaoskit.results.schema import IDENTITY
 from chaoskit.systems.builtin.base import is_built_in
+from chaoskit.systems.model import equations_in
 from chaoskit.systems.system import System
 from chaoskit.version import __version__
 
@@ -57,6 +58,10 @@ def check_system(original: Mapping[str, Any], system: System) -> None:
     ]
     if original.get("built_in") and is_built_in(system) and version != __version__:
         same = original.get("system") == model.name  # a release may write them in another way
+    elif version != __version__:
+        same = equations_in(original.get("fingerprint", model.fingerprint)) == equations_in(
+            model.fingerprint
+        )
     else:
         same = original.get("fingerprint", model.fingerprint) == model.fingerprint
     if changes or not same:

@@ -6,7 +6,7 @@ from chaoskit.engine.codes import Cause
 from chaoskit.engine.lanes import WILDNESS, Lanes, end_lane
 from chaoskit.engine.methods import runge_kutta
 from chaoskit.engine.methods.method import Equations, Prepared, Stepping
-from chaoskit.engine.methods.runge_kutta import explicit_step, weighted_slopes
+from chaoskit.engine.methods.runge_kutta import end_of_step, take_slopes, weighted_slopes
 from chaoskit.engine.methods.scales import Scaled, scale_fields, scale_of
 from chaoskit.engine.methods.tableau import Tableau
 from chaoskit.engine.records import Float, Floats, Row, Rows, call, group
@@ -14,6 +14,7 @@ from chaoskit.engine.simd import (
     Mask,
     Vec,
     bits,
+    floor,
     fma,
     has,
     helper,
@@ -29,6 +30,8 @@ from chaoskit.engine.workspace import Workspace
 SAFETY = math.log2(0.76)
 FOLLOW_RISING, FOLLOW_FALLING = 1.0, 0.6  # how much of the error's trend to expect again
 LEAST_FACTOR, GREATEST_FACTOR = math.log2(0.2), math.log2(8)
+FAINT = -1.4  # a step whose error would allow one this much longer, in powers of two
+ROUGH = 6.0  # by how much Hairer's estimate exceeds the smooth one in a rough step
 
 # The scales are reviewed after so many rejections in a row, or after a count of rough steps that
 # doubles each time.
@@ -65,12 +68,15 @@ def prepare(tableau: Tableau, space: Workspace, equations: Equations, how: Stepp
 
 
 def adaptive_step(lanes: Lanes, rk: Adaptive) -> None:
-    explicit_step(lanes, rk)
+    take_slopes(lanes, rk)
     first = rk.dense_stages + lanes.degree - 1
     for row in range(lanes.rows):
+        slope = weighted_slopes(rk, rk.stages, row)
+        lanes.y_next[row] = fma(lanes.h, slope, lanes.y[row])
         if rk.error_weight[row] != 0:
+            rk.estimates[2 * row + 1] = slope - weighted_slopes(rk, first + 1, row)
             rk.estimates[2 * row] = weighted_slopes(rk, first, row)
-            rk.estimates[2 * row + 1] = weighted_slopes(rk, first + 1, row)
+    end_of_step(lanes, rk)
     if bits(rk.doubtful > 0.0):
         call(rk.review, (lanes, rk))
     vanished = 0
@@ -88,24 +94,27 @@ def log_error(lanes: Lanes, rk: Adaptive) -> tuple[Vec, Mask]:
 
     Hairer's estimate, E₅²/E₃, dips whenever E₅ passes through zero, and the step that follows is
     too long. E₃ E₅^⅔ has the same order and is smoother, which saves a fifth of the steps at equal
-    error. Hairer's is the larger where a step is rough: stiff, or down at round-off.
+    error. Hairer's is far larger where a step is rough: stiff, or down at round-off.
     """
     fifth = third = 0.0 * lanes.ahead[WILDNESS]  # NaN if the step left the finite numbers
-    component = 0
-    for row in range(lanes.rows):
-        if row >= lanes.base:  # a tangent has length 1
-            weight = rk.error_weight[row] * lanes.metric[component]
-            component = component + 1 if component + 1 < lanes.dimension else 0
-        elif rk.error_weight[row] != 0:
-            weight = rk.error_weight[row] / scale_of(lanes, rk, row, abs(lanes.y_next[row]))
+    for row in range(lanes.base):
         if rk.error_weight[row] != 0:
+            weight = rk.error_weight[row] / scale_of(lanes, rk, row, abs(lanes.y_next[row]))
+            high, low = rk.estimates[2 * row] * weight, rk.estimates[2 * row + 1] * weight
+            fifth, third = fma(high, high, fifth), fma(low, low, third)
+    for component in range(lanes.dimension):  # a tangent has length 1
+        share = rk.error_weight[lanes.base + component]
+        weight = share * lanes.metric[component]
+        for vector in range(lanes.tangents if share else 0):
+            row = lanes.base + vector * lanes.dimension + component
             high, low = rk.estimates[2 * row] * weight, rk.estimates[2 * row + 1] * weight
             fifth, third = fma(high, high, fifth), fma(low, low, third)
     square = lanes.h * lanes.h
     high, both = rough_log2(square * fifth), rough_log2(square * fma(0.01, third, fifth))
     smooth = fma(1 / 3, high, fma(0.5, both, 2.2))  # 2.2 gives the two a similar size
     hairer = fma(-0.5, both, high) - 3.3
-    return where(both < 1000.0, larger(smooth, hairer) - rk.log_tol, 100.0), hairer > smooth
+    error = where(both < 1000.0, larger(smooth, hairer) - rk.log_tol, 100.0)
+    return error, hairer > smooth + ROUGH
 
 
 @helper
@@ -118,9 +127,13 @@ def control_step(lanes: Lanes, rk: Adaptive) -> Mask:
     level, stride = error * (1 / 8), rough_log2(lanes.h)
     good, live = level <= 0.0, lanes.live > 0.0
     trend = (level - stride) - rk.last_error
-    trend = where(good & (abs(trend) < 2.0), trend, 0.0)  # a jump is round-off or an impact
+    trend = where(good & (abs(trend) < 2.0), trend, 0.0)  # a jump is an impact
     change = SAFETY - level - larger(FOLLOW_RISING * trend, FOLLOW_FALLING * trend)
-    rk.last_error[:] = where(good, level - stride, rk.last_error)
+    # An error far below the tolerance is partly round-off. Following it closely would give
+    # near-identical starts different steps, and so errors that do not cancel in their difference.
+    clear = level > FAINT
+    change = where(clear, change, floor(SAFETY - level))
+    rk.last_error[:] = where(good, where(clear, level - stride, math.inf), rk.last_error)
     proposal = rough_exp2(stride + smaller(larger(change, LEAST_FACTOR), GREATEST_FACTOR))
     # A step that was cut short by an observer says nothing against the longer one.
     cut_short = good & (lanes.h < lanes.proposal)
@@ -128,7 +141,7 @@ def control_step(lanes: Lanes, rk: Adaptive) -> Mask:
     lanes.proposal[:] = proposal = smaller(proposal, rk.longest_step)
     lanes.accepted[:] = where(good, lanes.accepted, 0.0)
     rk.rejections[:] = where(good, 0.0, rk.rejections + 1.0)
-    rough &= level > -2.0
+    rough &= clear
     if bits(rough | (rk.rejections + MOST_REJECTIONS * rk.doubtful >= MOST_REJECTIONS)):
         note_trouble(lanes, rk, rough & live, live & ~good)
     return (proposal <= fma(2e-16, lanes.t, 1e-200)) & live

@@ -18,7 +18,7 @@ from chaoskit.engine.workspace import Workspace
 MOST_ITERATIONS, REVIEW_EVERY = 100, 25
 # Relative changes of the state. Stopping before round-off would spoil symplecticity, and the
 # energy would drift; so below the first, iteration ends only once the change stops falling.
-NEAR_ROUND_OFF, NEGLIGIBLE = 1e-12, 1e-18
+NEAR_ROUND_OFF, ROUND_OFF, NEGLIGIBLE = 1e-12, 1e-15, 2e-18
 NO_CONVERGENCE = int(Cause.NO_CONVERGENCE)
 
 
@@ -68,6 +68,7 @@ def implicit_step(lanes: Lanes, rk: Implicit) -> None:
         change = iterate(lanes, rk, going)
         # Coordinates and momenta take turns to improve, so compare with two iterations ago.
         stuck = (change >= before_last) & (change <= NEAR_ROUND_OFF)
+        stuck |= (change >= last) & (change <= ROUND_OFF)
         going &= (change > NEGLIGIBLE) & ~stuck
         last, before_last = change, last
         if bits(going) == 0:

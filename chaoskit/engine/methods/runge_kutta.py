@@ -105,14 +105,14 @@ def complete_step(lanes: Lanes, rk: RungeKutta) -> None:
 
 
 @helper
-def explicit_step(lanes: Lanes, rk: RungeKutta) -> None:
+def take_slopes(lanes: Lanes, rk: RungeKutta) -> None:
     for stage in range(1, rk.stages):
         take_slope(lanes, rk, stage, rk.slopes[stage * lanes.rows :])
-    complete_step(lanes, rk)
 
 
 def fixed_step(lanes: Lanes, rk: RungeKutta) -> None:
-    explicit_step(lanes, rk)
+    take_slopes(lanes, rk)
+    complete_step(lanes, rk)
 
 
 def restart(lanes: Lanes, rk: RungeKutta) -> None:

@@ -19,7 +19,7 @@ from chaoskit.engine.workspace import Workspace, fixed
 
 KERNELS = ("rhs", "end_of_step", "drive")
 
-PEAK_SHARE, MOST_HELP = 0.1, 8.0  # the peak adds this share of itself, up to so many own sizes
+PEAK_SHARE, MOST_HELP = 0.25, 8.0  # the peak adds this share of itself, up to so many own sizes
 DEEPEST_DECAY = 1e-9  # of its peak: below that a row is no longer followed to relative accuracy
 DRIVEN_SHARE = 1e-5  # of what its drivers could give a row
 LONGEST_DRIVE = 64.0  # steps

@@ -3,9 +3,12 @@
 from typing import Any
 
 from chaoskit.checks import count
+from chaoskit.limits import check_entries
 from chaoskit.systems.builtin.base import BuiltIn
 from chaoskit.systems.builtin.pendulums import SHOWCASE
 from chaoskit.systems.system import System
+
+MOST_LINKS = 128  # deriving and compiling the equations takes time as the cube of the links
 
 
 class ChainPendulum(BuiltIn):
@@ -18,7 +21,7 @@ class ChainPendulum(BuiltIn):
     showcase = SHOWCASE
 
     def __init__(self, n: int = 3, **params: float) -> None:
-        self.shape = (count("n", n),)
+        self.shape = (check_entries("n", count("n", n), 0, MOST_LINKS),)
         super().__init__(**params)
 
     @staticmethod

@@ -1,0 +1,126 @@
+"""This checkout against another, such as the last release, on one thread and taking turns.
+
+python -m benchmarks.versions OTHER_CHECKOUT [part of a job's name ...]
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).parents[1]
+ROUNDS = 40
+ORDER = 8.7  # the measured slope of DOP853's energy error against its cost
+FIRST_FLIP = "import chaoskit as ck; ck.flip_time(ck.DoublePendulum(), {'theta1': 2.5}, 10)"
+
+
+def jobs() -> dict[str, Callable[[], Any]]:
+    """Our side of each row of `speed`, and then smooth systems that chaoskit was not tuned for."""
+    import numpy as np
+    import pandas as pd
+    import sympy as sp
+
+    import chaoskit as ck
+
+    quiet: Any = {"n_jobs": 1, "progress": False, "max_drift": np.inf}
+    point, random = ck.DoublePendulum(), np.random.default_rng(0)
+    starts = pd.DataFrame(random.uniform(-np.pi, np.pi, (1024, 2)), columns=["theta1", "theta2"])
+    axis, some = (np.arange(128) - 63.5) * np.pi / 64, np.linspace(0.6, 1.2, 1024)
+    boxes = {"theta_jack": some[::2] - 0.9, "omega_box": -1.0, "torque": 0}
+
+    def end(system: Any, start: Any, t_max: float, **options: Any) -> Callable[[], Any]:
+        return partial(ck.simulate, system, start, t_max, times=[t_max], **quiet, **options)
+
+    x, y, z, a, b, c = sp.symbols("x y z a b c")
+    wells = sum((0.06 + (x - np.cos(k)) ** 2 + (y - np.sin(k)) ** 2) ** -0.5 for k in (0, 2.1, 4.2))
+    springs = sp.exp(x - y) + sp.exp(y - z) + sp.exp(z - x)
+    own, moving, plane = ck.System.from_hamiltonian, (a**2 + b**2) / 2, {x: a, y: b}
+    return {
+        **{f"propagation, tol {t:g}": end(point, starts, 20, tol=t) for t in (1e-6, 1e-9, 1e-12)},
+        "RK4": end(point, starts[:256], 20, dt=0.002),
+        "Gauss": end(point, starts[:64], 20, dt=0.01, method="gauss"),
+        "one trajectory": end(point, starts[:1] * 0 + 2, 200),
+        "flip map": partial(ck.flip_time, point, ck.grid(theta1=axis, theta2=axis), 30, **quiet),
+        "largest exponent": partial(ck.lyapunov, point, starts[:64], 200, **quiet),
+        "spectrum": partial(ck.lyapunov, point, starts[:32], 200, k=4, **quiet),
+        "free jack": end(ck.JackBox(), boxes, 50, max_impacts=0),
+        "Lorenz": end(ck.Lorenz(), {"x": some}, 50),
+        "Hénon–Heiles": end(ck.HenonHeiles(), {"px": some / 2.5, "y": 0.1}, 200),
+        "driven pendulum": end(ck.DrivenPendulum(), {"theta": some}, 200),
+        "Kepler": end(own(moving - (x**2 + y**2) ** -0.5, plane), {"x": 1, "b": some}, 200),
+        "Toda": end(own(moving + c**2 / 2 + springs, plane | {z: c}), {"x": some, "b": 1}, 30),
+        "magnets": end(own(moving + (x**2 + y**2) / 4 - wells, plane), {"x": some, "y": 1}, 50),
+    }
+
+
+def serve() -> None:
+    """Run each job that is named on the input, and print its time and median energy error."""
+    import time
+
+    import numpy as np
+
+    known = jobs()
+    print(*known, sep="|", flush=True)
+    for line in sys.stdin:
+        began = time.perf_counter()
+        result = known[line.strip()]()
+        taken = time.perf_counter() - began
+        errors = np.ravel(result["energy_drift"]) if "energy_drift" in result else np.ones(1)
+        print(taken, np.median(errors[errors > 0]), flush=True)
+
+
+def compare(other: Path, wanted: list[str], caches: str) -> None:
+    from benchmarks.measure import print_head, print_row, timed
+
+    def settings(checkout: Path, cache: str) -> dict[str, Any]:
+        paths = {"PYTHONPATH": str(checkout), "CHAOSKIT_CACHE_DIR": f"{caches}/{cache}"}
+        return {"env": os.environ | paths, "cwd": caches, "text": True}
+
+    checkouts = {"other": other.absolute(), "this": HERE}
+    pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 1}
+    workers: list[Any] = [
+        subprocess.Popen([sys.executable, __file__], **pipes, **settings(checkout, name))
+        for name, checkout in checkouts.items()
+    ]
+    names, _ = (worker.stdout.readline().strip().split("|") for worker in workers)
+
+    def ask(worker: Any, name: str) -> list[float]:
+        print(name, file=worker.stdin)
+        return [float(word) for word in worker.stdout.readline().split()]
+
+    def chosen(name: str) -> bool:
+        return not wanted or any(part in name for part in wanted)
+
+    print_head(["job", "other, ms", "this, ms", "ratio", "at equal energy error"])
+    for name in filter(chosen, names):
+        rounds = ROUNDS * (5 if name.startswith("one") else 1)
+        runs = [[ask(worker, name) for worker in workers] for _ in range(rounds + 1)]
+        (then, its_error), (now, our_error) = map(min, zip(*runs, strict=True))
+        equal = now / then * (our_error / its_error) ** (1 / ORDER)
+        print_row(
+            name, f"{1e3 * then:.1f}", f"{1e3 * now:.1f}", f"{now / then:.2f}", f"{equal:.2f}"
+        )
+    for worker in workers:
+        worker.communicate()
+
+    def start_up(name: str, cache: str) -> float:
+        command = [sys.executable, "-c", FIRST_FLIP]
+        return timed(partial(subprocess.run, command, **settings(checkouts[name], name + cache)))[0]
+
+    starts = {"start-up, empty cache": list("123"), "start-up, warm cache": ["1"] * 10}
+    for job in filter(chosen, starts):
+        times = [[start_up(name, cache) for name in checkouts] for cache in starts[job]]
+        then, now = map(min, zip(*times, strict=True))
+        print_row(job, f"{1e3 * then:.0f}", f"{1e3 * now:.0f}", f"{now / then:.2f}", "")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) == 1:
+        serve()
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            compare(Path(sys.argv[1]), sys.argv[2:], os.environ.get("KEEP", folder))

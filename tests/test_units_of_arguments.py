@@ -1,0 +1,35 @@
+"""A unit on an argument is converted or refused, like one on a start."""
+
+import pytest
+import xarray as xr
+
+import chaoskit as ck
+
+
+def quantity(value, unit):
+    return xr.DataArray(value, attrs={"units": unit})
+
+
+def test_parameters():
+    assert ck.DoublePendulum(l1=quantity(50, "cm")).params["l1"] == 0.5
+    with pytest.raises(ValueError, match="l1"):
+        ck.DoublePendulum().with_params(l1=quantity(50, "kg"))
+
+
+def test_times():
+    times = quantity([500, 1000], "ms")
+    motion = ck.simulate(
+        ck.Lorenz(), {"x": 1}, quantity(1, "min"), times=times, dt=quantity(2, "ms")
+    )
+    assert (motion.t_max, motion.attrs["dt"], *motion.time.values) == (60, 0.002, 0.5, 1)
+    found = ck.lyapunov(ck.Lorenz(), {"x": 1}, 2, transient=quantity(500, "ms"))
+    assert found.identical(ck.lyapunov(ck.Lorenz(), {"x": 1}, 2, transient=0.5))
+    with pytest.raises(ValueError, match="t_max"):
+        ck.simulate(ck.Lorenz(), {"x": 1}, quantity(1, "m"))
+
+
+def test_ranges():
+    def indices(l1):
+        return ck.sobol(ck.DoublePendulum(), {"l1": l1, "theta1": (0, 1)}, 1, of="theta1", n=16)
+
+    assert indices((quantity(50, "cm"), quantity(1, "m"))).identical(indices((0.5, 1)))

@@ -9,23 +9,22 @@ from typing import Any
 
 import numba
 import numpy as np
-from chaoskit.codegen.block import Block, compile_source
-from chaoskit.engine.batch import Stepping
-from chaoskit.engine.frame import call
-from chaoskit.sweep.flight import WIDE, Chunk, Flight
 
-import chaoskit as ck
-from benchmarks.measure import print_head, print_row, race, random_starts
 from chaoskit.cache import NUMBA_FLAGS
-from chaoskit.codegen.program import Program
-from chaoskit.engine.codes import MEASURES
-from chaoskit.engine.methods import METHODS
+from chaoskit.codegen.kernel import Kernel, compile_source
+from chaoskit.engine.methods import dop853, rk4
+from chaoskit.engine.methods.method import Stepping
+from chaoskit.engine.records import call
 from chaoskit.engine.simd import RowsType, fma
+from chaoskit.sweep.batch import Batch
+from chaoskit.sweep.integrate import WIDE, integrate
+from chaoskit.sweep.integration import Integration
 
+TABLEAUX = {"dop853": dop853.TABLEAU, "rk4": rk4.TABLEAU}
 REPEATS = 20_000
 # On the multiplier's pipes: 3 to reduce the angle, 7 for the two polynomials, 5 for the quotient.
 PER_ANGLE = 15
-CONTROLLER = {"dop853": 4 * 5 + 16, "rk4": 0}  # for each row's norm, then for the proposal
+CONTROLLER = {"dop853": 4 * 8 + 16, "rk4": 0}  # for each row's norm, then for the proposal
 
 
 def peak_nanoseconds() -> float:
@@ -42,9 +41,9 @@ def peak_nanoseconds() -> float:
     return race(lambda: function(data.ctypes.data), rounds=30)[0] / (100 * REPEATS * 32) * 1e9
 
 
-def multiplications(block: Block) -> int:
-    """The operations of a block function that need the multiplier."""
-    call_of_body: Any = ast.parse(block.source(WIDE)).body[2]
+def multiplications(kernel: Kernel) -> int:
+    """The operations of a kernel that need the multiplier."""
+    call_of_body: Any = ast.parse(kernel.source(WIDE)).body[2]
     passes = ast.literal_eval(call_of_body.value.args[3])
     operations = [operation[1] for _, once, _ in passes for operation in once]
     return PER_ANGLE * (len(passes) - 1) + sum(op in ("mul", "fma", "inv") for op in operations)
@@ -57,29 +56,33 @@ def _repeat(address: int, data: int) -> None:
         call(address, (data, data + 8 * row, data + 16 * row, data + 32 * row, data + 40 * row, 0))
 
 
-def block_nanoseconds(block: Block) -> float:
+def kernel_nanoseconds(kernel: Kernel) -> float:
     data = np.random.default_rng(0).random(64 * WIDE)
     address, aligned = (
-        compile_source(block.source(WIDE)).address,
+        compile_source(kernel.source(WIDE)).address,
         (data.ctypes.data + 63) // 64 * 64,
     )
     return race(lambda: _repeat(address, aligned), rounds=30)[0] / (REPEATS * WIDE) * 1e9
 
 
-def step_nanoseconds(stepping: Stepping) -> float:
+def propagate(stepping: Stepping) -> Integration:
     given = dict(zip(["theta1", "theta2"], random_starts(1024), strict=False))
-    chunk = Chunk(ck.DoublePendulum().model, given, 1024, 0.0, 20.0, stepping, lambda share: None)
-    flight = Flight(chunk)
-    return race(flight.run, rounds=30)[0] / flight.ends.attempts.sum() * 1e9
+    model = ck.DoublePendulum().model
+    return integrate(Batch(model, given, 1024, 0.0, 20.0, stepping, lambda share: None))
+
+
+def step_nanoseconds(stepping: Stepping) -> float:
+    best = race(lambda: propagate(stepping), rounds=30)[0]
+    return best / propagate(stepping).attempts.sum() * 1e9
 
 
 if __name__ == "__main__":
-    blocks, _ = Program(ck.DoublePendulum().model).blocks(MEASURES)
+    kernels, _ = propagate(Stepping("rk4", 0.01, None)).program.kernels()
     peak = peak_nanoseconds()
     print(f"The core's peak is one multiply-add of a lane in {peak:.4f} ns.")
     print_head(["method", "part", "multiply-adds", "ns a step", "share of peak"])
     for stepping in (Stepping("dop853", None, 1e-10), Stepping("rk4", 0.01, None)):
-        tableau = METHODS[stepping.method]()
+        tableau = TABLEAUX[stepping.method]
         sums = [
             *tableau.weights[1 : tableau.stages + 1],
             *(() if tableau.errors is None else tableau.errors),
@@ -91,8 +94,8 @@ if __name__ == "__main__":
             + CONTROLLER[stepping.method]
         )
         equations = [
-            (tableau.stages - 1) * measure(blocks["stage"]) + measure(blocks["arrive"])
-            for measure in (multiplications, block_nanoseconds)
+            (tableau.stages - 1) * measure(kernels["rhs"]) + measure(kernels["end_of_step"])
+            for measure in (multiplications, kernel_nanoseconds)
         ]
         whole = step_nanoseconds(stepping)
         parts = {

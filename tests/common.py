@@ -1,4 +1,7 @@
-"""Reference values and small systems that several test files use."""
+"""Reference values and small systems that several test files use.
+
+The source of each reference value is in reference/README.md.
+"""
 
 import functools
 import json

@@ -15,7 +15,7 @@ BELOW = {
     "results": {"systems", "engine.codes"},
     "starts": FOUNDATION,
     "sweep": FOUNDATION | {"starts", "codegen", "engine"},
-    "analysis": FOUNDATION | {"starts", "sweep", "engine", "codegen"},
+    "analysis": FOUNDATION | {"starts", "sweep", "engine.blocks"},
     "plotting": {"engine.codes", "results"},
     "explorer": FOUNDATION | {"starts", "sweep", "analysis", "plotting"},
     "cli": FOUNDATION | {"starts", "plotting"},
@@ -45,6 +45,16 @@ def test_imports_run_one_way(layer):
             assert layer in LIBRARIES.get(package, {layer}), (file.name, name)
             if package == "chaoskit" and part in BELOW:
                 assert f"{name}.".startswith(allowed), (file.name, name)
+
+
+def test_private_parts_of_libraries_stay_in_one_module():
+    documented = {"sympy.core.function.AppliedUndef"}
+    for file in (ROOT / "chaoskit").rglob("*.py"):
+        for name in set(imports(file)) - documented:
+            package, *parts = name.split(".")
+            private = "core" in parts or any(part.startswith("_") for part in parts)
+            if private and package != "chaoskit":
+                assert file.name == "numba_internals.py", (file.name, name)
 
 
 def test_every_public_name_is_there_and_documented():

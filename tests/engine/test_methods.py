@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import chaoskit as ck
+from chaoskit.engine.methods import METHODS
 from tests.common import WILD, final, growth, oscillator
 
 STATE = ["theta1", "theta2", "p1", "p2"]
@@ -27,6 +28,7 @@ def test_measured_order_at_steps_and_between_them(method, steps, order, between)
         return motion[STATE].to_array().values
 
     coarse, fine = (np.abs(run(method=method, dt=dt, **fixed) - run(tol=1e-15)) for dt in steps)
+    assert METHODS[method].order == order
     assert np.log2(coarse[:, -1].max() / fine[:, -1].max()) == pytest.approx(order, abs=0.6)
     assert np.log2(coarse.max() / fine.max()) == pytest.approx(between, abs=0.6)
 

@@ -1,0 +1,116 @@
+"""The engine's small algorithms on random input, against NumPy, SciPy and their definitions."""
+
+import ctypes
+import functools
+
+import numba
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.integrate import DOP853
+from scipy.interpolate import BPoly, PPoly
+from scipy.optimize import nnls
+from scipy.special import comb
+
+from chaoskit.cache import NUMBA_FLAGS
+from chaoskit.engine import simd
+from chaoskit.engine.curves import NO_EXIT, first_exit
+from chaoskit.engine.lanes import Lanes
+from chaoskit.engine.methods import dop853
+from chaoskit.engine.observers import impulses
+from chaoskit.engine.records import signature_of
+from chaoskit.engine.workspace import Workspace, fixed
+
+seeds = st.integers(0, 2**32)
+DOUBLES = numba.types.CPointer(numba.float64)
+
+
+def search(lanes: Lanes) -> None:
+    lanes.h[0] = first_exit(lanes, 0, 0, lanes.low[0], lanes.high[0], 0.0)
+
+
+@functools.cache
+def compiled_search():
+    return numba.cfunc(signature_of(search, 4), **NUMBA_FLAGS)(search)
+
+
+def exit_of(polynomial, low, high):
+    points = BPoly.from_power_basis(PPoly(np.array(polynomial)[:, None], [0, 1])).c[:, 0]
+    space, degree = Workspace(4, 1), len(points) - 1
+    rows = {name: space.spare() for name in ("h", "low", "high")}
+    binomials = fixed(comb(degree, range(degree + 1)), float)
+    lanes = Lanes(curve=space.spare(degree + 1), degree=degree, binomials=binomials, **rows)
+    space.allocate()
+    space.in_lanes(lanes.curve)[:, 0] = points
+    space.in_lanes(lanes.low)[:], space.in_lanes(lanes.high)[:] = low, high
+    ctypes.CFUNCTYPE(None, ctypes.c_void_p)(compiled_search().address)(space.address(lanes))
+    return space.in_lanes(lanes.h)[0, 0]
+
+
+@settings(max_examples=200)
+@given(seeds, st.integers(1, 7), st.integers(-30, 30))
+def test_the_root_search_finds_the_first_root(seed, degree, decade):
+    roots = np.random.default_rng(seed).permutation(np.linspace(-0.53, 1.51, 40))[:degree]
+    polynomial = 10.0**decade * np.poly(roots)
+    interval = (0, np.inf) if polynomial[-1] > 0 else (-np.inf, 0)
+    first = min(roots[(roots > 0) & (roots < 1)], default=NO_EXIT)
+    assert exit_of(polynomial, *interval) == pytest.approx(first, abs=1e-8)
+
+
+@settings(max_examples=100)
+@given(st.floats(0.01, 0.99), st.floats(-12, -5))
+def test_the_root_search_tells_a_brief_dip_from_a_near_miss(place, decade):
+    bowl, depth = np.polymul(np.poly([place, place]), [1, 0, 1]), 10**decade
+    assert exit_of(bowl, -depth, np.inf) == NO_EXIT
+    found = exit_of(bowl, depth, np.inf)
+    assert place - found == pytest.approx(np.sqrt(depth / (1 + place**2)), rel=0.01)
+
+
+@functools.cache
+def compiled_impulses():
+    return numba.cfunc(numba.float64(DOUBLES, numba.int64), **NUMBA_FLAGS)(
+        lambda scratch, count: impulses.solve_impulses(scratch, count)
+    )
+
+
+@settings(max_examples=200)
+@given(seeds, st.integers(1, 6), st.integers(1, 6))
+def test_impulses_give_the_nearest_velocity_that_closes_no_gap(seed, count, coordinates):
+    """With more contacts than coordinates the impulses are not unique, but that velocity is."""
+    random = np.random.default_rng(seed)
+    normals, velocity = random.normal(size=(count, coordinates)), random.normal(size=coordinates)
+    scratch = np.zeros(impulses.SCRATCH_SIZE)
+    scratch[impulses.COUPLING :][: count**2] = (normals @ normals.T).ravel()
+    scratch[impulses.RATE :][:count] = normals @ velocity
+    compiled_impulses().ctypes(scratch.ctypes.data_as(ctypes.POINTER(ctypes.c_double)), count)
+    found = scratch[impulses.BEST :][:count]
+    assert (found >= 0).all()
+    assert found @ normals == pytest.approx(nnls(normals.T, -velocity)[0] @ normals, abs=1e-7)
+
+
+@functools.cache
+def compiled_logarithms():
+    def logarithms(rows):
+        rows[1], rows[2] = simd.log(rows[0]), simd.rough_log2(rows[0])
+        rows[3] = simd.rough_exp2(rows[2])
+
+    return numba.cfunc(numba.void(simd.RowsType(32)), **NUMBA_FLAGS)(logarithms)
+
+
+@settings(max_examples=100)
+@given(seeds, st.sampled_from([1e-9, 1.0, 600.0]))
+def test_the_vector_logarithms(seed, reach):
+    rows = np.zeros((4, 32))
+    rows[0] = np.exp(np.random.default_rng(seed).uniform(-reach, reach, 32))
+    ctypes.CFUNCTYPE(None, ctypes.c_void_p)(compiled_logarithms().address)(rows.ctypes.data)
+    np.testing.assert_array_max_ulp(rows[1], np.log(rows[0]), 3)
+    assert rows[2] == pytest.approx(np.log2(rows[0]), abs=0.087)
+    assert rows[3] == pytest.approx(rows[0], rel=1e-12, abs=0)
+
+
+def test_the_coefficients_of_dop853_are_scipys():
+    weights, (error, cruder) = dop853.TABLEAU.weights, dop853.TABLEAU.errors
+    assert np.array_equal(weights[:13, :12], np.vstack([DOP853.A, DOP853.B]))
+    assert np.array_equal(error[:13], DOP853.E5)
+    assert (weights[12] - cruder)[:13] == pytest.approx(DOP853.E3, abs=1e-15)

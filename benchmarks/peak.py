@@ -10,6 +10,8 @@ from typing import Any
 import numba
 import numpy as np
 
+import chaoskit as ck
+from benchmarks.measure import print_head, print_row, race, random_starts
 from chaoskit.cache import NUMBA_FLAGS
 from chaoskit.codegen.kernel import Kernel, compile_source
 from chaoskit.engine.methods import dop853, rk4

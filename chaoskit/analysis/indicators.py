@@ -18,6 +18,7 @@ from chaoskit.analysis.shared import (
 )
 from chaoskit.checks import count
 from chaoskit.engine.codes import ACTIVITY, GROWTH, MEGNO_AREA, PEAK_GROWTH, Cause
+from chaoskit.expr.calculus import gradient
 from chaoskit.results.schema import Output
 from chaoskit.starts.forms import Starts
 from chaoskit.starts.space import Space
@@ -31,6 +32,7 @@ from chaoskit.sweep.settings import Options, Settings
 from chaoskit.sweep.task import Arrays
 from chaoskit.systems.system import System
 
+LEAN = 3.0  # times the generic part, which keeps the vector out of any special subspace
 LONG_NAMES = {
     "megno": "mean exponential growth factor of nearby orbits",
     "fli": "fast Lyapunov indicator",
@@ -102,6 +104,22 @@ def indicators(
     return run(job)
 
 
+def first_vectors(batch: Batch) -> np.ndarray:
+    """Orthonormal tangents in natural sizes: vector, component, start.
+
+    The first leans towards higher energy. A vector that happens to keep the energy is hardly
+    sheared, and would draw false stripes of "periodic" motion across a map.
+    """
+    model = batch.model
+    basis = np.tile(generic_basis(len(model.state)).T, (batch.size, 1, 1))
+    if model.energy is not None:
+        uphill = np.array(batch.at_start(gradient(model.energy, model.state))) * batch.scales()[0]
+        uphill = uphill / np.abs(uphill).max(axis=0)
+        uphill = np.nan_to_num(uphill / np.sqrt(sum(uphill**2)), posinf=0, neginf=0)
+        basis[:, :, 0] += (np.where(sum(uphill * basis[:, :, 0].T) < 0, -LEAN, LEAN) * uphill).T
+    return np.linalg.qr(basis)[0].T
+
+
 @dataclass(frozen=True)
 class Indicators:
     k: int
@@ -109,7 +127,7 @@ class Indicators:
 
     def __call__(self, batch: Batch) -> Arrays:
         k, times = self.k, np.append(self.shown, batch.t_max)
-        basis = generic_basis(len(batch.model.state))[:k]
+        basis = first_vectors(batch)[:k]
         motion = integrate(batch, tangents=Tangents(basis, times, "indicators"))
         answer, totals = motion.common, motion.totals
 

@@ -93,7 +93,7 @@ def test_verify_trusts_early_flips_and_few_late_ones():
 def test_verify_sees_round_off_where_the_flight_is_exact():
     heavy = ck.JackBox(torque=0, arm=1.7)  # it rattles for long before it turns
     found = ck.flip_time(
-        heavy, {"omega_box": -1, "theta_jack": np.linspace(0.01, 0.1, 8)}, 200, verify=True
+        heavy, {"omega_box": -1, "theta_jack": np.linspace(0.01, 0.1, 64)}, 200, verify=True
     )
     assert not found.trusted[found.flip_time > 30].any()
     assert (found.flip_time > 30).any()

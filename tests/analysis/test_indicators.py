@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import chaoskit as ck
-from chaoskit.analysis.shared import generic_basis
-from chaoskit.systems.scales import natural_scales
+from chaoskit.analysis.indicators import first_vectors
+from chaoskit.sweep.batch import Batch
 from tests.common import WILD, oscillator
 
 
@@ -23,9 +23,10 @@ def test_they_match_their_definitions_on_the_exact_jacobian():
     jacobian = (
         ck.sensitivity(ck.DoublePendulum(), start, 3, wrt=state).sensitivity.sel(state=state).values
     )
-    system = ck.DoublePendulum()
-    sizes, _ = natural_scales(system.model, system.params | start | {"p2": 0.0}, 1, 3)
-    vectors = jacobian @ (sizes * generic_basis(4).T) / sizes
+    given = {name: np.array([value]) for name, value in start.items()}
+    batch = Batch(ck.DoublePendulum().model, given, 1, 0.0, 3.0, None, None)
+    sizes, _ = batch.scales()
+    vectors = jacobian @ (sizes * first_vectors(batch)[..., 0].T) / sizes
     vectors /= np.linalg.norm(vectors, axis=0)
     found = ck.indicators(ck.DoublePendulum(), start, 3, history=7)
     volumes = [np.linalg.svd(vectors[:, :k])[1].prod() for k in (2, 3, 4)]

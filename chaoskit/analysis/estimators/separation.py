@@ -81,9 +81,10 @@ def _settled(times: np.ndarray, apart: np.ndarray, first: np.ndarray) -> np.ndar
     decayed = CLEAR_DECAY * late < first
     if not decayed.any():
         return decayed
-    # Look as far again ahead, so that the dip of an oscillation does not count.
+    # Look a little ahead, and then further, so that the dip of an oscillation does not count.
     index = np.arange(len(times))
-    ahead = np.minimum(2 * index + 10, len(times) - 1)
     logs = np.cumsum(np.log(np.maximum(apart, late / CLEAR_DECAY + 1e-300)), axis=-1)
-    typical = np.exp((logs[..., ahead] - logs) / (ahead - index))
-    return decayed & (typical <= late)
+    for reach in (index // 4, index):
+        ahead = np.minimum(index + reach + 10, len(times) - 1)
+        decayed = decayed & (np.exp((logs[..., ahead] - logs) / (ahead - index)) <= late)
+    return decayed

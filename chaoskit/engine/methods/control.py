@@ -31,6 +31,7 @@ SAFETY = math.log2(0.76)
 FOLLOW_RISING, FOLLOW_FALLING = 1.0, 0.6  # how much of the error's trend to expect again
 LEAST_FACTOR, GREATEST_FACTOR = math.log2(0.2), math.log2(8)
 FAINT = -1.4  # a step whose error would allow one this much longer, in powers of two
+ROUND_OFF = -50.0  # an error this small says nothing at all
 ROUGH = 6.0  # by how much Hairer's estimate exceeds the smooth one in a rough step
 
 # The scales are reviewed after so many rejections in a row, or after a count of rough steps that
@@ -132,7 +133,8 @@ def control_step(lanes: Lanes, rk: Adaptive) -> Mask:
     # An error far below the tolerance is partly round-off. Following it closely would give
     # near-identical starts different steps, and so errors that do not cancel in their difference.
     clear = level > FAINT
-    change = where(clear, change, floor(SAFETY - level))
+    bold = where(error + rk.log_tol < ROUND_OFF, GREATEST_FACTOR, floor(SAFETY - level))
+    change = where(clear, change, bold)
     rk.last_error[:] = where(good, where(clear, level - stride, math.inf), rk.last_error)
     proposal = rough_exp2(stride + smaller(larger(change, LEAST_FACTOR), GREATEST_FACTOR))
     # A step that was cut short by an observer says nothing against the longer one.

@@ -40,9 +40,10 @@ def clearance(motion: xr.Dataset) -> xr.DataArray:
 def batch(n: int, seed: int, restitution: Any, t_max: float, **options: Any) -> pd.DataFrame:
     starts = ck.sample(n, seed, restitution=restitution, **RANGES)
     motion = ck.simulate(ck.JackBox(), starts, t_max, times=101, max_impacts=LOGGED, **options)
-    kicks = motion.impulse.max("gap", skipna=False) / motion.jack_mass
+    finished = motion.failure_time.isnull()
+    kicks = motion.impulse.max("gap", skipna=False).where(finished) / motion.jack_mass
     return pd.DataFrame({
-        "impacts": motion.impact_count.clip(min=0),
+        "impacts": motion.impact_count.where(finished, 0),
         "hard": (kicks > HARD).sum("impact"),
         "gap": np.minimum(motion.least_gap, clearance(motion)) / motion.side,
         "stalled": motion.status == ck.Status.STALLED,

@@ -61,7 +61,7 @@ class Contacts:
         """A time in which no wall can be reached, if the system bounds its gaps' curvature."""
         if self.model.gap_curvature is None:
             return as_node(math.inf)
-        now = maximum(self._curvature_now, 1e-200 * self.walls[0].length)
+        now = maximum(self._curvature_now, 1e-100)
         safe = minimum(*(_flight(wall, now) for wall in self.walls), DURATION)
         # The bound grows over the step, by a factor that shortens no root by more than that.
         (later,) = substitute([self.model.gap_curvature], {STEP.value: safe})

@@ -5,15 +5,14 @@ expression that is not already a row, and then the tangent vectors one after ano
 with its tangents is again a system, and a method never learns what a row means.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
 
 from chaoskit.codegen.contacts import Contacts
 from chaoskit.codegen.features import Allowance, narrow_features
 from chaoskit.codegen.kernel import Kernel, Place
+from chaoskit.codegen.reductions import ENERGY, Reduction
 from chaoskit.codegen.switches import Held, Sliding, in_use
 from chaoskit.expr.calculus import is_affine, jvp, spread
 from chaoskit.expr.graph import (
@@ -21,7 +20,6 @@ from chaoskit.expr.graph import (
     TIME,
     ZERO,
     Node,
-    apply,
     as_node,
     named,
     substitute,
@@ -33,24 +31,6 @@ from chaoskit.systems.model import LOSS, START_TIME, WORK, Model
 
 LARGEST_ANGLE = 1e9  # rad: the sine is exact up to here, and such a start has long diverged
 LARGEST_VALUE = 1e100
-ENERGY = named("@energy")  # in a reduction: the energy with its modes held, like the rates
-
-
-class Reduction(NamedTuple):
-    """The largest or smallest value that an expression has at the end of any step."""
-
-    fold: Literal["max", "min"]
-    expression: Node
-
-    @property
-    def initial(self) -> float:
-        return -math.inf if self.fold == "max" else math.inf
-
-    def folded(self, so_far: Node, value: Node) -> Node:
-        """NaN, once met, stays."""
-        pair = (so_far, value) if self.fold == "max" else (value, so_far)
-        kept = where(apply("at_most", *pair[::-1]), so_far, math.nan)
-        return where(apply("at_most", *pair), value, kept)
 
 
 @dataclass(frozen=True)

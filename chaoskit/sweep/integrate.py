@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from chaoskit.codegen.kernel import compile_source
-from chaoskit.codegen.program import ENERGY, Program, metric_input
+from chaoskit.codegen.program import Program, metric_input
+from chaoskit.codegen.reductions import ENERGY
 from chaoskit.engine.driver import Driver
 from chaoskit.engine.methods import METHODS
 from chaoskit.engine.methods.method import Equations

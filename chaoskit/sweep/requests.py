@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from chaoskit.codegen.program import Reduction
+from chaoskit.codegen.reductions import Reduction
 from chaoskit.expr.graph import Node
 
 __all__ = ["Event", "Reduction", "Tangents"]

@@ -8,7 +8,7 @@ is near 0. `engine.observers.narrow` bounds those arguments over each step.
 from collections.abc import Collection, Sequence
 
 from chaoskit.engine.observers.narrow import Allowance
-from chaoskit.expr.graph import Node, apply, topological_order
+from chaoskit.expr.graph import TIME, Node, apply, maximum, topological_order
 
 FLAT = {"exp", "tanh", "erf", "cosh", "sinh", "atan", "asinh"}
 
@@ -17,30 +17,54 @@ TRANSITION = Allowance(width=4.0, reach=2.0, shortest=1e-12)
 POLE = Allowance(width=0.0, reach=8.0, shortest=1e-6)
 ANGLE = Allowance(width=1.5, reach=0.0, shortest=1e-12)  # for the hull of what holds its sine
 
+# A fixed step is the user's choice. The rates may shorten it only this much, or a steep tanh for
+# friction would make it crawl. Without an error control, the sines in a switch need a limit.
+SHORTEST_FIXED = 1 / 64
+SWITCHING_ANGLE = Allowance(width=0.25, reach=0.0, shortest=1e-12)
+
 
 def narrow_features(
-    outputs: Sequence[Node], varying: Collection[str], poles: bool
+    rates: Sequence[Node],
+    watched: Sequence[Node],
+    surfaces: Sequence[Node],
+    varying: Collection[str],
+    adaptive: bool,
 ) -> dict[Node, Allowance]:
     """The arguments to watch, and how far each may move in a step."""
+    if adaptive:
+        return _features([*rates, *watched, *surfaces], varying, poles=True)
+    in_rates = _features(rates, varying, poles=False)
+    found = {node: how._replace(shortest=SHORTEST_FIXED) for node, how in in_rates.items()}
+    found |= _features([*watched, *surfaces], varying, poles=False)
+    return found | dict.fromkeys(_angles(surfaces, varying), SWITCHING_ANGLE)
+
+
+def _features(
+    outputs: Sequence[Node], varying: Collection[str], poles: bool
+) -> dict[Node, Allowance]:
     found: dict[Node, Allowance] = {}
-    holding_sines = []
     for node in topological_order(outputs):
         if not node.args or node.names.isdisjoint(varying):
             continue
-        if node.op == "pow" and not node.args[1].names.isdisjoint(varying):
-            found[_unsigned(node.args[1] * apply("log", node.args[0]))] = TRANSITION
-        elif node.op in FLAT:
-            found[_unsigned(node.args[0])] = TRANSITION
-        elif node.op in ("inv", "pow", "log") and poles:
-            holding_sines += [node.args[0]] * (node.op == "pow")  # such as cos(t)**200
-            if node.op != "pow" or node.args[1].op != "number" or node.args[1].value < 0:
-                for factor in _factors(node.args[0]):
-                    if _is_algebraic(factor, varying):
-                        found.setdefault(factor, POLE)
-    for node in topological_order([*found, *holding_sines]):
-        if node.op in ("sin", "cos") and not node.names.isdisjoint(varying):
-            found[_unsigned(node.args[0])] = ANGLE
-    return found
+        first, last = node.args[0], node.args[-1]
+        if node.op in FLAT:
+            found[_unsigned(first)] = TRANSITION
+        elif node.op == "pow" and not last.names.isdisjoint(varying):
+            found[_unsigned(last * apply("log", first))] = TRANSITION
+        elif node.op == "pow":  # the peaks of cos(t)**n are 1/√n wide
+            sharpness = maximum(apply("sqrt", abs(last)) / 4, 1)
+            found |= {angle * sharpness: ANGLE for angle in _angles([first], varying)}
+        positive_power = node.op == "pow" and last.op == "number" and last.value > 0
+        if poles and node.op in ("inv", "pow", "log") and not positive_power:
+            for factor in _factors(first):
+                if _can_hide(factor, varying, is_plain=node.op == "inv" and factor == first):
+                    found.setdefault(factor, POLE)
+    return found | dict.fromkeys(_angles(list(found), varying), ANGLE)
+
+
+def _angles(outputs: Sequence[Node], varying: Collection[str]) -> list[Node]:
+    sines = [node for node in topological_order(outputs) if node.op in ("sin", "cos")]
+    return [_unsigned(node.args[0]) for node in sines if not node.names.isdisjoint(varying)]
 
 
 def _unsigned(node: Node) -> Node:
@@ -56,11 +80,17 @@ def _factors(node: Node) -> list[Node]:
     return [part for part in topological_order([node], parts) if not parts(part)]
 
 
-def _is_algebraic(node: Node, varying: Collection[str]) -> bool:
-    """Whether it holds a variable outside a sine, and nothing that is watched in its own right.
+def _can_hide(denominator: Node, varying: Collection[str], is_plain: bool) -> bool:
+    """Whether a denominator needs watching.
 
-    A denominator of sines alone, like a mass matrix's determinant, is never flat for long.
+    One that holds a flat function is watched through that. One made of sines of the state, like a
+    mass matrix's pivot, is never flat for long unless it is raised to a power.
     """
-    inside = topological_order([node], lambda part: () if part.op in ("sin", "cos") else part.args)
-    moving = [part for part in inside if not part.names.isdisjoint(varying)]
-    return any(part.op == "input" for part in moving) and not any(p.op in FLAT for p in moving)
+    outside_sines = topological_order(
+        [denominator], lambda part: () if part.op in ("sin", "cos") else part.args
+    )
+    moving = [part for part in outside_sines if not part.names.isdisjoint(varying)]
+    if not moving or any(part.op in FLAT for part in moving):
+        return False
+    sharpened = not is_plain and denominator.op not in ("sin", "cos")
+    return sharpened or TIME.value in denominator.names or any(p.op == "input" for p in moving)

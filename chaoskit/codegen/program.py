@@ -13,7 +13,8 @@ from chaoskit.codegen.contacts import Contacts
 from chaoskit.codegen.features import Allowance, narrow_features
 from chaoskit.codegen.kernel import Kernel, Place
 from chaoskit.codegen.reductions import ENERGY, Reduction
-from chaoskit.codegen.switches import Held, Sliding, in_use
+from chaoskit.codegen.sliding import Sliding
+from chaoskit.codegen.switches import Held, in_use
 from chaoskit.expr.calculus import is_affine, jvp, spread
 from chaoskit.expr.graph import (
     ONE,
@@ -28,9 +29,11 @@ from chaoskit.expr.graph import (
     where,
 )
 from chaoskit.systems.model import LOSS, START_TIME, WORK, Model
+from chaoskit.systems.walls import size_of_terms
 
 LARGEST_ANGLE = 1e9  # rad: the sine is exact up to here, and such a start has long diverged
 LARGEST_VALUE = 1e100
+STUCK_NOISE = 1e-9  # of an expression's largest size: how far it may wander while it slides
 
 
 @dataclass(frozen=True)
@@ -81,13 +84,8 @@ class Program:
 
     @cached_property
     def followed(self) -> dict[Node, Node]:
-        """What the row of each gap and event holds. On a surface that is slid on, that is 0."""
-        followed = {node: self.held.of[node] for node in [*self.searched_gaps, *self.watched]}
-        for switch in self.sliding.switches:
-            for node in self.watched:
-                if followed[node] in (switch.surface, -switch.surface) and not switch.is_staircase:
-                    followed[node] = where(switch.sliding, 0, followed[node])
-        return followed
+        """What the row of each gap and event holds."""
+        return {node: self.held.of[node] for node in [*self.searched_gaps, *self.watched]}
 
     @cached_property
     def rates(self) -> dict[Node, Node]:
@@ -138,8 +136,9 @@ class Program:
 
     @cached_property
     def features(self) -> dict[Node, Allowance]:
-        """A fixed step is the user's choice, so there only flat functions can shorten it."""
-        return narrow_features(self.held.sources, self.varying, poles=self.adaptive)
+        plain, surfaces = self.held.plain, [switch.surface for switch in self.held.switches]
+        rates, watched = ([plain[n] for n in part] for part in (self.model.rates, self.followed))
+        return narrow_features(rates, watched, surfaces, self.varying, self.adaptive)
 
     @cached_property
     def measures(self) -> dict[object, Node]:
@@ -157,6 +156,9 @@ class Program:
             measures["energy"] = self.held.of[model.energy]
         for argument, rate in zip(self.features, jvp(list(self.features), self.flow), strict=True):
             measures |= {("feature", argument): argument, ("rate", argument): rate}
+        for node in self.watched if self.sliding.switches else ():
+            stuck = Reduction("max", STUCK_NOISE * size_of_terms(model, node))
+            measures["stuck", node] = stuck.folded(_so_far(len(measures)), stuck.expression)
         energy = {ENERGY.value: self.held.of[model.energy]} if model.energy else {}
         for reduction in self.reductions:
             (value,) = substitute([reduction.expression], energy)
@@ -200,9 +202,8 @@ class Program:
                 after, delay = self.contacts.saltation(self.flow, self.tangent)
                 outputs["saltation"] = ({}, _rows("rates", after, first) | {("extra", 0): delay})
         if self.sliding.switches:
-            state = [named(name) for name in self.model.state]
-            rest = list(self.row)[len(state) :]
-            outputs["project"] = (_rows("rates", self.sliding.projected(state) + rest), {})
+            state, time = self.sliding.projected([named(name) for name in self.model.state])
+            outputs["project"] = (_rows("rates", [time, *state]), {})
         if self.held.switches and self.tangents:
             outputs["delay"] = ({}, {("rates", 0): self._delay()})
         return outputs

@@ -8,28 +8,22 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from chaoskit.expr.calculus import jvp, solve
 from chaoskit.expr.graph import (
     LIBRARY,
     ONE,
-    TIME,
     ZERO,
     Node,
     apply,
-    dot,
     less,
     maximum,
     named,
     sign,
-    substitute,
     topological_order,
-    total,
     where,
 )
 
 # A formula with one of these may have no value just beyond the surface on which it gives way.
 PARTIAL = {"inv", "sqrt", *LIBRARY} - {"atan", "atan2", "tanh", "asinh", "erf"}
-CANCELLED = 1e-14  # of the jump in a rate
 
 
 @dataclass
@@ -89,8 +83,7 @@ class Held:
         surfaces = {switch.mode: switch.surface for switch in self._found.values()}
         self._needed = needed = in_use(list(self.of.values()), surfaces) if surfaces else {}
         self.switches = [switch for switch in self._found.values() if switch.mode in needed]
-        # Everything that is evaluated in a step that stays on its side of each surface.
-        self.sources = [*self.of.values(), *(switch.surface for switch in self.switches)]
+        self.plain = self.of  # as in a step that stays on its side of each surface
         modes = {switch.mode.value for switch in self.switches}
         self.fragile = any(
             node.op in PARTIAL and node.names & self._varying and (node.names & modes or use != ONE)
@@ -137,6 +130,9 @@ class Held:
                 return apply(op, 0, self._side(node.args[1] - first, args[1] - args[0], True))
         elif op == "abs" and self._moves(first):
             return self._side(first, args[0], False) * args[0]
+        elif op == "atan2" and self._moves(first):  # carry the angle on through ±π
+            side = self._side(first, args[0], True)
+            return apply(op, *args) + less(side * args[0], 0) * less(args[1], 0) * side * math.tau
         elif op == "floor" and self._moves(first):
             return self._side(first, args[0], True, is_staircase=True)
         return apply(op, *args)
@@ -151,55 +147,3 @@ def _sign_as_quotient(product: Node) -> Node | None:
         if b.op == "inv" and (b.args[0] == abs(a) or a == abs(b.args[0])):
             return a.args[0] if a.op == "abs" else a
     return None
-
-
-class Sliding:
-    """Filippov's flow: on each surface that is slid on, the mixture of its two sides that stays.
-
-    `rates` are held, and begin with those of `state`.
-    """
-
-    def __init__(self, state: Sequence[str], rates: list[Node], switches: Sequence[Switch]) -> None:
-        def along(surface: Node, flow: Sequence[Node], clock: Node = ZERO) -> Node:
-            return jvp([surface], {**dict(zip(state, flow, strict=False)), TIME.value: clock})[0]
-
-        self.switches: list[Switch] = []
-        self._jumps: list[list[Node]] = []  # from the lower side's rates to the upper side's
-        for switch in switches:
-            if switch.jumps:
-                upper = {switch.mode.value: switch.mode + (1 if switch.is_staircase else 2)}
-                jump = [up - low for up, low in zip(substitute(rates, upper), rates, strict=True)]
-                if along(switch.surface, jump) != ZERO:
-                    self.switches.append(switch)
-                    self._jumps.append([where(switch.sliding, part, 0) for part in jump])
-        self._matrix = [
-            [
-                where(switch.sliding, along(switch.surface, jump), float(switch is other))
-                for other, jump in zip(self.switches, self._jumps, strict=True)
-            ]
-            for switch in self.switches
-        ]
-        self.weights = self._cancelling([along(s.surface, rates, ONE) for s in self.switches])
-        self.rates = self._shifted(rates, self.weights)
-        self.slides = total(switch.sliding for switch in self.switches)
-        # Where the two sides cancel they leave round-off, by which a stuck body would creep.
-        sizes = [total(abs(jump[i]) for jump in self._jumps) for i in range(len(rates))]
-        self.clean_rates = [
-            rate if size == ZERO else where(less(abs(rate), CANCELLED * size), 0, rate)
-            for rate, size in zip(self.rates, sizes, strict=True)
-        ]
-
-    def _cancelling(self, amounts: Sequence[Node]) -> list[Node]:
-        pairs = zip(self.switches, amounts, strict=True)
-        return solve(self._matrix, [where(s.sliding, -amount, 0) for s, amount in pairs])
-
-    def _shifted(self, values: Sequence[Node], weights: Sequence[Node]) -> list[Node]:
-        return [
-            value + dot(weights, [jump[i] for jump in self._jumps])
-            for i, value in enumerate(values)
-        ]
-
-    def projected(self, state: Sequence[Node]) -> list[Node]:
-        """The state, moved along the jumps exactly onto the surfaces that it slides on."""
-        misses = [s.surface - (s.mode + 1 if s.is_staircase else 0) for s in self.switches]
-        return self._shifted(state, self._cancelling(misses))

@@ -21,6 +21,7 @@ from chaoskit.results.schema import is_own_dim
 
 MOST_LINES = 128
 MOST_IMPACTS = 400  # marked on one run: more would paint it over
+RUNAWAY = 5
 
 
 class Runs:
@@ -46,9 +47,8 @@ class Runs:
                 np.nanmin(ruler.places), np.nanmax(ruler.places)
             )
             self.colours, self.gradient = list(FAMILY(norm(ruler.places))), (ruler, norm)
-        self.drifted = np.zeros(self.count, bool)
-        if "status" in result:
-            self.drifted = self.rows("status")[:, 0] == Status.DRIFTED
+        status = self.rows("status")[:, 0] if "status" in result else np.zeros(self.count)
+        self.drifted, self.diverged = status == Status.DRIFTED, status == Status.DIVERGED
 
     def rows(self, name: str) -> np.ndarray:
         return rows(self.result, name, self.like, "time")
@@ -56,6 +56,8 @@ class Runs:
     def draw(self, ax: Axes, x: str, y: str, **look: Any) -> np.ndarray:
         """A line for each run, dotted if its energy drifted. Returns the values of `y`."""
         across, up = self.rows(x), self.rows(y)
+        if self.diverged.any():  # its last samples would flatten everything before them
+            across, up = (np.where(self._runaway(v), np.nan, v) for v in (across, up))
         faint: dict[str, Any] = (
             {"linewidth": 1.1} if self.count <= len(LINES) else {"linewidth": 0.7, "alpha": 0.7}
         )
@@ -73,6 +75,12 @@ class Runs:
         if self.count == 1 and "impact_time" in self.result:
             self._mark_impacts(ax, across[0], up[0])
         return up
+
+    def _runaway(self, values: np.ndarray) -> np.ndarray:
+        """Where a run that diverged is far beyond the usual size of all the runs."""
+        sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+        usual = np.quantile(sizes, 0.9) if sizes.size else 0
+        return self.diverged[:, None] & (np.abs(values) > RUNAWAY * usual)
 
     def _mark_impacts(self, ax: Axes, across: np.ndarray, up: np.ndarray) -> None:
         times, hits = self.result["time"].values, self.result["impact_time"].values.ravel()

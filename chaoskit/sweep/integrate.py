@@ -20,10 +20,12 @@ from chaoskit.sweep.batch import Batch
 from chaoskit.sweep.integration import Integration
 from chaoskit.sweep.requests import Event, Reduction, Tangents
 from chaoskit.systems.model import Model
+from chaoskit.systems.scales import greatest_rates
 
 NARROW, WIDE = 4, 32  # lanes. Both give the same bits; a lone start should not pay for many.
 # For its growth a tangent only has to point the right way, so it gets this much of the accuracy.
 TANGENT_WEIGHT = 1e-2
+BRIEF_PUSH = 1e-9  # of the run
 FIRST_BALANCE = named("@first balance")
 
 
@@ -85,9 +87,19 @@ def integrate(
         worst, *scale = map(run.reduced, accounts)
         first_kinetic = np.where(np.isfinite(kinetic), np.abs(kinetic), 0)
         size = np.maximum(first_kinetic, scale[0] if scale else own_scale)
+        if program.sliding.switches:
+            size = np.maximum(size, _least_energy(batch))
         known = np.isfinite(size) & ~np.isnan(worst)  # else the motion left the energy's domain
         run.common["energy_drift"] = np.where(known, worst / (size + 1e-300), np.inf)
     return run
+
+
+def _least_energy(batch: Batch) -> np.ndarray:
+    """A body that stays stuck has only round-off for energy. So ask what its forces could do."""
+    model, values, duration = batch.model, batch.values, batch.t_max - batch.t0
+    rates = dict(zip(model.state, greatest_rates(model, values, batch.size, duration), strict=True))
+    pushed = {name: values[name] + BRIEF_PUSH * duration * rates[name] for name in model.momenta}
+    return np.nan_to_num(np.abs(evaluate([model.kinetic], values | pushed)[0]), posinf=0)
 
 
 def least_gap(model: Model) -> Reduction:

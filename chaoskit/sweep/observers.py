@@ -97,6 +97,7 @@ def _switches(driver: Driver, program: Program, kernels: Mapping[str, int]) -> S
         surfaces,
         **{name: kernels.get(name, 0) for name in ("delay", "project")},
         **{name: _setting(driver, program, name) for name in ("mode", "sliding", "crossed")},
+        variables=len(program.model.state),
         retakes=program.adaptive,
         work_row=row.get(WORK, 0),
         energy=program.measure.get("energy", 0),
@@ -138,11 +139,12 @@ def _events(
         else:
             (size,) = batch.at_start([_size(program.model, event.expression)])
         on_wall = program.measure.get(("on_wall", event.expression), 0)
+        stuck = program.measure.get(("stuck", event.expression), 0)
         after = event.after - batch.t0
         watches.append(
             Watch(
                 row, initial[row], size, event.level, event.spacing,
-                event.direction, event.action, after, on_wall,
+                event.direction, event.action, after, on_wall, stuck,
             )
         )  # fmt: skip
     return add_events(driver, watches, room)

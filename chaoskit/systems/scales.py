@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 
 from chaoskit.expr.calculus import spread
-from chaoskit.expr.graph import ZERO, Node, evaluate, named
+from chaoskit.expr.graph import TIME, ZERO, Node, evaluate, named
 from chaoskit.systems.model import Model
 
+PROBES, BISECTIONS = 34, 12
 BALANCING_SWEEPS, WEAK = 3, 0.01  # a squared coupling below WEAK has little say
 
 
@@ -45,6 +46,13 @@ def _fastest(coupling: np.ndarray) -> np.ndarray:
     return np.abs(np.linalg.eigvals(coupling)).max(axis=1)
 
 
+def greatest_rates(model: Model, values: Mapping[str, Any], size: int, duration: Any) -> np.ndarray:
+    """The largest rates of the initial state at times scattered over the run: name, start."""
+    shares = (np.arange(PROBES)[:, None] * (5**0.5 - 1) / 2) % 1
+    rates = evaluate(model.rates, {**values, TIME.value: values[TIME.value] + shares * duration})
+    return _finite([np.broadcast_to(rate, (PROBES, size)) for rate in rates]).max(axis=1)
+
+
 def natural_scales(
     model: Model, values: Mapping[str, Any], size: int, duration: Any, moved: Sequence[str] = ()
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -60,15 +68,29 @@ def natural_scales(
     coupling = np.ascontiguousarray(whole[:, :, :n])
     pace = np.maximum(_fastest(coupling), 1 / duration)
 
-    # A force like x³ shows no time scale at x = 0, so look again where the motion is heading.
-    reach = (own + speed / pace[:, None]) * np.linspace(0.2, 0.3, n)
-    further = {name: values[name] + step for name, step in zip(state, reach.T, strict=True)}
-    there = _coupling(model, state, {**values, **further}, size)
-    pace = np.sqrt(pace * np.maximum(pace, _fastest(there)))
+    def pace_at(trial: np.ndarray) -> np.ndarray:
+        reach = (own + speed / trial[:, None]) * np.linspace(0.5, 0.6, n)
+        further = {name: values[name] + step for name, step in zip(state, reach.T, strict=True)}
+        return _fastest(_coupling(model, state, {**values, **further}, size)) / 2
+
+    # A force like x³, or one behind a backlash, shows no time scale at the start. So find the
+    # pace that the equations have as far ahead as the motion gets in one over that pace.
+    high = np.maximum(pace, pace_at(pace))
+    for _ in range(BISECTIONS if np.any(high > pace) else 0):
+        middle = pace * np.sqrt(high / pace)
+        faster = pace_at(middle) > middle
+        pace, high = np.where(faster, middle, pace), np.where(faster, high, middle)
 
     passed_on = _passed_on(coupling / pace[:, None, None])
-    sizes = (passed_on @ np.ascontiguousarray(own + speed / pace[:, None])[:, :, None])[:, :, 0]
-    for j in range(n):  # at rest in the origin, any size will do for the first of each group
+
+    def spread_from(seeds: np.ndarray) -> np.ndarray:
+        return (passed_on @ np.ascontiguousarray(seeds)[:, :, None])[:, :, 0]
+
+    sizes = spread_from(own + speed / pace[:, None])
+    if not sizes.all():  # at rest, until a drive sets in
+        later = spread_from(greatest_rates(model, values, size, duration).T / pace[:, None])
+        sizes = np.where(sizes == 0, later, sizes)
+    for j in range(n):  # at rest for good: any size will do for the first of each group
         sizes = np.where((sizes[:, j : j + 1] == 0) & (sizes == 0), passed_on[:, :, j], sizes)
     columns = _balanced(list(sizes.T), coupling / pace[:, None, None])
     sizes = np.transpose(columns)

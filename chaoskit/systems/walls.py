@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chaoskit.expr.calculus import spread
+from chaoskit.expr.calculus import Factored, gradient, spread
 from chaoskit.expr.graph import (
     ONE,
     TIME,
     ZERO,
     Node,
     apply,
+    dot,
     less,
     maximum,
     minimum,
@@ -61,6 +62,12 @@ def _finite(node: Node) -> Node:
     return where(less(abs(node), math.inf), node, 0)
 
 
+def _slope(model: Model, gap: Node) -> Node:
+    """How fast a gap changes with the distance that the kinetic energy measures."""
+    normal = gradient(gap, model.coordinates)
+    return apply("sqrt", dot(normal, Factored(model.mass).solve(normal)))
+
+
 @functools.lru_cache(maxsize=64)
 def walls(model: Model) -> list[Wall]:
     gaps, found = list(model.gaps.values()), []
@@ -75,7 +82,11 @@ def walls(model: Model) -> list[Wall]:
             size = size_of_terms(model, gap)
             moving = speeds | {TIME.value: ONE}
             speed = _finite(spread([gap], moving, ZERO, moving)[0])
-        length = model.gap_scale or named(f"@length{index}")
+        length = model.gap_scale
+        if (
+            length is None
+        ):  # a gap such as r⁸ - 1 is far steeper at a distant start than at the wall
+            length = minimum(named(f"@length{index}"), named(f"@depth{index}") * _slope(model, gap))
         found.append(Wall(gap, rate, length, EPS * size, 16 * EPS * speed))
     return found
 
@@ -93,13 +104,15 @@ def lengths_at_start(model: Model) -> dict[str, Node]:
     For a body that is placed at rest on a wall through the origin, only the run has a scale.
     """
     lengths = {}
-    for wall in [] if model.gap_scale else walls(model):
+    for index, wall in enumerate([] if model.gap_scale else walls(model)):
         (bend, travel), terms = _travel(model, wall), size_of_terms(model, wall.gap)
         comes_back = less(abs(wall.rate), -bend * DURATION)
         own = maximum(abs(wall.gap), where(comes_back, wall.rate * wall.rate / -bend / 2, 0))
         placed = where(less(NEGLIGIBLE * travel, terms), minimum(terms, travel), travel)
         length = where(less(maximum(NEGLIGIBLE * travel, TOUCHING * terms), own), own, placed)
-        lengths[wall.length.value] = where(length, length, where(terms, terms, 1))
+        lengths[f"@length{index}"] = length = where(length, length, where(terms, terms, 1))
+        slope = _slope(model, wall.gap)
+        lengths[f"@depth{index}"] = where(less(0, slope), length / slope, 1e150)
     return lengths
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import sympy as sp
+from scipy.integrate import quad
 from scipy.special import i0e
 
 import chaoskit as ck
@@ -112,3 +113,16 @@ def test_a_section_near_a_wall_is_crossed_as_usual():
     cut = ck.poincare(ball(), {"y": 1, "e": 1}, 10, section="y - 1e-6", direction=0)
     assert cut.crossing_count == 22
     assert cut.y.values[:22] == pytest.approx(1e-6, abs=1e-13)
+
+
+@pytest.mark.parametrize("pulse", [sp.sin(t / 32) ** 10000, (1 + 1e6 * sp.cos(t / 32) ** 2) ** -4])
+def test_a_pulse_made_of_sines(pulse):
+    area = quad(sp.lambdify(t, pulse), 45, 55, points=[16 * np.pi], epsabs=1e-12, limit=200)[0]
+    motion = ck.simulate(ck.System.from_ode({x: pulse}, time=t), {"x": 1}, 100)
+    assert motion.x[-1] == pytest.approx(1 + area, abs=1e-8)
+
+
+def test_steep_friction_does_not_make_a_fixed_step_crawl():
+    system = ck.System.from_ode({x: v, v: -x - 0.15 * sp.tanh(1e12 * v)})
+    motion = ck.simulate(system, {"x": 1}, 12, dt=0.003, max_steps=400_000)
+    assert motion.x[-1] == pytest.approx(-0.1, abs=1e-3)

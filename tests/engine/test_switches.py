@@ -274,3 +274,59 @@ def test_random_piecewise_linear_systems(seed):
     assert exact.values == pytest.approx(
         finite_differences(two_springs(), start, 8), rel=1e-5, abs=1e-5
     )
+
+
+@pytest.mark.parametrize("options", [{"dt": 0.01}, {"dt": 2e-3}, {"method": "gauss", "dt": 0.01}])
+def test_bang_bang_control_reaches_its_goal_and_a_fixed_step_stays_there(options):
+    motion = ck.simulate(ode({x: v, v: -sp.sign(x + v * sp.Abs(v) / 2)}), {"x": 1}, 6, **options)
+    assert motion.x.sel(time=1.5) == pytest.approx(0.125, abs=1e-6)
+    assert abs(motion[["x", "v"]].to_array().sel(time=slice(2.05, None))).max() < 3 * options["dt"]
+
+
+def test_switches_that_multiply_each_other_slide_together():
+    rates = {x: a - sp.sign(x), y: mu - sp.sign(y), w: sp.sign(x) * sp.sign(y)}
+    system = ode(rates, params={a: 0, mu: 0})
+    assert ck.simulate(system, {"a": 0.3, "mu": 0.4}, 1).w[-1] == pytest.approx(0.12)
+    assert ck.simulate(system, {"x": 1, "y": 2}, 3).w[-1] == pytest.approx(1)
+    coupled = ode({w: 0.4 - sp.sign(w), v: t - (1 + sp.sign(w) / 2) * sp.sign(v)})
+    assert ck.simulate(coupled, {}, 3.2).v[-1] == pytest.approx(2)
+
+
+def test_an_angle_wrapped_by_atan2():
+    system = ode({x: 1, y: sp.atan2(sp.sin(x), sp.cos(x))})
+    found = ck.sensitivity(system, {"x": 0.0}, 4, wrt="x").sensitivity
+    assert found.sel(state="y").item() == pytest.approx(4 - 2 * np.pi)
+
+
+def test_a_fixed_step_does_not_alias_a_fast_switch():
+    motion = ck.simulate(ode({x: sp.Heaviside(sp.sin(100 * sp.pi * t))}), {}, 10, dt=0.02)
+    assert motion.x[-1] == pytest.approx(5, abs=1e-4)
+
+
+@functools.cache
+def shaken_block():
+    return particle(x**2 / 2, force * sp.sin(t) - mu * sp.sign(v), params={force: 0.5, mu: 1})
+
+
+@METHODS
+def test_a_block_that_never_breaks_free_has_not_drifted(options):
+    motion = ck.simulate(shaken_block(), {}, 50, **options)
+    assert abs(motion.x).max() < 1e-20
+    assert motion.energy_drift < 1e-10
+
+
+@pytest.mark.parametrize("length", [1e-20, 1e20])
+def test_derivatives_from_rest_in_any_units(length):
+    scaled, plain = (
+        ck.sensitivity(shaken_block(), {"force": 2 * unit, "mu": unit}, 9, wrt="mu").sensitivity
+        for unit in (length, 1)
+    )
+    assert scaled.values == pytest.approx(plain.values, abs=1e-7)
+
+
+@pytest.mark.parametrize("section", ["v - a", "v - 0.2", "3*p_x - 0.6"])
+def test_to_stick_on_a_section_is_not_to_cross_it(section):
+    slip = v - a
+    belt = particle(x**2 / 2, -sp.sign(slip) / (1 + 3 * sp.Abs(slip)), params={a: 0.2})
+    cut = ck.poincare(belt, {"v": 1.0}, 200, section=section, direction=0)
+    assert cut.crossing_count == 1

@@ -1,6 +1,7 @@
 """The user's units must not matter. Right values are closed forms, or the run at unit scale."""
 
 import functools
+import itertools
 
 import numpy as np
 import pytest
@@ -181,3 +182,45 @@ def test_a_late_clock():
 def test_a_violent_beginning_at_a_later_time():
     motion = ck.simulate(ck.System.from_ode({x: 1e50 / x}), {"x": 1e6}, 2, t0=1)
     assert motion.x[-1] == pytest.approx(np.sqrt(2e50), rel=1e-8)
+
+
+def test_a_variable_that_dies_away_and_comes_back():
+    system = ck.System.from_ode({x: (t - 30) * x / 7.5}, time=t)  # down to 1e-26
+    assert ck.simulate(system, {"x": 1}, 60).x[-1] == pytest.approx(1, rel=1e-6)
+
+
+@pytest.mark.parametrize("power", [0.5, 1 / 3])
+def test_a_variable_that_runs_out_in_finite_time(power):
+    motion = ck.simulate(ck.System.from_ode({x: -(sp.Max(x, 0) ** power)}), {"x": 1}, 4)
+    left = np.maximum(1 - (1 - power) * motion.time.values, 0) ** (1 / (1 - power))
+    assert motion.x.values == pytest.approx(left, abs=1e-7)
+
+
+@pytest.mark.parametrize(("beads", "speed"), [(5, 0.988777), (24, 0.985679)])
+def test_a_newtons_cradle_of_beads_that_just_touch(beads, speed):
+    """The speeds are from SciPy's DOP853."""
+    q, p = sp.symbols(f"q:{beads}"), sp.symbols(f"p:{beads}")
+    energy = sum(each**2 for each in p) / 2
+    energy += sum(sp.Max(a - b, 0) ** 2.5 / 2.5 for a, b in itertools.pairwise(q))
+    cradle = ck.System.from_hamiltonian(energy, dict(zip(q, p, strict=True)))
+    motion = ck.simulate(cradle, {"p0": 1}, 2 * beads + 10, max_steps=20_000)
+    assert motion[p[-1].name][-1] == pytest.approx(speed, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("gap", "start", "met"),
+    [
+        (x**8 + y**8 - 1, {"x": -1000, "y": 0.5, "v": 1}, 1000 - (1 - 0.5**8) ** 0.125),
+        (sp.exp(x) - 1, {"x": 40, "v": -1}, 40),
+        (1 - x**2 - y**2, {"v": 1}, 1),
+    ],
+    ids=str,
+)
+def test_a_gap_that_is_no_distance(gap, start, met):
+    puck = ck.System.from_lagrangian((v**2 + w**2) / 2, {x: v, y: w}, gaps={"wall": gap})
+    assert ck.simulate(puck, start, met + 1).impact_time[0] == pytest.approx(met, abs=1e-9)
+
+
+def test_megno_from_a_start_in_a_backlash():
+    system = ck.System.from_lagrangian((v**2 - sp.Max(sp.Abs(x) - 1, 0) ** 2) / 2, {x: v})
+    assert ck.indicators(system, {"v": 1}, 3000).megno == pytest.approx(2, abs=0.15)

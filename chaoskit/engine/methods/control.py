@@ -7,7 +7,7 @@ from chaoskit.engine.lanes import WILDNESS, Lanes, end_lane
 from chaoskit.engine.methods import runge_kutta
 from chaoskit.engine.methods.method import Equations, Prepared, Stepping
 from chaoskit.engine.methods.runge_kutta import end_of_step, take_slopes, weighted_slopes
-from chaoskit.engine.methods.scales import Scaled, scale_fields, scale_of
+from chaoskit.engine.methods.scales import REVIEW_AGAIN, Scaled, scale_fields, scale_of
 from chaoskit.engine.methods.tableau import Tableau
 from chaoskit.engine.records import Float, Floats, Row, Rows, call, group
 from chaoskit.engine.simd import (
@@ -144,6 +144,8 @@ def control_step(lanes: Lanes, rk: Adaptive) -> Mask:
     lanes.accepted[:] = where(good, lanes.accepted, 0.0)
     rk.rejections[:] = where(good, 0.0, rk.rejections + 1.0)
     rough &= clear
+    # A step that shrinks towards nothing may be following a variable that runs out in finite time.
+    rough |= live & (proposal < 1e-11 * lanes.t)
     if bits(rough | (rk.rejections + MOST_REJECTIONS * rk.doubtful >= MOST_REJECTIONS)):
         note_trouble(lanes, rk, rough & live, live & ~good)
     return (proposal <= fma(2e-16, lanes.t, 1e-200)) & live
@@ -159,4 +161,4 @@ def note_trouble(lanes: Lanes, rk: Adaptive, rough: Mask, rejected: Mask) -> Non
     rk.rough_steps[:] = where(due, 0.0, rk.rough_steps + count)
     rk.patience[:] = where(due, smaller(2.0 * rk.patience, MOST_PATIENCE), rk.patience)
     again = rejected & ((rk.rejections >= MOST_REJECTIONS) | (rk.doubtful > 0.0))
-    rk.doubtful[:] = where(due | again, 1.0, 0.0)
+    rk.doubtful[:] = where(due | again | (rk.doubtful >= REVIEW_AGAIN), 1.0, 0.0)

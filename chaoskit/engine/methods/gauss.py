@@ -51,6 +51,7 @@ class Implicit(Scaled):
 
 def _prepare(space: Workspace, equations: Equations, stepping: Stepping) -> Prepared:
     scales = scale_fields(space, equations, NEAR_ROUND_OFF / 100)
+    scales["onset"] = 0.0  # a fixed step is never an instant
     changes = space.spare(equations.rows)
     return runge_kutta.prepare(
         space, equations, TABLEAU, implicit_step, Implicit, changes=changes, **scales

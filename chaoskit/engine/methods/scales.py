@@ -20,9 +20,11 @@ from chaoskit.engine.workspace import Workspace, fixed
 KERNELS = ("rhs", "end_of_step", "drive")
 
 PEAK_SHARE, MOST_HELP = 0.25, 8.0  # the peak adds this share of itself, up to so many own sizes
-DEEPEST_DECAY = 1e-9  # of its peak: below that a row is no longer followed to relative accuracy
+LEAST_REVIEWED = 1e-9  # of its peak: a row in trouble is not followed to relative accuracy below it
 DRIVEN_SHARE = 1e-5  # of what its drivers could give a row
 LONGEST_DRIVE = 64.0  # steps
+INSTANT, ONSET_ERROR = 1e-12, 1e-3  # of the run; of a row's first size
+REVIEW_AGAIN = 2.0
 TINY = 1e-200
 
 
@@ -30,11 +32,12 @@ class Scaled(RungeKutta):
     review: Address
     drive: Address  # the kernel that bounds how far the rates move when the rows do
     round_off: Float  # in units of the tolerance
+    onset: Float  # `ONSET_ERROR`, in the same units
     largest: Floats  # for each base row: an angle that has wound up needs no less accuracy
     peak_share: Floats
     peak: Rows
     floor: Rows
-    doubtful: Row  # 1 in the lanes to review
+    doubtful: Row  # above 0 in the lanes to review
     sizes: Rows  # what `drive` reads: a size for each base row, then `round_off`
 
 
@@ -43,6 +46,7 @@ def scale_fields(space: Workspace, equations: Equations, tol: float) -> dict[str
         "review": review,
         "drive": equations.kernels["drive"],
         "round_off": float(np.finfo(float).eps) / 8 / tol,
+        "onset": ONSET_ERROR / tol,
         "largest": fixed(np.where(equations.is_angle, 1, np.inf), float),
         "peak_share": fixed(np.where(equations.is_angle, 1, PEAK_SHARE), float),
         "peak": space.carry([0.0] * equations.base),
@@ -59,7 +63,7 @@ def scale_of(lanes: Lanes, rk: Scaled, row: int, reached: Vec) -> Vec:
     size = larger(smaller(reached, rk.largest[row]), present)
     rk.peak[row] = peak = larger(present, rk.peak[row])
     helped = size + smaller(rk.peak_share[row] * peak, MOST_HELP * size)
-    return helped + fma(DEEPEST_DECAY, peak, rk.floor[row])
+    return helped + rk.floor[row]
 
 
 def review(lanes: Lanes, rk: Scaled) -> None:
@@ -87,7 +91,25 @@ def review(lanes: Lanes, rk: Scaled) -> None:
                 if bits(growing) == 0:
                     break
             for row in range(lanes.base):
-                own.floor[row] = where(going, where(growing, TINY, own.sizes[row]), own.floor[row])
+                driven = fma(LEAST_REVIEWED, own.peak[row], where(growing, TINY, own.sizes[row]))
+                own.floor[row] = where(going, driven, own.floor[row])
             going, time = growing, 0.25 * time
             if bits(going) == 0:
                 break
+        excuse_onsets(some, own)
+
+
+@helper
+def excuse_onsets(lanes: Lanes, rk: Scaled) -> None:
+    """A row that begins as t^1.5 has the same relative error in a first step of any length.
+
+    So one that springs from nothing in an instant gets a high floor, for this step alone.
+    """
+    chosen = rk.doubtful > 0.0
+    instant, excused = chosen & (lanes.h < INSTANT * lanes.t_end), chosen & ~chosen
+    for row in range(lanes.base if bits(instant) else 0):
+        reached = abs(lanes.y_next[row])
+        sprang = instant & (ONSET_ERROR * reached > larger(rk.peak[row], abs(lanes.y[row])))
+        rk.floor[row] = where(sprang, fma(rk.onset, reached, rk.floor[row]), rk.floor[row])
+        excused |= sprang
+    rk.doubtful[:] = where(excused, REVIEW_AGAIN, where(chosen, 1.0, 0.0))

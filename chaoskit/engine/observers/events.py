@@ -33,6 +33,7 @@ class Watch(NamedTuple):
     action: str
     after: float  # the time from which crossings count
     on_wall: int  # the measure of how near the level counts as on a wall that is touched, or 0
+    stuck: int  # the measure of its noise while the motion slides on a switch, or 0
 
 
 class Events(Record):
@@ -43,6 +44,7 @@ class Events(Record):
     action: Ints
     after: Floats
     on_wall: Ints
+    stuck: Ints
 
     # The interval that each event's row is in, and the level that it started on until it has
     # left it (then NaN).
@@ -67,6 +69,7 @@ def add_events(driver: Driver, watches: Sequence[Watch], room: int) -> Events:
         action=fixed([ACTIONS[watch.action] for watch in watches]),
         after=fixed([watch.after for watch in watches], float),
         on_wall=fixed([watch.on_wall for watch in watches]),
+        stuck=fixed([watch.stuck for watch in watches]),
         low=low,
         high=high,
         resting_on=resting_on,
@@ -134,16 +137,19 @@ def follow(lanes: Lanes, own: Events, lane: int) -> None:
 @helper
 def next_crossing(lanes: Lanes, own: Events, lane: int, event: int, theta: float) -> float:
     row, low, high = own.row[event], own.low[event, lane], own.high[event, lane]
-    margin, measure = 0.0, own.on_wall[event]
-    if measure:  # a wall is passed by round-off, which must not count as a crossing
-        margin = max(lanes.now[measure, lane], lanes.ahead[measure, lane])
+    margin = 0.0  # to touch a wall, or to stick on a switch, is not to cross it
+    for measure in (own.on_wall[event], own.stuck[event]):
+        if measure:
+            margin = max(margin, lanes.now[measure, lane], lanes.ahead[measure, lane])
     if theta == 0 and (lanes.y[row, lane] < low - margin or lanes.y[row, lane] > high + margin):
         return 0.0  # it jumped
     leaves = first_exit(lanes, row, lane, low - margin, high + margin, theta)
-    if margin and leaves != NO_EXIT and low <= value_at(lanes, row, lane, theta) <= high:
-        level = low if value_at(lanes, row, lane, leaves) < low else high
-        return find_root(lanes, row, lane, level, theta, leaves)
-    return leaves
+    if margin == 0 or leaves > lanes.accepted[lane]:
+        return leaves
+    begin, falling = value_at(lanes, row, lane, theta), value_at(lanes, row, lane, leaves) < low
+    if begin < low if falling else begin > high:
+        return theta  # it had passed the level already, by less than the margin
+    return find_root(lanes, row, lane, low if falling else high, theta, leaves)
 
 
 @helper

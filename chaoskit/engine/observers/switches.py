@@ -29,8 +29,12 @@ from chaoskit.engine.simd import bits, fma, has, helper, where
 from chaoskit.engine.workspace import Place, fixed
 
 ROUND_OFF = 1e-15  # of a row's range in the step: how far past a surface counts as past it
+UNRESOLVED = 1e-190  # the error control does not follow a row this small
 # A step's error goes with its whole range. So one that is cut between these shares is retaken.
 AT_ONCE, EARLY = 1e-9, 0.1
+# Switches may pile up without end, as where a relay brings a body to rest. After so many brief
+# steps, a fixed-step method takes a whole one without looking, and chatters at the scale of dt.
+BRIEF, MOST_BRIEF = 0.01, 64.0
 SWITCHING = int(Cause.SWITCHING)
 
 
@@ -48,6 +52,7 @@ class Switches(Record):
     is_staircase: Ints
     does_work: Ints
     retakes: Int  # whether the method chooses its steps, so that one may be taken again
+    variables: Int
     work_row: Int
     energy: Int  # the measure
     settle: Address
@@ -64,7 +69,8 @@ class Switches(Record):
     released: Row  # the switch that stopped sliding last, or -1
     known: Rows  # each u, as it was when its mode was last known to be right
     bounds: Rows  # of the row that is being searched
-    projected: Rows
+    projected: Rows  # the time for which the jumps must act, and then the state
+    brief: Row  # how many fixed steps in a row were cut very short
 
 
 def add_switches(driver: Driver, surfaces: Sequence[Surface], **fields: int | Place) -> Switches:
@@ -81,7 +87,8 @@ def add_switches(driver: Driver, surfaces: Sequence[Surface], **fields: int | Pl
         released=space.spare(),
         known=space.spare(len(surfaces)),
         bounds=space.spare(2),
-        projected=space.spare(lanes.rows),
+        projected=space.spare(1 + lanes.base),
+        brief=space.carry([0.0]),
     )
     driver.before_commit.append((locate, own))
     driver.after_commit.append((switch, own))
@@ -119,6 +126,7 @@ def forget(own: Switches, lane: int) -> None:
 @helper
 def search(lanes: Lanes, own: Switches, j: int, row: int, among: int) -> None:
     suspects = bits(may_leave(lanes, row, own.bounds[0], own.bounds[1])) & among
+    suspects &= bits(own.brief < MOST_BRIEF)
     if suspects == 0:
         return
     interpolate(lanes)
@@ -128,6 +136,7 @@ def search(lanes: Lanes, own: Switches, j: int, row: int, among: int) -> None:
         low, high, value = own.bounds[0, lane], own.bounds[1, lane], lanes.y[row, lane]
         # The last switch left the state on the surface only to within the step's error.
         noise = ROUND_OFF * (lanes.high[lane] - lanes.low[lane]) if low < high else 0.0
+        noise += UNRESOLVED
         low, high = min(low, value) - noise, max(high, value) + noise
         theta = first_exit(lanes, row, lane, low, high, 0.0)
         if theta != NO_EXIT and (theta < lanes.accepted[lane] or not own.pending[lane]):
@@ -139,12 +148,19 @@ def search(lanes: Lanes, own: Switches, j: int, row: int, among: int) -> None:
 
 def switch(lanes: Lanes, own: Switches) -> None:
     """Change the modes of the lanes whose step ended on a switch."""
+    blind = (own.brief >= MOST_BRIEF) & (lanes.accepted > 0.0)
+    if not own.retakes:
+        count = where(lanes.accepted < BRIEF, own.brief + own.pending, 0.0)
+        own.brief[:] = where(blind, 0.0, count)
+        own.pending[:] = where(blind, 1.0, own.pending)
     if bits(own.pending > 0.0):
         if lanes.tangents:
             call(own.delay, (lanes.y, lanes.t, lanes.inputs, lanes.delay, 0, lanes.tangents))
-        remember(lanes, own)
+        for j in range(own.count):
+            own.known[j] = where(blind, math.inf, lanes.y[own.row[j]])
         call(own.settle, (lanes, own))
-    remember(lanes, own)
+    for j in range(own.count):
+        own.known[j] = lanes.y[own.row[j]]
 
 
 def follow_impacts(lanes: Lanes, own: Switches) -> None:
@@ -152,12 +168,6 @@ def follow_impacts(lanes: Lanes, own: Switches) -> None:
     own.pending[:] = where(lanes.accepted > 0.0, lanes.jumped, 0.0)
     if bits(own.pending > 0.0):
         call(own.settle, (lanes, own))
-
-
-@helper
-def remember(lanes: Lanes, own: Switches) -> None:
-    for j in range(own.count):
-        own.known[j] = lanes.y[own.row[j]]
 
 
 def settle(lanes: Lanes, own: Switches) -> None:
@@ -190,8 +200,9 @@ def settle(lanes: Lanes, own: Switches) -> None:
             vector[row] = where(abs(change) > 0.0, fma(delay, change, vector[row]), vector[row])
     if own.project:
         call(own.project, (lanes.y_next, lanes.t, lanes.inputs, own.projected, 0, 0))
-        for row in range(lanes.base):
-            lanes.y_next[row] = own.projected[row]
+        near = own.projected[0] < 0.1 * lanes.h  # else the jump runs along the surface, not across
+        for row in range(own.variables):
+            lanes.y_next[row] = where(near, own.projected[1 + row], lanes.y_next[row])
     restart(lanes)
     commit(lanes, chosen)
 

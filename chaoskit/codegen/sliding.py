@@ -1,0 +1,126 @@
+"""Filippov's flow: on each surface that is slid on, the mixture of its two sides that stays on it.
+
+A weight w goes from 0 for the lower side to 1 for the upper. Where two switches multiply each
+other, the mixture is bilinear in their weights.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations, product
+
+from chaoskit.codegen.switches import Switch
+from chaoskit.expr.calculus import jvp, solve
+from chaoskit.expr.graph import (
+    ONE,
+    TIME,
+    ZERO,
+    Node,
+    dot,
+    less,
+    maximum,
+    substitute,
+    topological_order,
+    total,
+    where,
+)
+
+CANCELLED = 1e-14  # of the jump in a rate: what is left below this is round-off
+NEWTON_STEPS = 4  # for bilinear mixtures; one is exact for the others
+
+Rates = list[Node]
+
+
+class Sliding:
+    """`rates` are held, and begin with those of `state`. `switches` are those that can slide."""
+
+    def __init__(self, state: Sequence[str], rates: Rates, switches: Sequence[Switch]) -> None:
+        self._state, self._lower = state, rates
+        jumps = {s.index: _minus(self._upper(s), rates) for s in switches if s.jumps}
+        self.switches = [s for s in switches if s.jumps and self._along(s, jumps[s.index]) != ZERO]
+        self.slides = total(switch.sliding for switch in self.switches)
+        self._jumps = [[where(s.sliding, x, 0) for x in jumps[s.index]] for s in self.switches]
+        self._bends: dict[tuple[int, int], Rates] = {}  # how each of two jumps changes the other
+        for j, k in _multiplied(rates, self.switches):
+            first, second = self.switches[j], self.switches[k]
+            bend = _minus(
+                _minus(self._upper(first, second), self._upper(second)), jumps[first.index]
+            )
+            self._bends[j, k] = [where(first.sliding * second.sliding, x, 0) for x in bend]
+
+        weights = [0.5 * switch.sliding if self._bends else ZERO for switch in self.switches]
+        for _ in range(NEWTON_STEPS if self._bends else 1):
+            mixed = self._mixed(weights)
+            misses = [self._along(switch, mixed, ONE) for switch in self.switches]
+            changes = self._cancelling(self._slopes(weights), misses)
+            weights = [weight + change for weight, change in zip(weights, changes, strict=True)]
+        # Sliding ends at 0 and 1. A stage may look beyond, but not as far as a pole of the weight.
+        self.weights = [where(less(abs(w - 0.5), 1.5), w, 3 * less(0, w) - 1) for w in weights]
+        self.rates = self._mixed(self.weights)
+
+        # Where the two sides cancel they leave round-off, by which a stuck body would creep.
+        sizes = [total(abs(jump[i]) for jump in self._jumps) for i in range(len(rates))]
+        self.clean_rates = [
+            rate if size == ZERO else where(less(abs(rate), CANCELLED * size), 0, rate)
+            for rate, size in zip(self.rates, sizes, strict=True)
+        ]
+
+    def projected(self, state: Sequence[Node]) -> tuple[list[Node], Node]:
+        """The state, moved along the jumps onto its surfaces, and the time that they act for."""
+        misses = [s.surface - (s.mode + 1 if s.is_staircase else 0) for s in self.switches]
+        slopes = self._slopes(self.weights)
+        times = self._cancelling(slopes, misses)
+        return _plus(state, times, slopes), maximum(*map(abs, times))
+
+    def _upper(self, *switches: Switch) -> Rates:
+        modes = {s.mode.value: s.mode + (1 if s.is_staircase else 2) for s in switches}
+        return substitute(self._lower, modes)
+
+    def _along(self, switch: Switch, flow: Rates, clock: Node = ZERO) -> Node:
+        direction = {**dict(zip(self._state, flow, strict=False)), TIME.value: clock}
+        return jvp([switch.surface], direction)[0]
+
+    def _mixed(self, weights: Sequence[Node]) -> Rates:
+        pairs = [weights[j] * weights[k] for j, k in self._bends]
+        return _plus(self._lower, [*weights, *pairs], [*self._jumps, *self._bends.values()])
+
+    def _slopes(self, weights: Sequence[Node]) -> list[Rates]:
+        """The derivative of the mixture by each weight."""
+        slopes = list(self._jumps)
+        for pair, bend in self._bends.items():
+            for j, k in (pair, pair[::-1]):
+                slopes[j] = _plus(slopes[j], [weights[k]], [bend])
+        return slopes
+
+    def _cancelling(self, slopes: Sequence[Rates], amounts: Sequence[Node]) -> list[Node]:
+        """How much of each slope cancels an amount on every surface that is slid on."""
+        matrix = [
+            [
+                where(s.sliding, self._along(s, slope), float(i == j))
+                for j, slope in enumerate(slopes)
+            ]
+            for i, s in enumerate(self.switches)
+        ]
+        pairs = zip(self.switches, amounts, strict=True)
+        return solve(matrix, [where(s.sliding, -amount, 0) for s, amount in pairs])
+
+
+def _minus(a: Rates, b: Rates) -> Rates:
+    return [x - y for x, y in zip(a, b, strict=True)]
+
+
+def _plus(values: Sequence[Node], weights: Sequence[Node], changes: Sequence[Rates]) -> Rates:
+    return [
+        value + dot(weights, [change[i] for change in changes]) for i, value in enumerate(values)
+    ]
+
+
+def _multiplied(rates: Rates, switches: Sequence[Switch]) -> list[tuple[int, int]]:
+    """The pairs of switches whose effects do more than add up."""
+    index = {switch.mode.value: j for j, switch in enumerate(switches)}
+    pairs: set[tuple[int, int]] = set()
+    for node in topological_order(rates) if len(switches) > 1 else ():
+        inside = [sorted(index[name] for name in arg.names & index.keys()) for arg in node.args]
+        if node.op == "mul":
+            pairs |= set(product(*inside))
+        elif node.op not in ("add", "neg"):
+            pairs |= set(combinations({j for part in inside for j in part}, 2))
+    return sorted({(min(pair), max(pair)) for pair in pairs if pair[0] != pair[1]})

@@ -120,7 +120,7 @@ def _multiplied(rates: Rates, switches: Sequence[Switch]) -> list[tuple[int, int
     for node in topological_order(rates) if len(switches) > 1 else ():
         inside = [sorted(index[name] for name in arg.names & index.keys()) for arg in node.args]
         if node.op == "mul":
-            pairs |= set(product(*inside))
+            pairs |= set(product(inside[0], inside[1]))
         elif node.op not in ("add", "neg"):
             pairs |= set(combinations({j for part in inside for j in part}, 2))
     return sorted({(min(pair), max(pair)) for pair in pairs if pair[0] != pair[1]})

@@ -94,7 +94,8 @@ def guard_walls(lanes: Lanes, own: Impacts) -> None:
     """Where a gap would close inside the step, drop the step and aim the next at the wall."""
     for gap in range(own.gaps):
         row = own.gap_row[gap]
-        floor = smaller(lanes.y[row], 0.0) - lanes.now[own.gap_noise + gap]
+        noise = smaller(lanes.ahead[own.gap_noise + gap], lanes.now[own.gap_noise + gap])
+        floor = smaller(lanes.y[row], 0.0) - noise
         suspects = bits(may_leave(lanes, row, floor, floor + math.inf))
         for lane in range(lanes.width if suspects else 0):
             if has(suspects, lane):
@@ -106,7 +107,8 @@ def guard_walls(lanes: Lanes, own: Impacts) -> None:
 @helper
 def time_to_wall(lanes: Lanes, own: Impacts, gap: int, lane: int) -> float:
     """Infinite if the gap stays open. A wall is seen once it is passed by round-off."""
-    row, noise = own.gap_row[gap], lanes.now[own.gap_noise + gap, lane]
+    row, at = own.gap_row[gap], own.gap_noise + gap
+    noise = min(lanes.now[at, lane], lanes.ahead[at, lane])
     wall = min(lanes.y[row, lane], 0.0)
     passed = first_exit(lanes, row, lane, wall - noise, math.inf, 0.0)
     if passed == NO_EXIT:

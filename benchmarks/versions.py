@@ -33,7 +33,7 @@ def jobs() -> dict[str, Callable[[], Any]]:
     boxes = {"theta_jack": some[::2] - 0.9, "omega_box": -1.0, "torque": 0}
 
     def end(system: Any, start: Any, t_max: float, **options: Any) -> Callable[[], Any]:
-        return partial(ck.simulate, system, start, t_max, times=[t_max], **quiet, **options)
+        return partial(ck.simulate, system, start, t_max, times=[0, t_max], **quiet, **options)
 
     x, y, z, a, b, c = sp.symbols("x y z a b c")
     wells = sum((0.06 + (x - np.cos(k)) ** 2 + (y - np.sin(k)) ** 2) ** -0.5 for k in (0, 2.1, 4.2))
@@ -70,6 +70,8 @@ def serve() -> None:
         result = known[line.strip()]()
         taken = time.perf_counter() - began
         errors = np.ravel(result["energy_drift"]) if "energy_drift" in result else np.ones(1)
+        if "energy" in result and result.attrs["system"] == "DoublePendulum":  # as in `speed`
+            errors = np.abs(result["energy"].diff("time").values)
         print(taken, np.median(errors[errors > 0]), flush=True)
 
 
@@ -78,6 +80,7 @@ def compare(other: Path, wanted: list[str], caches: str) -> None:
 
     def settings(checkout: Path, cache: str) -> dict[str, Any]:
         paths = {"PYTHONPATH": str(checkout), "CHAOSKIT_CACHE_DIR": f"{caches}/{cache}"}
+        paths["PYTHONDONTWRITEBYTECODE"] = ""  # an installed package has its bytecode
         return {"env": os.environ | paths, "cwd": caches, "text": True}
 
     checkouts = {"other": other.absolute(), "this": HERE}
@@ -123,4 +126,4 @@ if __name__ == "__main__":
         serve()
     else:
         with tempfile.TemporaryDirectory() as folder:
-            compare(Path(sys.argv[1]), sys.argv[2:], os.environ.get("KEEP", folder))
+            compare(Path(sys.argv[1]), sys.argv[2:], folder)

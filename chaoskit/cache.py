@@ -1,6 +1,7 @@
 """The user's cache of derived equations and machine code. Losing it costs only time."""
 
 import functools
+import gc
 import hashlib
 import os
 import sys
@@ -65,7 +66,10 @@ def compile_function(function: Callable[..., Any], signature: Any) -> Any:
     place = folder() / digest(name, signature, processor, chosen, numba.__version__, sys.version)
 
     with _compiling:
-        if not os.path.isdir(place):
+        collecting = gc.isenabled()
+        if os.path.isdir(place):
+            gc.disable()  # the first load imports half of Numba, which makes no garbage to look for
+        else:
             for tell in on_compile.copy():
                 tell()
         users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(place)
@@ -83,3 +87,5 @@ def compile_function(function: Callable[..., Any], signature: Any) -> Any:
             return numba.cfunc(signature, **NUMBA_FLAGS)(function)
         finally:
             numba.config.CACHE_DIR = users_folder
+            if collecting:
+                gc.enable()

@@ -21,7 +21,7 @@ from chaoskit.sweep.integration import CAUSE, FAILURE_TIME
 from chaoskit.sweep.job import Job
 from chaoskit.sweep.runner import run
 from chaoskit.sweep.settings import Options, Settings
-from chaoskit.sweep.task import INVALID, Arrays
+from chaoskit.sweep.task import CANNOT_RUN, Arrays
 from chaoskit.systems.model import Model
 from chaoskit.systems.system import System
 from chaoskit.systems.values import speeds
@@ -207,7 +207,7 @@ class Neighbours:
 
         first = np.nan_to_num(by_start(each[FAILURE_TIME]), nan=np.inf).argmin(axis=1)
         answer = {k: by_start(each[k])[np.arange(batch.size), first] for k in (CAUSE, FAILURE_TIME)}
-        answer[CAUSE][~by_start(valid).all(axis=1)] = INVALID
+        answer[CAUSE][~by_start(valid).all(axis=1)] = CANNOT_RUN
         answer["energy_drift"] = by_start(each["energy_drift"]).max(axis=1)
         if model.gaps:
             answer["caveats"] = np.bitwise_or.reduce(by_start(each["caveats"]), axis=1)

@@ -23,7 +23,7 @@ from chaoskit.sweep.job import Job
 from chaoskit.sweep.requests import Event
 from chaoskit.sweep.runner import run
 from chaoskit.sweep.settings import Options, Settings
-from chaoskit.sweep.task import INVALID, Arrays
+from chaoskit.sweep.task import CANNOT_RUN, Arrays
 from chaoskit.systems.model import Model
 from chaoskit.systems.system import System
 
@@ -175,7 +175,7 @@ class Section:
             batch, begin = replace(batch, t_max=ends), begin + slack
         event = Event(self.surface, "record", self.direction, spacing=self.spacing, after=begin)
         motion = integrate(batch, events=[event], max_events=self.room)
-        answer = motion.common | {CAUSE: np.where(usable, motion.common[CAUSE], INVALID)}
+        answer = motion.common | {CAUSE: np.where(usable, motion.common[CAUSE], CANNOT_RUN)}
         found, times, _, rows = motion.events()
         jumps = any(node.op in ("floor", "less") for node in topological_order([self.surface]))
         if not (jumps or is_affine(self.surface, [*model.state, TIME.value])):

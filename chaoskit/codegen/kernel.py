@@ -10,7 +10,7 @@ from typing import Any
 from chaoskit import cache
 from chaoskit.expr.graph import Node, topological_order
 
-Place = tuple[str, int]  # an array of `emit.ARRAYS`, and a row in it
+ArrayRow = tuple[str, int]  # an array of `emit.ARRAYS`, and a row in it
 Listing = list[tuple[Any, ...]]
 
 # Lanes at a time. Wider hides the latency of a long chain; narrower spills fewer registers.
@@ -32,10 +32,10 @@ def kernel(state, time, inputs, rates, extra, tangents):
 class Kernel:
     """What a kernel reads and writes. Tangent places are those of the first vector."""
 
-    inputs: Mapping[Node, Place]
-    outputs: Mapping[Place, Node]
-    tangent_inputs: Mapping[Node, Place]
-    tangent_outputs: Mapping[Place, Node]
+    inputs: Mapping[Node, ArrayRow]
+    outputs: Mapping[ArrayRow, Node]
+    tangent_inputs: Mapping[Node, ArrayRow]
+    tangent_outputs: Mapping[ArrayRow, Node]
 
     def source(self, lanes: int) -> str:
         """A module that defines the function. It holds numbers, and none of the user's text."""
@@ -69,7 +69,7 @@ class Kernel:
 class _Pass:
     """Lists the operations of one loop over the lanes."""
 
-    def __init__(self, inputs: Mapping[Node, Place]) -> None:
+    def __init__(self, inputs: Mapping[Node, ArrayRow]) -> None:
         self.inputs = inputs
         self.slots: dict[Node, int] = {}
 
@@ -100,7 +100,7 @@ class _Pass:
                 listing.append((self.slots[node], op, *operands))
         return listing
 
-    def write(self, outputs: Mapping[Place, Node]) -> Listing:
+    def write(self, outputs: Mapping[ArrayRow, Node]) -> Listing:
         listing = []
         for place, node in outputs.items():
             listing += [*self.compute([node]), (self.slots[node], "store", *place)]

@@ -11,7 +11,7 @@ from functools import cached_property
 
 from chaoskit.codegen.contacts import Contacts
 from chaoskit.codegen.features import Allowance, narrow_features
-from chaoskit.codegen.kernel import Kernel, Place
+from chaoskit.codegen.kernel import ArrayRow, Kernel
 from chaoskit.codegen.reductions import ENERGY, Reduction
 from chaoskit.codegen.sliding import Sliding
 from chaoskit.codegen.switches import Held, in_use
@@ -170,7 +170,7 @@ class Program:
         return {name: index for index, name in enumerate(self.measures)}
 
     @cached_property
-    def settings(self) -> dict[str, dict[Node, Node]]:
+    def written(self) -> dict[str, dict[Node, Node]]:
         """The inputs that the engine writes, each with its initial value, in groups."""
         initial = (m.initial if isinstance(m, Reduction) else 0 for m in self.measures)
         switches = self.held.switches
@@ -182,7 +182,7 @@ class Program:
             "choice": dict.fromkeys(self.contacts.choice if self.tangents else [], ZERO),
         }
 
-    def _outputs(self) -> dict[str, tuple[dict[Place, Node], dict[Place, Node]]]:
+    def _outputs(self) -> dict[str, tuple[dict[ArrayRow, Node], dict[ArrayRow, Node]]]:
         """For each kernel, what it writes once, and what for each tangent vector."""
         first, rates = len(self.rates), _rows("rates", list(self.rates.values()))
         tangent_rates = _rows("rates", self.tangent_rates, first)
@@ -221,7 +221,7 @@ class Program:
         return total(delays)
 
     def kernels(self) -> tuple[dict[str, Kernel], list[Node]]:
-        """The kernels by name, and the constants that they read after the `settings`.
+        """The kernels by name, and the constants that they read after the `written`.
 
         See docs/architecture.md for what each gives. The engine's clock begins at 0.
         """
@@ -230,14 +230,14 @@ class Program:
         timed = dict(zip(wanted, substitute(wanted, {TIME.value: TIME + START_TIME}), strict=True))
 
         first = len(self.rates)
-        settings = [node for group in self.settings.values() for node in group]
+        written = [node for group in self.written.values() for node in group]
         inputs = {node: ("state", row) for node, row in self.row.items() if node.op == "input"}
         inputs |= {TIME: ("time", 0)} | _places("extra", [_size(row) for row in range(first + 1)])
         vector = _places("state", list(self.tangent.values()), first)
-        constants = _constants(list(timed.values()), [*inputs, *settings, *vector])
-        inputs |= _places("inputs", settings + constants)
+        constants = _constants(list(timed.values()), [*inputs, *written, *vector])
+        inputs |= _places("inputs", written + constants)
 
-        def in_time(part: Mapping[Place, Node]) -> dict[Place, Node]:
+        def in_time(part: Mapping[ArrayRow, Node]) -> dict[ArrayRow, Node]:
             return {place: timed[node] for place, node in part.items()}
 
         kernels = {
@@ -280,9 +280,9 @@ def _size(row: int) -> Node:
     return named(f"@size{row}")
 
 
-def _rows(array: str, nodes: list[Node], first: int = 0) -> dict[Place, Node]:
+def _rows(array: str, nodes: list[Node], first: int = 0) -> dict[ArrayRow, Node]:
     return {(array, first + index): node for index, node in enumerate(nodes)}
 
 
-def _places(array: str, nodes: list[Node], first: int = 0) -> dict[Node, Place]:
+def _places(array: str, nodes: list[Node], first: int = 0) -> dict[Node, ArrayRow]:
     return {node: place for place, node in _rows(array, nodes, first).items()}

@@ -9,7 +9,10 @@ ENERGY = named("@energy")  # in a reduction: the energy with its modes held, lik
 
 
 class Reduction(NamedTuple):
-    """The largest or smallest value that an expression has at the end of any step."""
+    """The largest or smallest value that an expression has at the end of any step.
+
+    A point may be folded in twice, and the last step counts whole even if a stop cuts it short.
+    """
 
     fold: Literal["max", "min"]
     expression: Node

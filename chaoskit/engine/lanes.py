@@ -23,7 +23,7 @@ class Lanes(Record):
     inputs: Rows  # what its kernels read beside the state and the time
     metric: Rows  # the weight of each component in a tangent's length
 
-    # The method: its record, and its functions of (lanes, record). See `methods.Method`.
+    # The method: its record, and its functions of (lanes, record). See `methods.method.Prepared`.
     method: Address
     step: Address
     restart: Address
@@ -46,7 +46,8 @@ class Lanes(Record):
     delay: Rows  # in each tangent's first row: how much later the neighbour meets that event
 
     # The step being tried.
-    uneven: Int  # whether a step can be rejected or cut short at all
+    uneven: Int  # whether a lane can go on after a step that was rejected or cut short
+    limited: Int  # whether any observer sets `limit` or `safe_step`
     proposal: Row  # the method's choice of h
     limit: Row  # observers lower it to shorten the next step
     safe_step: Int  # the measure that no step may exceed, or 0

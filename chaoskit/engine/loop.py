@@ -70,7 +70,7 @@ def notify(lanes: Lanes, observers: Ints) -> None:
 @helper
 def plan_step(lanes: Lanes) -> None:
     h, t, t_end, residue = lanes.proposal[:], lanes.t[:], lanes.t_end[:], lanes.t_residue[:]
-    if lanes.uneven:
+    if lanes.limited:
         h = smaller(lanes.limit, h)
         lanes.limit[:] = math.inf
         if lanes.safe_step:

@@ -64,8 +64,8 @@ def integrate(
     )
     vectors, lengths, metric = _unit_vectors(batch, tangents)
     values |= {metric_input(i).value: weight for i, weight in enumerate(metric)}
-    settings = {node.value: v for group in program.settings.values() for node, v in group.items()}
-    values |= dict(zip(settings, evaluate(list(settings.values()), values), strict=True))
+    written = {node.value: v for group in program.written.values() for node, v in group.items()}
+    values |= dict(zip(written, evaluate(list(written.values()), values), strict=True))
     initial, base = evaluate([*program.row, *constants], values), len(program.row)
 
     driver = Driver(
@@ -74,15 +74,15 @@ def integrate(
         batch.stepping,
         duration=batch.t_max - batch.t0,
         rows=[*initial[:base], *vectors],
-        inputs=[*(values[name] for name in settings), *initial[base:]],
+        inputs=[*(values[name] for name in written), *initial[base:]],
         metric=metric,
     )
-    records = observers.attach(
+    filled = observers.attach(
         driver, program, kernels, batch, initial, samples, events, tangents, max_events, max_impacts
     )
     driver.run(batch.report, next(batch.checkpointers) if batch.checkpointers else None)
 
-    run = Integration(batch, program, driver, records, lengths)
+    run = Integration(batch, program, driver, filled, lengths)
     if accounts:
         worst, *scale = map(run.reduced, accounts)
         first_kinetic = np.where(np.isfinite(kinetic), np.abs(kinetic), 0)

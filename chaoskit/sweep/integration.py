@@ -10,7 +10,7 @@ from chaoskit.engine.codes import GROWTH, Cause
 from chaoskit.engine.driver import Driver
 from chaoskit.expr.graph import TIME, Node, evaluate, named
 from chaoskit.sweep.batch import Batch
-from chaoskit.sweep.observers import Records
+from chaoskit.sweep.observers import Filled
 from chaoskit.sweep.requests import Reduction
 
 # A system may have a symbol called failure_time, but none that begins with @.
@@ -31,7 +31,7 @@ class Integration:
     """
 
     def __init__(
-        self, batch: Batch, program: Program, driver: Driver, records: Records, lengths: Any
+        self, batch: Batch, program: Program, driver: Driver, records: Filled, lengths: Any
     ) -> None:
         self.batch, self.program, self._driver, self._lengths = batch, program, driver, lengths
         self.samples, self.totals = records.samples, records.totals

@@ -24,7 +24,7 @@ from chaoskit.systems.walls import size_of_terms
 
 
 @dataclass
-class Records:
+class Filled:
     """What the observers fill, where they were asked for."""
 
     samples: Any = None
@@ -44,22 +44,24 @@ def attach(
     tangents: Tangents | None,
     max_events: int,
     max_impacts: int,
-) -> Records:
+) -> Filled:
     """Those that reject a step come first, then those that cut it, then those that only look."""
-    records, switches = Records(), None
+    if np.ndim(batch.t0) and (samples is not None or events or tangents):
+        raise ValueError("samples, events and tangents need one t0 for all starts")
+    filled, switches = Filled(), None
     if program.features:
         first = program.measure["feature", next(iter(program.features))]
         add_features(driver, first, list(program.features.values()))
     if program.held.switches:
         switches = _switches(driver, program, kernels)
     if program.model.gaps:
-        records.impacts = _impacts(driver, program, kernels, max_impacts)
+        filled.impacts = _impacts(driver, program, kernels, max_impacts)
         if switches:
             driver.after_commit.append((follow_impacts, switches))
     if events:
-        records.events = _events(driver, program, batch, initial, events, max_events)
+        filled.events = _events(driver, program, batch, initial, events, max_events)
     if samples is not None:
-        records.samples = add_samples(driver, samples - batch.t0)
+        filled.samples = add_samples(driver, samples - batch.t0)
     if tangents:
         totals = add_totals(
             driver,
@@ -70,14 +72,14 @@ def attach(
         )
         if tangents.target_error is not None and tangents.edges is not None:
             stop_when_precise(driver, totals, tangents.edges, tangents.target_error)
-        records.totals = totals.samples
-    return records
+        filled.totals = totals.samples
+    return filled
 
 
-def _setting(driver: Driver, program: Program, name: str) -> Place:
-    """The rows of the inputs at which one group of the program's settings begins."""
-    sizes = [len(group) for group in program.settings.values()]
-    return driver.lanes.inputs[sum(sizes[: list(program.settings).index(name)]) :]
+def _inputs_of(driver: Driver, program: Program, name: str) -> Place:
+    """The rows of the inputs at which one group of the program's `written` begins."""
+    sizes = [len(group) for group in program.written.values()]
+    return driver.lanes.inputs[sum(sizes[: list(program.written).index(name)]) :]
 
 
 def _switches(driver: Driver, program: Program, kernels: Mapping[str, int]) -> Switches:
@@ -96,7 +98,7 @@ def _switches(driver: Driver, program: Program, kernels: Mapping[str, int]) -> S
         driver,
         surfaces,
         **{name: kernels.get(name, 0) for name in ("delay", "project")},
-        **{name: _setting(driver, program, name) for name in ("mode", "sliding", "crossed")},
+        **{name: _inputs_of(driver, program, name) for name in ("mode", "sliding", "crossed")},
         variables=len(program.model.state),
         retakes=program.adaptive,
         work_row=row.get(WORK, 0),
@@ -114,7 +116,7 @@ def _impacts(driver: Driver, program: Program, kernels: Mapping[str, int], room:
         **{name: kernels.get(name, 0) for name in ("contacts", "saltation")},
         hit=program.measure["hit"],
         gap_noise=program.measure.get(("gap_noise", 0), 0),
-        choice=_setting(driver, program, "choice"),
+        choice=_inputs_of(driver, program, "choice"),
         gaps=len(model.gaps),
         coordinates=len(model.coordinates),
         work_row=row.get(WORK, -1),

@@ -15,7 +15,7 @@ from chaoskit.systems.model import Model
 
 Arrays = dict[str, np.ndarray]
 
-INVALID = -1  # in place of a cause: a question found that it cannot run this start
+CANNOT_RUN = -1  # in place of a cause: a question found that it cannot run this start
 STATUS_OF = np.array([*(cause.status for cause in Cause), Status.INVALID])
 
 

@@ -57,6 +57,8 @@ def _advice(job: Job) -> dict[tuple[Status, int], str]:
             ", unless the potential jumps at a switch, which no force can follow: "
             "smooth the step, or make it a gap"
         )
+    if abs(physics.t0) > 1000 * (physics.t_max - physics.t0):
+        advice[Status.DIVERGED, Cause.BLOW_UP] += "; or lower t0, if a phase is over 1e9 rad"
     invalid = "are invalid: a value is not finite, or breaks a condition of the system"
     if "energy_0" in job.space.labels:
         invalid = "are invalid: on_energy cannot reach the energy there, or they break a condition"

@@ -16,7 +16,7 @@ from chaoskit.expr.calculus import spread
 from chaoskit.expr.graph import TIME, ZERO, Node, evaluate, named
 from chaoskit.systems.model import Model
 
-PROBES, BISECTIONS = 34, 12
+PROBES, BISECTIONS, MUCH_FASTER = 34, 12, 8
 BALANCING_SWEEPS, WEAK = 3, 0.01  # a squared coupling below WEAK has little say
 
 
@@ -75,7 +75,8 @@ def natural_scales(
 
     # A force like x³, or one behind a backlash, shows no time scale at the start. So find the
     # pace that the equations have as far ahead as the motion gets in one over that pace.
-    high = np.maximum(pace, pace_at(pace))
+    ahead = pace_at(pace)
+    high = np.where(ahead > MUCH_FASTER * pace, ahead, pace)
     for _ in range(BISECTIONS if np.any(high > pace) else 0):
         middle = pace * np.sqrt(high / pace)
         faster = pace_at(middle) > middle

@@ -110,6 +110,9 @@ def lengths_at_start(model: Model) -> dict[str, Node]:
         own = maximum(abs(wall.gap), where(comes_back, wall.rate * wall.rate / -bend / 2, 0))
         placed = where(less(NEGLIGIBLE * travel, terms), minimum(terms, travel), travel)
         length = where(less(maximum(NEGLIGIBLE * travel, TOUCHING * terms), own), own, placed)
+        length = maximum(
+            length, minimum(-wall.gap / TOUCHING, travel)
+        )  # a start just inside touches
         lengths[f"@length{index}"] = length = where(length, length, where(terms, terms, 1))
         slope = _slope(model, wall.gap)
         lengths[f"@depth{index}"] = where(less(0, slope), length / slope, 1e150)

@@ -107,3 +107,19 @@ def test_a_symbol_called_failure_time_keeps_its_meaning():
     own, cause = sp.symbols("failure_time failure_cause")
     system = ck.System.from_ode({own: cause}, params={cause: 1})
     assert ck.simulate(system, {"failure_cause": [1, 2]}, 3).failure_time[1, -1] == pytest.approx(6)
+
+
+@pytest.mark.filterwarnings("ignore:.*diverged")
+def test_a_failure_does_not_depend_on_a_neighbours_switches():
+    system = ck.System.from_ode({x: x**2, y: sp.Mod(t * v, 1), v: 0}, time=t)
+    alone, both = (
+        ck.simulate(system, {"x": 1, "v": speeds}, 2, method="gauss", dt=0.01)
+        for speeds in ([0], [0, 333])
+    )
+    assert alone.isel(v_0=0).drop_attrs().identical(both.isel(v_0=0).drop_attrs())
+
+
+def test_levels_that_are_lost_in_round_off_end_the_start():
+    spinning = ck.System.from_ode({x: 1e18}, angles=[x])
+    with pytest.warns(ck.ChaoskitWarning, match="diverged"):
+        ck.poincare(spinning, {"x": 1e17}, 1, section="x", max_crossings=1)

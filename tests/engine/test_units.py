@@ -225,3 +225,8 @@ def test_a_gap_that_is_no_distance(gap, start, met):
 def test_megno_from_a_start_in_a_backlash():
     system = ck.System.from_lagrangian((v**2 - sp.Max(sp.Abs(x) - 1, 0) ** 2) / 2, {x: v})
     assert ck.indicators(system, {"v": 1}, 3000).megno == pytest.approx(2, abs=0.15)
+
+
+@pytest.mark.parametrize("depth", [1e-15, 1e-12, 5e-11])
+def test_a_start_just_inside_its_wall_rests_on_it(depth):
+    assert abs(ck.simulate(bouncer(), {"y": -depth}, 10, max_impacts=0).y).max() < 1e-4

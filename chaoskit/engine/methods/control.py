@@ -9,7 +9,7 @@ from chaoskit.engine.methods.method import Equations, Prepared, Stepping
 from chaoskit.engine.methods.runge_kutta import end_of_step, take_slopes, weighted_slopes
 from chaoskit.engine.methods.scales import REVIEW_AGAIN, Scaled, scale_fields, scale_of
 from chaoskit.engine.methods.tableau import Tableau
-from chaoskit.engine.records import Float, Floats, Row, Rows, call, group
+from chaoskit.engine.records import Float, Row, Rows, call, group
 from chaoskit.engine.simd import (
     Mask,
     Vec,
@@ -31,7 +31,7 @@ SAFETY = math.log2(0.76)
 FOLLOW_RISING, FOLLOW_FALLING = 1.0, 0.6  # how much of the error's trend to expect again
 LEAST_FACTOR, GREATEST_FACTOR = math.log2(0.2), math.log2(8)
 FAINT = -1.4  # a step whose error would allow one this much longer, in powers of two
-ROUND_OFF = -50.0  # an error this small says nothing at all
+LOG_ROUND_OFF = -50.0  # an error this small says nothing at all
 ROUGH = 6.0  # by how much Hairer's estimate exceeds the smooth one in a rough step
 
 # The scales are reviewed after so many rejections in a row, or after a count of rough steps that
@@ -44,7 +44,6 @@ BLOW_UP, SINGULARITY, STIFFNESS = map(int, (Cause.BLOW_UP, Cause.SINGULARITY, Ca
 class Adaptive(Scaled):
     log_tol: Float  # log₂
     longest_step: Float
-    error_weight: Floats
     estimates: Rows  # two for each row
     last_error: Row
     rejections: Row
@@ -58,7 +57,6 @@ def prepare(tableau: Tableau, space: Workspace, equations: Equations, how: Stepp
         space, equations, tableau, adaptive_step, Adaptive,
         log_tol=math.log2(how.tol),
         longest_step=how.dt or 1e100,
-        error_weight=equations.error_weight,
         estimates=space.spare(2 * equations.rows),
         last_error=space.carry([math.inf]),
         rejections=space.carry([0.0]),
@@ -133,7 +131,7 @@ def control_step(lanes: Lanes, rk: Adaptive) -> Mask:
     # An error far below the tolerance is partly round-off. Following it closely would give
     # near-identical starts different steps, and so errors that do not cancel in their difference.
     clear = level > FAINT
-    bold = where(error + rk.log_tol < ROUND_OFF, GREATEST_FACTOR, floor(SAFETY - level))
+    bold = where(error + rk.log_tol < LOG_ROUND_OFF, GREATEST_FACTOR, floor(SAFETY - level))
     change = where(clear, change, bold)
     rk.last_error[:] = where(good, where(clear, level - stride, math.inf), rk.last_error)
     proposal = rough_exp2(stride + smaller(larger(change, LEAST_FACTOR), GREATEST_FACTOR))

@@ -80,7 +80,7 @@ def implicit_step(lanes: Lanes, rk: Implicit) -> None:
     complete_step(lanes, rk)
     for lane in range(lanes.width if bits(going) else 0):
         if has(bits(going), lane):
-            lanes.ahead[WILDNESS, lane] = math.inf
+            lanes.ahead[WILDNESS, lane] = lanes.y_next[0, lane] = math.nan
             end_lane(lanes, lane, NO_CONVERGENCE)
 
 
@@ -98,7 +98,8 @@ def iterate(lanes: Lanes, rk: Implicit, going: Mask) -> Vec:
     total = where(going, 0.0, 0.0)
     for row in range(lanes.base):
         lanes.y_next[row] = fma(lanes.h, fresh[row], lanes.y[row])  # roughly
-        total += rk.changes[row] / scale_of(lanes, rk, row, abs(lanes.y_next[row]))
+        if rk.error_weight[row] != 0:
+            total += rk.changes[row] / scale_of(lanes, rk, row, abs(lanes.y_next[row]))
     for row in range(lanes.rows - lanes.base):
         total = fma(rk.changes[lanes.base + row], lanes.metric[row % lanes.dimension], total)
     return total * lanes.h

@@ -13,13 +13,14 @@ import numpy as np
 from chaoskit.engine.lanes import Lanes
 from chaoskit.engine.methods.method import Equations
 from chaoskit.engine.methods.runge_kutta import RungeKutta
-from chaoskit.engine.records import Address, Float, Floats, Row, Rows, call, group
+from chaoskit.engine.records import Address, Float, Floats, Int, Row, Rows, call, group
 from chaoskit.engine.simd import Vec, bits, fma, helper, larger, smaller, where
 from chaoskit.engine.workspace import Workspace, fixed
 
 KERNELS = ("rhs", "end_of_step", "drive")
 
 PEAK_SHARE, MOST_HELP = 0.25, 8.0  # the peak adds this share of itself, up to so many own sizes
+ANGLE_SHARE = 1.5  # both shares are tuned for the fewest steps at equal energy error
 LEAST_REVIEWED = 1e-9  # of its peak: a row in trouble is not followed to relative accuracy below it
 DRIVEN_SHARE = 1e-5  # of what its drivers could give a row
 LONGEST_DRIVE = 64.0  # steps
@@ -33,6 +34,8 @@ class Scaled(RungeKutta):
     drive: Address  # the kernel that bounds how far the rates move when the rows do
     round_off: Float  # in units of the tolerance
     onset: Float  # `ONSET_ERROR`, in the same units
+    error_weight: Floats
+    controlled: Int  # how many base rows have a weight
     largest: Floats  # for each base row: an angle that has wound up needs no less accuracy
     peak_share: Floats
     peak: Rows
@@ -47,8 +50,10 @@ def scale_fields(space: Workspace, equations: Equations, tol: float) -> dict[str
         "drive": equations.kernels["drive"],
         "round_off": float(np.finfo(float).eps) / 8 / tol,
         "onset": ONSET_ERROR / tol,
+        "error_weight": equations.error_weight,
+        "controlled": np.count_nonzero(equations.error_weight[: equations.base]),
         "largest": fixed(np.where(equations.is_angle, 1, np.inf), float),
-        "peak_share": fixed(np.where(equations.is_angle, 1, PEAK_SHARE), float),
+        "peak_share": fixed(np.where(equations.is_angle, ANGLE_SHARE, PEAK_SHARE), float),
         "peak": space.carry([0.0] * equations.base),
         "floor": space.carry([TINY] * equations.base),
         "doubtful": space.carry([0.0]),
@@ -80,10 +85,12 @@ def review(lanes: Lanes, rk: Scaled) -> None:
                 size = smaller(larger(abs(some.y_next[row]), abs(some.y[row])), rk.largest[row])
                 own.sizes[row] = fma(DRIVEN_SHARE, size, TINY)
             growing = going
-            for _ in range(lanes.base + 2):
+            for _ in range(rk.controlled + 2):
                 call(rk.drive, (lanes.y_next, lanes.t_next, lanes.inputs, rk.y_stage, rk.sizes, 0))
                 growing = going & ~going
                 for row in range(lanes.base):
+                    if rk.error_weight[row] == 0:
+                        continue
                     driven = time * own.y_stage[row]
                     larger_now = going & (driven > 1.5 * own.sizes[row])
                     own.sizes[row] = where(larger_now, driven, own.sizes[row])

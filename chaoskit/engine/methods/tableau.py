@@ -36,6 +36,7 @@ class Tableau:
         parts = [self.weights, (to_bernstein @ self.polynomial).astype(float)]
         sums = np.vstack(parts if self.errors is None else [*parts, self.errors])
         sums[np.abs(sums) < 1e-13] = 0
+        assert sums[1:].any(axis=1).all(), "every stage after the first needs a slope"
         row, slope = np.nonzero(sums)
         nodes = np.round(self.weights.sum(axis=1, dtype=np.longdouble), 17).astype(float)
         return {

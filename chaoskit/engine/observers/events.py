@@ -18,7 +18,8 @@ RECORD, STOP = range(2)
 ACTIONS = {"record": RECORD, "stop": STOP}
 
 ON_THE_LEVEL, DEPARTED = 2e-15, 1e-12  # of the row's size
-FINISHED = int(Cause.NONE)
+MOST_CROSSINGS = 10_000_000  # in one step; more, and its levels are lost in round-off
+FINISHED, BLOW_UP = int(Cause.NONE), int(Cause.BLOW_UP)
 
 
 class Watch(NamedTuple):
@@ -33,7 +34,7 @@ class Watch(NamedTuple):
     action: str
     after: float  # the time from which crossings count
     on_wall: int  # the measure of how near the level counts as on a wall that is touched, or 0
-    stuck: int  # the measure of its noise while the motion slides on a switch, or 0
+    stuck: int  # the measure of the noise that it could have while sliding on a switch, or 0
 
 
 class Events(Record):
@@ -113,7 +114,9 @@ def find_crossings(lanes: Lanes, own: Events) -> None:
 def follow(lanes: Lanes, own: Events, lane: int) -> None:
     """Take one lane's crossings in this step in the order of time."""
     theta = 0.0
-    while lanes.ending[lane] == RUNNING:
+    for _ in range(MOST_CROSSINGS):
+        if lanes.ending[lane] != RUNNING:
+            return
         first, which = NO_EXIT, 0
         for event in range(own.count):
             leaves = next_crossing(lanes, own, lane, event, theta)
@@ -132,6 +135,7 @@ def follow(lanes: Lanes, own: Events, lane: int) -> None:
                 own.log[at + row] = value_at(lanes, row, lane, theta)
             if own.action[which] == STOP:
                 cut_step(lanes, lane, theta)
+    end_lane(lanes, lane, BLOW_UP)
 
 
 @helper
@@ -191,7 +195,7 @@ def record_bounces(lanes: Lanes, own: Events) -> None:
             if not math.isnan(own.resting_on[event, lane]):
                 distance = abs(value - own.resting_on[event, lane])
             on_level = own.on_wall[event] and distance <= lanes.now[own.on_wall[event], lane]
-            if on_level and time >= own.after[event]:
+            if on_level and time >= own.after[event] and lanes.ending[lane] == RUNNING:
                 at = open_entry(lanes, own, lane, event, time)
                 for row in range(lanes.base if at >= 0 else 0):
                     own.log[at + row] = lanes.y[row, lane]

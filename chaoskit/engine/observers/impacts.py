@@ -86,7 +86,7 @@ def add_impacts(
     if gap_rows:  # first, since it drops steps that the others would have acted on
         driver.before_commit.insert(0, (guard_walls, own))
     driver.after_commit.append((collide, own))
-    driver.lanes.uneven = True
+    driver.lanes.uneven = driver.lanes.limited = True
     return own
 
 
@@ -188,7 +188,7 @@ def bounce(lanes: Lanes, own: Impacts, lane: int) -> None:
             lanes.y_next[own.work_row, lane] -= s[TOTAL + i] * term(
                 own, lane, own.touching[i], WALL_RATE
             )
-    record(lanes, own, lane, count)
+    log_impact(lanes, own, lane, count)
 
 
 @helper
@@ -225,7 +225,7 @@ def exchange_impulses(lanes: Lanes, own: Impacts, lane: int, count: int) -> bool
 
 
 @helper
-def record(lanes: Lanes, own: Impacts, lane: int, count: int) -> None:
+def log_impact(lanes: Lanes, own: Impacts, lane: int, count: int) -> None:
     """Log the impact, and choose the gap that pushed hardest for the tangents to cross."""
     s, start = own.scratch, lanes.owner[lane]
     if own.found[start] < own.room:

@@ -44,7 +44,7 @@ def add_features(driver: Driver, first_measure: int, allowances: Sequence[Allowa
         shortest=shortest,
     )
     driver.before_commit.append((guard_features, own))
-    driver.lanes.uneven = True
+    driver.lanes.uneven = driver.lanes.limited = True
 
 
 def guard_features(lanes: Lanes, own: Features) -> None:

@@ -38,7 +38,7 @@ def add_samples(driver: Driver, times: np.ndarray) -> np.ndarray:
 
 
 @helper
-def place(lanes: Lanes, own: Samples, lane: int, quantity: int, index: int) -> int:
+def sample_index(lanes: Lanes, own: Samples, lane: int, quantity: int, index: int) -> int:
     return (quantity * lanes.starts + lanes.owner[lane]) * own.time_count + index
 
 
@@ -60,6 +60,6 @@ def sample(lanes: Lanes, own: Samples) -> None:
             if time < lanes.t_next[lane]:
                 theta = max(time - lanes.t[lane] - lanes.t_residue[lane], 0.0) / lanes.h[lane]
             for row in range(lanes.base):
-                at = place(lanes, own, lane, row, int(own.taken[lane]))
+                at = sample_index(lanes, own, lane, row, int(own.taken[lane]))
                 own.samples[at] = value_at(lanes, row, lane, theta)
             mark_taken(own, lane)

@@ -92,7 +92,7 @@ def add_switches(driver: Driver, surfaces: Sequence[Surface], **fields: int | Pl
     )
     driver.before_commit.append((locate, own))
     driver.after_commit.append((switch, own))
-    lanes.uneven, lanes.curve_rows = True, lanes.rows
+    lanes.uneven, lanes.limited, lanes.curve_rows = True, True, lanes.rows
     return own
 
 

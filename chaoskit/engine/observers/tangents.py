@@ -18,7 +18,7 @@ from chaoskit.engine.codes import (
 )
 from chaoskit.engine.driver import Driver
 from chaoskit.engine.lanes import AUDIT, RUNNING, WILDNESS, Lanes, end_lane
-from chaoskit.engine.observers.samples import Samples, mark_taken, place, sample_fields
+from chaoskit.engine.observers.samples import Samples, mark_taken, sample_fields, sample_index
 from chaoskit.engine.records import Float, Floats, Int, Ints, Rows, group
 from chaoskit.engine.simd import Vec, bits, fma, has, helper, larger, log, sqrt, where
 from chaoskit.engine.workspace import fixed
@@ -43,7 +43,7 @@ class Totals(Samples):
     columns: Rows  # for the indicators
     weighted: Rows  # a vector times the square of the metric
 
-    review: Ints  # for each time, where the block edges that end there are in `edges`, or -1
+    first_edge: Ints  # for each time, where the block edges that end there are in `edges`, or -1
     edges: Ints
     target_error: Float
     scratch: Floats
@@ -65,7 +65,7 @@ def add_totals(
         triangle=space.spare(k * k),
         columns=space.carry(np.eye(k).ravel() if indicators else []),
         weighted=space.spare(k * driver.lanes.dimension),
-        review=np.full(len(times), -1, np.int64),
+        first_edge=np.full(len(times), -1, np.int64),
     )
     observers = (
         [renormalise, indicate, sample_totals] if indicators else [renormalise, sample_totals]
@@ -76,7 +76,7 @@ def add_totals(
 
 def stop_when_precise(driver: Driver, own: Totals, edges: np.ndarray, target_error: float) -> None:
     """End a start at the first row of block `edges` that gives errors within the target."""
-    own.review[edges[:, -1]] = np.arange(len(edges)) * edges.shape[1]
+    own.first_edge[edges[:, -1]] = np.arange(len(edges)) * edges.shape[1]
     own.edges, own.target_error, own.scratch = fixed(edges), target_error, np.zeros(BLOCKS + 1)
     driver.may_stop_early()
 
@@ -181,15 +181,17 @@ def sample_totals(lanes: Lanes, own: Totals) -> None:
             for i in range(own.count):
                 total = own.totals[i, lane]
                 earlier = own.earlier[i, lane]
-                own.samples[place(lanes, own, lane, i, index)] = total - back * (total - earlier)
+                own.samples[sample_index(lanes, own, lane, i, index)] = total - back * (
+                    total - earlier
+                )
             mark_taken(own, lane)
-            if own.review[index] >= 0 and is_precise(lanes, own, lane, own.review[index]):
+            if own.first_edge[index] >= 0 and is_precise(lanes, own, lane, own.first_edge[index]):
                 end_lane(lanes, lane, FINISHED)
 
 
 @helper
 def total_at(lanes: Lanes, own: Totals, lane: int, total: int, edge: int) -> float:
-    return own.samples[place(lanes, own, lane, total, own.edges[edge])]
+    return own.samples[sample_index(lanes, own, lane, total, own.edges[edge])]
 
 
 @helper

@@ -197,7 +197,8 @@ def _summarise(
         # One resample at a time, so that memory stays that of the design.
         random = np.random.default_rng(seed)
         draws = [_indices(usable[:, random.integers(rows, size=rows)]) for _ in range(RESAMPLES)]
-        ends = np.nanquantile(draws, [(1 - confidence) / 2, (1 + confidence) / 2], axis=0)
+        with np.errstate(invalid="ignore"):  # a resample may have no variance
+            ends = np.nanquantile(draws, [(1 - confidence) / 2, (1 + confidence) / 2], axis=0)
         estimates = np.array([_indices(usable), *ends])
 
     def variable(dims: Any, data: Any, long_name: str) -> xr.Variable:

@@ -122,4 +122,4 @@ def test_a_failure_does_not_depend_on_a_neighbours_switches():
 def test_levels_that_are_lost_in_round_off_end_the_start():
     spinning = ck.System.from_ode({x: 1e18}, angles=[x])
     with pytest.warns(ck.ChaoskitWarning, match="diverged"):
-        ck.poincare(spinning, {"x": 1e17}, 1, section="x", max_crossings=1)
+        ck.poincare(spinning, {}, 1, section="x", max_crossings=1)

@@ -10,10 +10,11 @@ import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 HERE = Path(__file__).parents[1]
-ROUNDS = 40
+ROUNDS = 30
 ORDER = 8.7  # the measured slope of DOP853's energy error against its cost
 FIRST_FLIP = "import chaoskit as ck; ck.flip_time(ck.DoublePendulum(), {'theta1': 2.5}, 10)"
 
@@ -95,6 +96,13 @@ def compare(other: Path, wanted: list[str], caches: str) -> None:
         print(name, file=worker.stdin)
         return [float(word) for word in worker.stdout.readline().split()]
 
+    def report(job: str, pairs: list[list[float]], error_ratio: float = 1.0) -> None:
+        """The ratio is the median over turns, which a slow spell of the machine hardly moves."""
+        then, now = (1e3 * median(times) for times in zip(*pairs, strict=True))
+        ratio = median(ours / its for its, ours in pairs)
+        equal = ratio * error_ratio ** (1 / ORDER)
+        print_row(job, f"{then:.0f}", f"{now:.0f}", f"{ratio:.2f}", f"{equal:.2f}")
+
     def chosen(name: str) -> bool:
         return not wanted or any(part in name for part in wanted)
 
@@ -102,11 +110,8 @@ def compare(other: Path, wanted: list[str], caches: str) -> None:
     for name in filter(chosen, names):
         rounds = ROUNDS * (5 if name.startswith("one") else 1)
         runs = [[ask(worker, name) for worker in workers] for _ in range(rounds + 1)]
-        (then, its_error), (now, our_error) = map(min, zip(*runs, strict=True))
-        equal = now / then * (our_error / its_error) ** (1 / ORDER)
-        print_row(
-            name, f"{1e3 * then:.1f}", f"{1e3 * now:.1f}", f"{now / then:.2f}", f"{equal:.2f}"
-        )
+        (_, its_error), (_, our_error) = runs[0]
+        report(name, [[taken for taken, _ in pair] for pair in runs[1:]], our_error / its_error)
     for worker in workers:
         worker.communicate()
 
@@ -117,8 +122,7 @@ def compare(other: Path, wanted: list[str], caches: str) -> None:
     starts = {"start-up, empty cache": list("123"), "start-up, warm cache": ["1"] * 10}
     for job in filter(chosen, starts):
         times = [[start_up(name, cache) for name in checkouts] for cache in starts[job]]
-        then, now = map(min, zip(*times, strict=True))
-        print_row(job, f"{1e3 * then:.0f}", f"{1e3 * now:.0f}", f"{now / then:.2f}", "")
+        report(job, times)
 
 
 if __name__ == "__main__":

@@ -53,10 +53,15 @@ def conditions(model: Model) -> dict[str, Node]:
     }
 
 
+@functools.lru_cache(maxsize=64)
+def _conditions_given(model: Model, names: frozenset[str]) -> list[Node]:
+    return in_terms_of(model, names, list(conditions(model).values()))
+
+
 def check_fixed(model: Model, fixed: Mapping[str, float], free: Collection[str]) -> None:
     """Raise for a condition that fails whatever values the `free` names take."""
     required = conditions(model)
-    nodes = in_terms_of(model, [*fixed, *free], list(required.values()))
+    nodes = _conditions_given(model, frozenset([*fixed, *free]))
     for (message, original), node in zip(required.items(), nodes, strict=True):
         if node.names <= set(fixed) and not evaluate([node], fixed)[0]:
             names = [name for name in fixed if name in node.names | original.names]

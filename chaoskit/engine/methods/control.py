@@ -131,8 +131,9 @@ def control_step(lanes: Lanes, rk: Adaptive) -> Mask:
     # An error far below the tolerance is partly round-off. Following it closely would give
     # near-identical starts different steps, and so errors that do not cancel in their difference.
     clear = level > FAINT
-    bold = where(error + rk.log_tol < LOG_ROUND_OFF, GREATEST_FACTOR, floor(SAFETY - level))
-    change = where(clear, change, bold)
+    if bits(live & ~clear):
+        bold = where(error + rk.log_tol < LOG_ROUND_OFF, GREATEST_FACTOR, floor(SAFETY - level))
+        change = where(clear, change, bold)
     rk.last_error[:] = where(good, where(clear, level - stride, math.inf), rk.last_error)
     proposal = rough_exp2(stride + smaller(larger(change, LEAST_FACTOR), GREATEST_FACTOR))
     # A step that was cut short by an observer says nothing against the longer one.
@@ -143,10 +144,12 @@ def control_step(lanes: Lanes, rk: Adaptive) -> Mask:
     rk.rejections[:] = where(good, 0.0, rk.rejections + 1.0)
     rough &= clear
     # A step that shrinks towards nothing may be following a variable that runs out in finite time.
-    rough |= live & (proposal < 1e-11 * lanes.t)
-    if bits(rough | (rk.rejections + MOST_REJECTIONS * rk.doubtful >= MOST_REJECTIONS)):
+    dwindling = live & (proposal < fma(1e-11, lanes.t, 1e-199))
+    rough |= dwindling
+    if bits(rough | (fma(MOST_REJECTIONS, rk.doubtful, rk.rejections) >= MOST_REJECTIONS)):
         note_trouble(lanes, rk, rough & live, live & ~good)
-    return (proposal <= fma(2e-16, lanes.t, 1e-200)) & live
+        dwindling &= proposal <= fma(2e-16, lanes.t, 1e-200)
+    return dwindling
 
 
 @helper

@@ -20,7 +20,7 @@ from chaoskit.engine.workspace import Workspace, fixed
 KERNELS = ("rhs", "end_of_step", "drive")
 
 PEAK_SHARE, MOST_HELP = 0.25, 8.0  # the peak adds this share of itself, up to so many own sizes
-ANGLE_SHARE = 1.5  # both shares are tuned for the fewest steps at equal energy error
+ANGLE_SHARE = 1.0  # both shares are tuned for the fewest steps at equal energy error
 LEAST_REVIEWED = 1e-9  # of its peak: a row in trouble is not followed to relative accuracy below it
 DRIVEN_SHARE = 1e-5  # of what its drivers could give a row
 LONGEST_DRIVE = 64.0  # steps

@@ -55,8 +55,16 @@ class Batch:
         return [np.broadcast_to(value, self.size) for value in evaluate(nodes, self.values)]
 
     def scales(self, moved: Sequence[str] = ()) -> tuple[np.ndarray, np.ndarray]:
-        """See `natural_scales`."""
-        return natural_scales(self.model, self.values, self.size, self.t_max - self.t0, moved)
+        """See `natural_scales`. They are found once for a batch."""
+        return self._scales(tuple(moved))
+
+    @functools.cached_property
+    def _scales(self) -> Callable[[tuple[str, ...]], tuple[np.ndarray, np.ndarray]]:
+        return functools.cache(
+            functools.partial(
+                natural_scales, self.model, self.values, self.size, self.t_max - self.t0
+            )
+        )
 
     def valid(self) -> np.ndarray:
         """Which starts are finite and meet the system's conditions."""

@@ -13,6 +13,7 @@ from .systems.builtin.classics import Lorenz as Lorenz
 from .starts.forms import grid as grid
 from .starts.forms import nearby as nearby
 from .starts.forms import sample as sample
+from .starts.zoom import around as around
 from .starts.energy_shell import on_energy as on_energy
 from .starts.tables.read import read_starts as read_starts
 

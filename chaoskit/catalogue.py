@@ -62,20 +62,26 @@ TRANSIENT = Argument("transient", "number", "SECONDS", "Leave out the beginning 
 HISTORY = Argument("history", "history", "[N|AXIS|false]", "Keep the running values too.")
 N = Argument("n", "whole", "N", "How many copies of each start; for sobol, rows of the design.")
 SEED = Argument("seed", "whole", "N", "The seed of everything that is drawn at random (0).")
+VERIFY = Argument("verify", "flag", "", "Mark the starts that a tighter run confirms as trusted.")
+REFINE = Argument("refine", "flag", "", "Also rerun the others more tightly, until two runs agree.")
 
 INDICATORS = ("megno", "fli", "sali", "gali")
 
 ANALYSES = [
     Analysis(
         "flip_time", "flip-map", "Map the time until an arm first goes over the top.", 100,
-        [Argument("verify", "flag", "", "Mark the starts that a tighter run confirms as trusted.")],
-        variables={"flip_time": Variable("flip time", log=True)},
+        [VERIFY, REFINE],
+        variables={
+            "flip_time": Variable("flip time", log=True),
+            "tol_used": Variable("tolerance used", log=True),
+        },
         plotted=["flip_time"],
         examples=[
             "",
             "compound-pendulum --set l2=1.5 --sweep theta1=-180deg:180deg:512 --dt 0.002 "
             "-o map.nc --plot map.png",
             "jack-box --resolution 128 --verify --trusted",
+            "--around theta1=-2.9167,theta2=-0.7433 --width 1e-15 --resolution 32 --refine",
         ],
         resolution=512,
     ),

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from chaoskit.expr.double_double import Pair
 from chaoskit.results.schema import ROLE
 from chaoskit.units import convert, is_likely_unit, unit_named
 
@@ -57,6 +58,13 @@ def in_own_unit(model: "Model", name: str, value: Any) -> Any:
         return convert(np.asarray(values, float), unit, system_unit(model, name, unit))
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
+
+
+def pair_in_own_unit(model: "Model", name: str, value: Any, remainder: Any) -> Pair:
+    """As `in_own_unit` for a value and its remainder, without rounding their sum."""
+    bare, unit = split_unit(value)
+    pair = Pair(np.asarray(bare, float)) + np.asarray(split_unit(remainder)[0], float)
+    return convert(pair, unit, system_unit(model, name, unit)) if unit else pair
 
 
 def in_seconds(name: str, value: Any) -> Any:

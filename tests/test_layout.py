@@ -9,7 +9,7 @@ from tests.common import ROOT
 FOUNDATION = {"expr", "systems", "engine.codes", "results"}
 BELOW = {
     "expr": set(),
-    "engine": set(),
+    "engine": {"expr.double_double"},
     "systems": {"expr", "results.schema"},
     "codegen": {"expr", "systems", "engine"},
     "results": {"systems", "engine.codes"},

@@ -11,8 +11,9 @@ import xarray as xr
 from chaoskit.analysis.estimators.separation import fit_growth, horizon, separation, watch_times
 from chaoskit.analysis.shared import described, moved_names, observables, series, time_axis
 from chaoskit.checks import count, finite, positive, switch, unknown
+from chaoskit.expr.double_double import Pair
 from chaoskit.expr.graph import named
-from chaoskit.results.schema import Output
+from chaoskit.results.schema import REMAINDER, Output
 from chaoskit.starts.forms import Starts, check_moves, directions
 from chaoskit.starts.space import Space
 from chaoskit.sweep.batch import Batch
@@ -57,6 +58,7 @@ def compare(
     eps, n, vary, seed
         `n` copies (1) are moved a distance `eps` (1e-9) in random directions among the initial
         values or parameters `vary` (the coordinates). Every start gets the same directions.
+        Without a `tol`, a small `eps` gets the one that it needs; it may be as small as 1e-28.
     against : starts
         The members outright. What they do not name, they take from the start. A dimension that
         the starts have too is paired with it; the others become `member`.
@@ -85,7 +87,12 @@ def compare(
         eps, n = positive("eps", 1e-9 if eps is None else eps), count("n", 1 if n is None else n)
         names = moved_names(space, "vary", model.coordinates if vary is None else vary)
         typical = system.params | {name: variable.values for name, variable in space.values.items()}
-        check_moves({name: np.asarray(typical.get(name, 0.0)) for name in names}, eps, n)
+        check_moves(
+            {name: np.asarray(typical.get(name, 0.0)) for name in names},
+            eps,
+            n,
+            physics.stepping.tol is not None,
+        )
         moves = dict(zip(names, eps * directions(n, len(names), seed).T, strict=True))
         picked: dict[str, xr.Variable] = {}
         arguments |= {"eps": eps, "n": n, "vary": names, "seed": seed}
@@ -119,12 +126,17 @@ def compare(
         outputs |= {f"reference_{name}": output for name, output in reference.items()}
     coords = time_axis(shown) | {
         f"against_{name}": xr.Variable(
-            v.dims, v.values, {"long_name": f"{name} of the member", "units": model.unit(name)}
+            v.dims,
+            v.values,
+            {
+                "long_name": f"{name} of the member",
+                "units": model.unit(name.removesuffix(REMAINDER)),
+            },
         )
         for name, v in picked.items()
     }
     job = Job("compare", system, space, settings, question, outputs, arguments, coords, picked)
-    job.runs = n + 1
+    job.runs, job.moves = n + 1, moves or _distances(system, space, picked)
     job.workspace = 8 * job.runs * len(np.union1d(shown, dense)) * (len(model.variables) + 8)
     return run(job)
 
@@ -148,9 +160,26 @@ def _members(system: System, space: Space, against: Starts) -> tuple[dict[str, x
         name: xr.Variable(
             [*shared, "member"], v.set_dims(shared | own).values.reshape(*shared.values(), n)
         )
-        for name, v in other.values.items()
+        for name, v in (
+            other.values | {k + REMAINDER: v for k, v in other.remainders.items()}
+        ).items()
     }
     return picked, n
+
+
+def _distances(system: System, space: Space, picked: Mapping[str, xr.Variable]) -> dict[str, Any]:
+    """How far the members that were picked are from the first start."""
+    own = system.params | space.values | {k + REMAINDER: v for k, v in space.remainders.items()}
+
+    def apart(key: str) -> np.ndarray:
+        distance = xr.Variable((), 0.0) + picked.get(key, 0.0) - own.get(key, 0.0)
+        return distance.isel(dict.fromkeys(space.dims, 0), missing_dims="ignore").values
+
+    return {
+        name: apart(name) + apart(name + REMAINDER)
+        for name in picked
+        if name in space.model.symbols
+    }
 
 
 def _weights(model: Model, metric: Mapping[Any, float] | None) -> dict[str, float]:
@@ -181,12 +210,17 @@ class Neighbours:
         """Each start followed by its members."""
         shape = (batch.size, self.n + 1)
         given = {name: np.broadcast_to(v[:, None], shape).copy() for name, v in batch.given.items()}
-        for name in [*self.moves, *batch.extras]:
-            given[name] = np.broadcast_to(batch.at_start([named(name)])[0][:, None], shape).copy()
+        for name in [name for name in [*self.moves, *batch.extras] if name in batch.model.symbols]:
+            start = batch.exactly_at_start([named(name)])[0].map(lambda part: part[:, None])
             if name in self.moves:
-                given[name][:, 1:] += self.moves[name]
+                members = start + self.moves[name]
             else:
-                given[name][:, 1:] = batch.extras[name]
+                members = Pair(batch.extras[name], batch.extras.get(name + REMAINDER, 0.0))
+            for key, own, theirs in (
+                (name, start.high, members.high),
+                (f"@{name}{REMAINDER}", start.low, members.low),
+            ):
+                given[key] = np.hstack([own, np.broadcast_to(theirs, (batch.size, self.n))])
         flat = {name: values.ravel() for name, values in given.items()}
         return replace(batch, given=flat, size=math.prod(shape), extras={})
 
@@ -211,14 +245,17 @@ class Neighbours:
         answer["energy_drift"] = by_start(each["energy_drift"]).max(axis=1)
         if model.gaps:
             answer["caveats"] = np.bitwise_or.reduce(by_start(each["caveats"]), axis=1)
-        measured = motion.observe(
-            {name: model.symbols[name] for name in self.weights}, samples, times
-        )
+        measured = motion.observe_exactly({k: model.symbols[k] for k in self.weights}, times)
         apart, noise = separation(
-            {k: by_start(v) for k, v in measured.items()}, self.weights, model.angles
-        )
+            {name: pair.map(by_start) for name, pair in measured.items()},
+            self.weights, model.angles, np.finfo(float).eps ** (1 + batch.stepping.extended),
+        )  # fmt: skip
+        if self.moves and not batch.stepping.extended:  # a move that rounding swallows says nothing
+            last_digit = np.spacing(np.abs(batch.at_start([*map(named, self.moves)])).max(axis=0))
+            apart[last_digit > 2 * np.abs([*self.moves.values()]).max()] = np.nan
         answer["separation"] = apart[..., shown]
         answer["horizon"] = horizon(self.dense, apart[..., dense], self.threshold)
+        answer["horizon"][np.isnan(apart[..., 0])] = np.nan
         answer["growth_rate"], answer["growth_offset"] = fit_growth(
             self.dense, apart[..., dense], self.threshold, noise[..., dense]
         )

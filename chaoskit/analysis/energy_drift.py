@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from chaoskit.analysis.shared import series, time_axis
+from chaoskit.expr.double_double import difference
 from chaoskit.expr.graph import ZERO
 from chaoskit.starts.forms import Starts
 from chaoskit.starts.space import Space
@@ -64,5 +65,6 @@ class EnergyError:
     def __call__(self, batch: Batch) -> Arrays:
         model, motion = batch.model, integrate(batch, samples=self.times)
         balance = model.balance(model.energy or ZERO)
-        found = motion.observe({"balance": balance}, motion.samples, self.times)["balance"]
-        return motion.common | {"energy_error": found - batch.at_start([balance])[0][:, None]}
+        found = motion.observe_exactly({"balance": balance}, self.times)["balance"]
+        first = batch.exactly_at_start([balance])[0].map(lambda part: part[:, None])
+        return motion.common | {"energy_error": difference(found, first)}

@@ -1,14 +1,14 @@
 """When does an arm first go over the top?"""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Unpack
 
 import numpy as np
 import xarray as xr
 
+from chaoskit.analysis.estimators.confirmation import confirmed, trust_outputs
 from chaoskit.checks import switch
-from chaoskit.engine.codes import Cause
 from chaoskit.expr.graph import ZERO, less
 from chaoskit.results.schema import Output
 from chaoskit.starts.forms import Starts
@@ -20,11 +20,10 @@ from chaoskit.sweep.job import Job
 from chaoskit.sweep.requests import Event
 from chaoskit.sweep.runner import run
 from chaoskit.sweep.settings import Options, Settings
-from chaoskit.sweep.stepping import TIGHTEST_TOL, Stepping
+from chaoskit.sweep.stepping import DEFAULT_TOL
 from chaoskit.sweep.task import Arrays
 from chaoskit.systems.system import System
 
-CHECK_TOL = 1e-13
 SAME_TIME = 1e-3  # of the flip time, or of a swing if that is shorter
 SWING = 2 * math.pi  # natural times: about a second for arms of 1 m
 SAME_PLACE = 1e-2  # rad
@@ -36,6 +35,7 @@ def flip_time(
     t_max: float,
     *,
     verify: bool = False,
+    refine: bool = False,
     **options: Unpack[Options],
 ) -> xr.Dataset:
     """The first time after the start that an angle passes over the top.
@@ -47,15 +47,19 @@ def flip_time(
     -------
     Dataset
         `flip_time` (s; `inf` for none by `t_max`), `flip_arm` (from 1; 0 for none), and
-        `forbidden` where the energy is too low for any flip. With `verify`, also `trusted`.
+        `forbidden` where the energy is too low for any flip. With `verify`, also `trusted`;
+        with `refine`, `tol_used` too.
 
     Parameters
     ----------
     verify : bool
-        Run each start again by DOP853, with a tighter tolerance and other steps. It is trusted
+        Run each start again, with a tighter tolerance and other steps. It is trusted
         if both runs flip the same arm within a thousandth of a swing (a millisecond, for arms
         of 1 m), or neither flips and they end within 0.01 rad of each other. Good energy alone
         does not make a late flip true.
+    refine : bool
+        As `verify`, and then run the doubtful starts ever more tightly, up to double-double, until
+        two runs agree. Each start's values are those of its tightest run.
     **options
         See `Options`.
 
@@ -74,9 +78,10 @@ def flip_time(
         "flip_arm": Output("the arm that flipped, or 0", dtype=np.int8),
         "forbidden": Output("too little energy to flip", dtype=bool),
     }
-    if verify := switch("verify", verify):
-        outputs["trusted"] = Output("a tighter run agrees", dtype=bool)
-    job = Job("flip_time", system, space, settings, FirstFlip(verify), outputs, {"verify": verify})
+    verify, refine = switch("verify", verify), switch("refine", refine)
+    outputs |= trust_outputs(verify, refine)
+    question, arguments = FirstFlip(verify, refine), {"verify": verify, "refine": refine or None}
+    job = Job("flip_time", system, space, settings, question, outputs, arguments)
     job.mirror_symmetric, job.workspace = True, 64 * len(system.variables)
     return run(job)
 
@@ -84,6 +89,7 @@ def flip_time(
 @dataclass(frozen=True)
 class FirstFlip:
     verify: bool
+    refine: bool
 
     def __call__(self, batch: Batch) -> Arrays:
         model = batch.model
@@ -95,20 +101,18 @@ class FirstFlip:
         answer |= {"flip_time": np.full(batch.size, np.inf), "energy_drift": np.zeros(batch.size)}
         answer |= {name: np.zeros(batch.size, int) for name in ("flip_arm", CAUSE, "caveats")}
         answer[FAILURE_TIME] = np.full(batch.size, np.nan)
+        answer["tol_used"] = np.full(batch.size, batch.stepping.tol or DEFAULT_TOL)
         if forbidden.all():
             return answer
 
-        free = batch.take(~forbidden)
-        found, place = _first_flips(free.part(0, 0.3) if self.verify else free)
-        if self.verify:
-            found["trusted"] = _agrees(free.part(0.3, 1), found, place)
-        for name, values in found.items():
-            answer[name][~forbidden] = values
+        found = confirmed(batch.take(~forbidden), _first_flips, _agree, self.verify, self.refine)
+        for name in found.keys() & answer.keys():
+            answer[name][~forbidden] = found[name]
         return answer
 
 
-def _first_flips(batch: Batch) -> tuple[Arrays, np.ndarray]:
-    """The flips, and the flip angles at the end of the run."""
+def _first_flips(batch: Batch) -> Arrays:
+    """The flips, and as `place` the flip angles at the end of the run."""
     angles = batch.model.flip_angles
     origins = batch.at_start(angles if batch.model.flip_from_start else [ZERO] * len(angles))
     events = [
@@ -122,16 +126,12 @@ def _first_flips(batch: Batch) -> tuple[Arrays, np.ndarray]:
         "flip_arm": np.where(flipped, arms[:, 0] + 1, 0).astype(int),
     }
     ends = motion.observe({str(i): a for i, a in enumerate(angles)}, motion.final, batch.t_max)
-    return answer, np.array(list(ends.values()))
+    return answer | {"place": np.column_stack(list(ends.values()))}
 
 
-def _agrees(batch: Batch, found: Arrays, place: np.ndarray) -> np.ndarray:
-    # Another first step changes the round-off too, which is all the error that exact flight has.
-    tol = max(min(CHECK_TOL, (batch.stepping.tol or 1) / 100), TIGHTEST_TOL)
-    tighter = Stepping("dop853", None, tol, first_step=0.37 * Stepping.first_step)
-    check, other_place = _first_flips(replace(batch, stepping=tighter))
+def _agree(batch: Batch, found: Arrays, check: Arrays) -> np.ndarray:
     window = SAME_TIME * np.minimum(check["flip_time"] - batch.t0, SWING * batch.scales()[1])
     same_flip = np.abs(found["flip_time"] - check["flip_time"]) <= window
-    same_place = np.abs(place - other_place).max(axis=0) <= SAME_PLACE
+    same_place = np.abs(found["place"] - check["place"]).max(axis=1) <= SAME_PLACE
     same = np.where(found["flip_arm"] > 0, same_flip, same_place)
-    return same & (found["flip_arm"] == check["flip_arm"]) & (check[CAUSE] == Cause.NONE)
+    return same & (found["flip_arm"] == check["flip_arm"])

@@ -126,6 +126,8 @@ def lyapunov(
     job.workspace = 32 * ((len(shares) * BLOCKS + len(shown)) * (GROWTH + k) + size * (k + 1))
     job.workspace += scales_bytes(system.model)
     job.concerns = tangent_concerns(system.model) if estimator == "tangent" else {}
+    if estimator != "tangent":
+        job.doubles_only = "the two-trajectory estimator holds its neighbour in float64"
     return run(job)
 
 

@@ -12,13 +12,14 @@ from chaoskit.analysis.flip_time import flip_time
 from chaoskit.analysis.lyapunov import lyapunov
 from chaoskit.analysis.shared import axis, observables
 from chaoskit.analysis.simulate import simulate
-from chaoskit.checks import ChaoskitWarning, count, finite, unknown, warn
+from chaoskit.checks import ChaoskitWarning, count, finite, positive, unknown, warn
 from chaoskit.engine.codes import Status
 from chaoskit.limits import check_entries
 from chaoskit.quantities import in_own_unit
 from chaoskit.results.provenance import provenance
 from chaoskit.starts.forms import VALUE_BYTES, split_ranges
 from chaoskit.starts.space import Space
+from chaoskit.sweep.precision import finest_detail, with_precision
 from chaoskit.sweep.settings import Options, Physics, Settings
 from chaoskit.systems.system import System
 
@@ -109,14 +110,24 @@ def sobol(
         "confidence": confidence, "measure_options": measure_options,
     }  # fmt: skip
     coords = {name: v for name, v in space.coordinates().items() if not v.ndim}
-    attrs = provenance("sobol", system, settings.physics.attributes(), arguments, coords)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ChaoskitWarning)  # the sweep gives its own
+        eps = (
+            dict.fromkeys(space.model.coordinates, np.array([positive("eps", own["eps"])]))
+            if own.get("eps")
+            else {}
+        )
+        physics = with_precision(
+            settings.physics, space, finest_detail(space, settings.physics, eps)
+        )
+    attrs = provenance("sobol", system, physics.attributes(), arguments, coords)
 
     def compute(store: Any) -> xr.Dataset:
         storing = {"out": store, "overwrite": False}
         runs = analysis(system, starts, t_max, **own, **{**options, **storing})
         result = _summarise(runs, of, list(spans), seed, confidence)
         if analysis is simulate:
-            _warn_of_noise(system, starts, runs, of, settings.physics)
+            _warn_of_noise(system, starts, runs, of, physics)
         return result.assign_coords(coords).assign_attrs(attrs)
 
     if settings.out is None:
@@ -125,7 +136,9 @@ def sobol(
 
     indices = dict.fromkeys(INDICES, xr.Variable("factor", np.zeros(len(spans))))
     template = xr.Dataset(indices, coords, attrs)
-    with Target(settings.out, attrs, settings.overwrite, template, summary=True) as target:
+    with Target(
+        settings.out, attrs, settings.overwrite, template, physics.left_open, summary=True
+    ) as target:
         return target.summarise(compute)
 
 

@@ -66,6 +66,12 @@ def quantity(value: Any) -> Quantity:
     return _one(value, parse.quantity)
 
 
+def exact(value: Any) -> str | float:
+    """A quantity as it was written, so that text keeps all of its digits."""
+    quantity(value)
+    return value
+
+
 def setting(value: Any) -> Quantity | float:
     """A quantity, or a float if it has no unit."""
     found = quantity(value)
@@ -203,6 +209,17 @@ def pairs(reader: Reader) -> Reader:
             with about(name):
                 found[name] = reader(entry)
         return found
+
+    return read
+
+
+def one_or_by_name(reader: Reader) -> Reader:
+    """One value for all, or a dict as from `pairs`."""
+
+    def read(value: Any) -> Any:
+        entries = value if isinstance(value, list | tuple) else [value]
+        is_one = len(entries) == 1 and not isinstance(value, Mapping) and "=" not in str(entries[0])
+        return reader(entries[0]) if is_one else pairs(reader)(value)
 
     return read
 

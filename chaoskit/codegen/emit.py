@@ -1,64 +1,115 @@
-"""Turns a listing of operations into the body of a Numba function.
+"""Turns listings of operations into the body of a Numba function.
 
-A listing is a sequence of passes, each one loop over the lanes. A pass is its vector width, its
-operations, and the operations to repeat for each tangent vector. An operation is
-``(slot, op, *operands)``. Numba would take a minute to type a long system as Python statements,
-and might not vectorise it; as vector instructions it compiles at once and always is.
+An operation is ``(slot, op, *operands)``. Numba would take a minute to type a long system as Python
+statements, and might not vectorise it; as vector instructions it compiles at once and always is.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from numba import types
 from numba.extending import intrinsic
 
-from chaoskit.codegen.vector_ir import DOUBLE, INT64, VectorMaths
+from chaoskit.codegen.vector_ir import DOUBLE, INT64, Vector, VectorMaths
 from chaoskit.engine.numba_internals import for_range, has_fma, stack_array
+from chaoskit.expr.double_double import Pair
+from chaoskit.expr.pair_functions import ARITHMETIC, apply_to_pairs
 
 # The arguments of every kernel, followed by the number of tangent vectors. Each points
 # at rows of `lanes` doubles.
 ARRAYS = ("state", "time", "inputs", "rates", "extra")
 SIGNATURE = types.void(*[types.CPointer(types.float64)] * len(ARRAYS), types.int64)
 
+Arrays = Mapping[str, tuple[Any, int]]  # by name: where its first lane is, and its rows' length
 
-def kernel_body(lanes: int, tangent_rows: int, spare_rows: int, passes: Sequence[Any]) -> Any:
-    """The Numba intrinsic that carries out `passes`."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Sequence[Any]) -> Any:
-        arrays = dict(zip(ARRAYS, args, strict=False))
-        arrays["spare"] = stack_array(builder, DOUBLE, size=max(1, spare_rows) * lanes)
-        arrays["spare"].align = 64
+class Emitter:
+    """Carries out operations on a few lanes, in doubles or, if `extended`, in double-double.
 
-        def carry_out(operations: Sequence[Any], offset: Any) -> None:
-            for slot, op, *operands in operations:
-                if op in ("load", "store"):
-                    place = builder.add(offset, INT64(operands[1] * lanes))
-                    address = builder.gep(arrays[operands[0]], [place])
-                    address = builder.bitcast(address, maths.type.as_pointer())
-                    if op == "load":
-                        values[slot] = builder.load(address, align=8)
-                    else:
-                        builder.store(values[slot], address, align=8)
-                elif op == "number":
-                    values[slot] = maths.number(float.fromhex(operands[0]))
-                else:
-                    values[slot] = maths.apply(op, *(values[operand] for operand in operands))
+    A load, a store and a number then have one more operand, where there is a low part.
+    """
 
-        for width, once, for_each_tangent in passes:
-            maths = VectorMaths(builder, width, has_fma(context))
-            values: dict[int, Any] = {}
-            with for_range(builder, INT64(lanes // width)) as group:
-                first_lane = builder.mul(group.index, INT64(width))
-                carry_out(once, first_lane)
-                with for_range(builder, args[-1]) as tangent:
-                    shift = builder.mul(tangent.index, INT64(tangent_rows * lanes))
-                    carry_out(for_each_tangent, builder.add(first_lane, shift))
+    def __init__(self, maths: VectorMaths, extended: bool, may_overflow: bool = False) -> None:
+        self.maths, self.extended, self.may_overflow = maths, extended, may_overflow
+        self.values: dict[int, Pair] = {}
+
+    def carry_out(self, operations: Sequence[Any], arrays: Arrays) -> None:
+        for slot, op, *operands in operations:
+            if op == "load":
+                self.values[slot] = self.load(arrays[operands[0]], operands[1:])
+            elif op == "store":
+                self.store(self.values[slot], arrays[operands[0]], operands[1:])
+            elif op == "number":
+                high, *low = map(float.fromhex, operands)
+                self.values[slot] = Pair(Vector(self.maths, self.maths.number(high)), *low)
+            else:
+                self.values[slot] = self.apply(op, *(self.values[arg] for arg in operands))
+
+    def apply(self, op: str, *args: Pair) -> Pair:
+        if not self.extended:
+            return Pair(args[0].high.emit(op, *(arg.high for arg in args)))
+        if op in ARITHMETIC and not self.may_overflow:
+            return ARITHMETIC[op](*args)
+        return apply_to_pairs(op, *args)
+
+    def load(self, array: tuple[Any, int], rows: Sequence[int]) -> Pair:
+        load = self.maths.builder.load
+        return Pair(*(Vector(self.maths, load(at, align=8)) for at in self._addresses(array, rows)))
+
+    def store(self, value: Pair, array: tuple[Any, int], rows: Sequence[int]) -> None:
+        for part, at in zip((value.high, value.low), self._addresses(array, rows), strict=False):
+            self.maths.builder.store(self.maths.value_of(part), at, align=8)
+
+    def _addresses(self, array: tuple[Any, int], rows: Sequence[int]) -> list[Any]:
+        (first, length), builder = array, self.maths.builder
+        return [
+            builder.bitcast(builder.gep(first, [INT64(row * length)]), self.maths.type.as_pointer())
+            for row in rows[: 1 + self.extended]
+        ]
+
+
+def overflows(operations: Sequence[Any]) -> bool:
+    """Whether an infinity is to be expected on the way to a finite value, as in a sigmoid."""
+    return any(op in ("exp", "sinh", "cosh", "pow") for _, op, *_ in operations)
+
+
+def moved(builder: Any, arrays: Arrays, count: Any, step: int) -> dict[str, tuple[Any, int]]:
+    """The arrays from `count` times `step` doubles further on."""
+    shift = builder.mul(count, INT64(step))
+    return {name: (builder.gep(first, [shift]), length) for name, (first, length) in arrays.items()}
+
+
+def as_intrinsic(signature: Any, generate: Callable[[Any, Any, Sequence[Any]], None]) -> Any:
+    """A function for compiled code to call with the tuple of a kernel's arguments."""
+
+    def lower(context: Any, builder: Any, _: Any, args: Sequence[Any]) -> Any:
+        values = [builder.extract_value(args[0], i) for i in range(len(signature.args))]
+        generate(context, builder, values)
         return context.get_dummy_value()
 
-    @intrinsic
-    def body(
-        typing: Any, state: Any, time: Any, inputs: Any, rates: Any, extra: Any, tangents: Any
-    ) -> Any:
-        return SIGNATURE, generate
+    return intrinsic(lambda typing, arguments: (types.void(arguments), lower))
 
-    return body
+
+def kernel_body(
+    lanes: int, extended: bool, tangent_rows: int, spare_rows: int, passes: Sequence[Any]
+) -> Any:
+    """Each pass is one loop over the lanes: its width, its operations, and those of a tangent."""
+
+    def generate(context: Any, builder: Any, args: Sequence[Any]) -> None:
+        spare = stack_array(builder, DOUBLE, size=max(1, spare_rows) * lanes)
+        spare.align = 64
+        arrays = {name: (first, lanes) for name, first in zip(ARRAYS, args, strict=False)}
+        arrays["spare"] = spare, lanes
+        for width, once, for_each_tangent in passes:
+            emitter = Emitter(
+                VectorMaths(builder, width, has_fma(context)), extended, overflows(once)
+            )
+            with for_range(builder, INT64(lanes // width)) as group:
+                own = moved(builder, arrays, group.index, width)
+                emitter.carry_out(once, own)
+                emitter.extended = False  # nothing amplifies a tangent's own round-off
+                with for_range(builder, args[-1]) as tangent:
+                    vector = moved(builder, own, tangent.index, tangent_rows * lanes)
+                    emitter.carry_out(for_each_tangent, vector)
+
+    return as_intrinsic(SIGNATURE, generate)

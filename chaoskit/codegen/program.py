@@ -2,17 +2,19 @@
 
 The rows are the state, any parameters that tangents move, the energy accounts, each watched
 expression that is not already a row, and then the tangent vectors one after another. So a system
-with its tangents is again a system, and a method never learns what a row means.
+with its tangents is again a system, and a method never learns what a row means. In double-double,
+the low parts of the rows before the tangents are rows too, and follow them in the same order.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from chaoskit.codegen.contacts import Contacts
 from chaoskit.codegen.features import Allowance, narrow_features
-from chaoskit.codegen.kernel import ArrayRow, Kernel
+from chaoskit.codegen.kernel import ArrayRow, Kernel, by_node, places
 from chaoskit.codegen.reductions import ENERGY, Reduction
+from chaoskit.codegen.series_kernel import UNIT, SeriesKernel
 from chaoskit.codegen.sliding import Sliding
 from chaoskit.codegen.switches import Held, in_use
 from chaoskit.expr.calculus import is_affine, jvp, spread
@@ -22,6 +24,7 @@ from chaoskit.expr.graph import (
     ZERO,
     Node,
     as_node,
+    fixed_parts,
     named,
     substitute,
     topological_order,
@@ -47,6 +50,7 @@ class Program:
     moved: tuple[str, ...] = ()  # the parameters that have a place in a tangent vector
     method_kernels: tuple[str, ...] = ("rhs", "end_of_step")
     adaptive: bool = True
+    extended: bool = False  # in double-double
 
     @cached_property
     def varying(self) -> list[str]:
@@ -104,6 +108,16 @@ class Program:
     @cached_property
     def row(self) -> dict[Node, int]:
         return {node: index for index, node in enumerate(self.rates)}
+
+    @property
+    def low(self) -> int:
+        """How many rows after a row its low part is; 0 in doubles."""
+        return len(self.rates) * self.extended
+
+    @property
+    def base(self) -> int:
+        """The number of rows before the tangents."""
+        return len(self.rates) + self.low
 
     @cached_property
     def resolved(self) -> list[bool]:
@@ -184,26 +198,30 @@ class Program:
 
     def _outputs(self) -> dict[str, tuple[dict[ArrayRow, Node], dict[ArrayRow, Node]]]:
         """For each kernel, what it writes once, and what for each tangent vector."""
-        first, rates = len(self.rates), _rows("rates", list(self.rates.values()))
-        tangent_rates = _rows("rates", self.tangent_rates, first)
-        exact = {("state", row): node for node, row in self.row.items() if node.op != "input"}
-        measures = _rows("extra", list(self.measures.values()))
+        first, low = self.base, self.low
+        rates = places("rates", list(self.rates.values()), low=low)
+        tangent_rates = places("rates", self.tangent_rates, first)
+        rows = places("state", list(self.row), low=low)
+        exact = {place: node for place, node in rows.items() if node.op != "input"}
+        measures = places("extra", list(self.measures.values()))
         outputs = {
             "rhs": (rates, tangent_rates),
+            "series": (rates, tangent_rates),
             "end_of_step": (rates | measures | exact, tangent_rates),
         }
+        outputs = {name: outputs[name] for name in outputs if name in self.method_kernels}
         if "drive" in self.method_kernels:
             sizes = {n.value: _size(row) for n, row in self.row.items() if n.op == "input"}
             drive = spread(list(self.rates.values()), sizes, _size(first), self.varying)
-            outputs["drive"] = (_rows("rates", drive), {})
+            outputs["drive"] = (places("rates", drive), {})
         if self.model.gaps:
-            outputs["contacts"] = (_rows("rates", self.contacts.terms[0]), {})
+            outputs["contacts"] = (places("rates", self.contacts.terms[0]), {})
             if self.tangents:
                 after, delay = self.contacts.saltation(self.flow, self.tangent)
-                outputs["saltation"] = ({}, _rows("rates", after, first) | {("extra", 0): delay})
-        if self.sliding.switches:
+                outputs["saltation"] = ({}, places("rates", after, first) | {("extra", 0): delay})
+        if self.sliding.switches and not self.extended:
             state, time = self.sliding.projected([named(name) for name in self.model.state])
-            outputs["project"] = (_rows("rates", [time, *state]), {})
+            outputs["project"] = (places("rates", [time, *state]), {})
         if self.held.switches and self.tangents:
             outputs["delay"] = ({}, {("rates", 0): self._delay()})
         return outputs
@@ -229,21 +247,28 @@ class Program:
         wanted = [node for pair in outputs.values() for part in pair for node in part.values()]
         timed = dict(zip(wanted, substitute(wanted, {TIME.value: TIME + START_TIME}), strict=True))
 
-        first = len(self.rates)
-        written = [node for group in self.written.values() for node in group]
-        inputs = {node: ("state", row) for node, row in self.row.items() if node.op == "input"}
-        inputs |= {TIME: ("time", 0)} | _places("extra", [_size(row) for row in range(first + 1)])
-        vector = _places("state", list(self.tangent.values()), first)
-        constants = _constants(list(timed.values()), [*inputs, *written, *vector])
-        inputs |= _places("inputs", written + constants)
-
         def in_time(part: Mapping[ArrayRow, Node]) -> dict[ArrayRow, Node]:
             return {place: timed[node] for place, node in part.items()}
 
+        rows = by_node(places("state", list(self.row), low=self.low))
+        inputs = {node: place for node, place in rows.items() if node.op == "input"}
+        inputs |= by_node(places("time", [TIME, UNIT]))
+        inputs |= by_node(places("extra", [_size(row) for row in range(self.base + 1)]))
+        vector = by_node(places("state", list(self.tangent.values()), self.base))
+        written = [node for group in self.written.values() for node in group]
+        inputs |= by_node(places("inputs", written))
         kernels = {
-            name: Kernel(inputs, in_time(once), vector, in_time(each))
+            name: (SeriesKernel if name == "series" else Kernel)(
+                inputs, in_time(once), vector, in_time(each),
+                self.extended and name in ("series", "end_of_step"),
+            )
             for name, (once, each) in outputs.items()
-        }
+        }  # fmt: skip
+
+        # What depends on parameters alone is computed once a start. The kernels share `inputs`.
+        changing = [*inputs, *vector, *(n for k in kernels.values() for n in k.own_inputs)]
+        constants = fixed_parts([n for k in kernels.values() for n in k.expressions], changing)
+        inputs |= by_node(places("inputs", constants, len(written), len(constants) * self.extended))
         return kernels, constants
 
 
@@ -254,17 +279,6 @@ def _wildness(model: Model) -> Node:
         where(use, abs(n.args[0]), 0): 0 for n, use in needed.items() if n.op in ("sin", "cos")
     }
     return size / LARGEST_VALUE + total(turns) / LARGEST_ANGLE
-
-
-def _constants(outputs: list[Node], changing: Sequence[Node]) -> list[Node]:
-    """The largest parts that depend on nothing that changes; they are computed once a start."""
-    names = {node.value for node in changing}
-
-    def is_constant(node: Node) -> bool:
-        return bool(node.names) and node.names.isdisjoint(names) and node.op != "neg"
-
-    parts = topological_order(outputs, lambda node: () if is_constant(node) else node.args)
-    return [node for node in parts if is_constant(node)]
 
 
 def metric_input(component: int) -> Node:
@@ -278,11 +292,3 @@ def _so_far(measure: int) -> Node:
 
 def _size(row: int) -> Node:
     return named(f"@size{row}")
-
-
-def _rows(array: str, nodes: list[Node], first: int = 0) -> dict[ArrayRow, Node]:
-    return {(array, first + index): node for index, node in enumerate(nodes)}
-
-
-def _places(array: str, nodes: list[Node], first: int = 0) -> dict[Node, ArrayRow]:
-    return {node: place for place, node in _rows(array, nodes, first).items()}

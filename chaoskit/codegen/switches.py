@@ -9,8 +9,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from chaoskit.expr.graph import (
-    LIBRARY,
     ONE,
+    PI,
     ZERO,
     Node,
     apply,
@@ -21,6 +21,7 @@ from chaoskit.expr.graph import (
     topological_order,
     where,
 )
+from chaoskit.expr.operations import LIBRARY
 
 # A formula with one of these may have no value just beyond the surface on which it gives way.
 PARTIAL = {"inv", "sqrt", *LIBRARY} - {"atan", "atan2", "tanh", "asinh", "erf"}
@@ -132,7 +133,7 @@ class Held:
             return self._side(first, args[0], False) * args[0]
         elif op == "atan2" and self._moves(first):  # carry the angle on through ±π
             side = self._side(first, args[0], True)
-            return apply(op, *args) + less(side * args[0], 0) * less(args[1], 0) * side * math.tau
+            return apply(op, *args) + less(side * args[0], 0) * less(args[1], 0) * side * (2 * PI)
         elif op == "floor" and self._moves(first):
             return self._side(first, args[0], True, is_staircase=True)
         return apply(op, *args)

@@ -1,12 +1,14 @@
 """Arithmetic on LLVM vectors, with a sine and cosine that need no library call."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
 
 from chaoskit.engine.numba_internals import declare_function
+from chaoskit.expr.double_double import split_product_error
+from chaoskit.expr.pair_functions import ROUNDER
 
 DOUBLE, INT32, INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 
@@ -14,7 +16,6 @@ DOUBLE, INT32, INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 # where the processor cannot fuse a multiply and an add. Where it can, two parts do.
 PI_IN_THREE = (3.141592502593994, 1.5099578831723193e-07, 1.0780605716316238e-14)
 PI_IN_TWO = (math.pi, 1.2246467991473532e-16)
-ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
 
 # tan(r/2) = r NUMERATOR(r²) / DENOMINATOR(r²) for |r| ≤ π/2, interpolated at Chebyshev nodes.
 # Sine and cosine both follow from it with one division, in two thirds of the multiplications that
@@ -27,22 +28,39 @@ class VectorMaths:
     """Emits the operations of an expression graph, each on `width` doubles at once."""
 
     def __init__(self, builder: Any, width: int, has_fma: bool) -> None:
-        self.builder, self.width = builder, width
+        self.builder, self.width, self.has_fma = builder, width, has_fma
         self.type = ir.VectorType(DOUBLE, width)
         self.pi = PI_IN_TWO if has_fma else PI_IN_THREE
 
     def number(self, value: float) -> Any:
         return ir.Constant(self.type, [value] * self.width)
 
+    def splat(self, scalar: Any) -> Any:
+        blank = ir.Constant(self.type, None)
+        first = self.builder.insert_element(blank, scalar, INT32(0))
+        lanes = ir.Constant(ir.VectorType(INT32, self.width), None)
+        return self.builder.shuffle_vector(first, blank, lanes)
+
+    def value_of(self, part: "Vector | float") -> Any:
+        return part.value if isinstance(part, Vector) else self.number(float(part))
+
     def apply(self, op: str, *args: Any) -> Any:
         b, zero, one = self.builder, self.number(0.0), self.number(1.0)
         match op:
-            case "add" | "mul" | "neg":
+            case "add" | "sub" | "mul" | "div" | "neg":
                 return getattr(b, "f" + op)(*args)
             case "inv":
                 return b.fdiv(one, *args)
             case "fma":
                 return self.fma(*args)
+            case "product_error":
+                if self.has_fma:  # not `fmuladd`, which is free to round the product
+                    return self._intrinsic("fma", args[0], args[1], b.fneg(args[2]))
+                return split_product_error(*(Vector(self, arg) for arg in args)).value
+            case "power_of_two":  # of a whole number
+                bits = ir.VectorType(INT64, self.width)
+                biased = b.bitcast(b.fadd(args[0], self.number(ROUNDER + 1023)), bits)
+                return b.bitcast(b.shl(biased, ir.Constant(bits, [52] * self.width)), self.type)
             case "sqrt" | "floor" | "abs":
                 return self._intrinsic("fabs" if op == "abs" else op, *args)
             case "less" | "at_most":
@@ -94,3 +112,29 @@ class VectorMaths:
         for coefficient in coefficients[-2::-1]:
             total = self.fma(total, z, self.number(coefficient))
         return total
+
+
+def _operator(op: str, reflected: bool = False) -> Callable[..., Any]:
+    def emit(*args: Any) -> Any:
+        if not all(isinstance(arg, Vector | float | int) for arg in args):
+            return NotImplemented
+        return args[0].emit(op, *(args[::-1] if reflected else args))
+
+    return emit
+
+
+class Vector:
+    """An LLVM value with Python's operators, so that it can be a part of a double-double `Pair`."""
+
+    def __init__(self, maths: VectorMaths, value: Any) -> None:
+        self.maths, self.value = maths, value
+
+    def emit(self, op: str, *args: "Vector | float") -> "Vector":
+        return Vector(self.maths, self.maths.apply(op, *map(self.maths.value_of, args)))
+
+    __neg__ = _operator("neg")
+    __add__ = __radd__ = _operator("add")
+    __mul__ = __rmul__ = _operator("mul")
+    __sub__, __rsub__ = _operator("sub"), _operator("sub", reflected=True)
+    __truediv__, __rtruediv__ = _operator("div"), _operator("div", reflected=True)
+    __array_ufunc__ = None  # so that a NumPy number times a vector comes here

@@ -53,7 +53,7 @@ class Driver:
             "t": 0.0, "t_residue": 0.0, "t_end": duration, "jumped": 0.0, "limit": math.inf,
             "proposal": stepping.dt or stepping.first_step, "audited_at": 0.0, "hindered": 0.0,
         }  # fmt: skip
-        spare = ["live", "h", "accepted", "t_next", "low", "high"]
+        spare = ["live", "h", "accepted", "t_next", "low", "high", "asked"]
         spare += ["loaded_at", "next_audit", "hindrance"]
         self.lanes = lanes = Lanes(
             carried=space.carry([]),
@@ -63,6 +63,8 @@ class Driver:
             base=equations.base,
             tangents=equations.tangents,
             dimension=equations.dimension,
+            low_part=equations.low,
+            answer=space.spare(2 * equations.low),
             measures=equations.measures,
             y=space.carry(rows),
             inputs=space.carry(inputs),
@@ -96,7 +98,7 @@ class Driver:
             [math.comb(lanes.degree, i) for i in range(lanes.degree + 1)], float
         )
         if not self.before_commit:  # nothing looks inside a step, so save compiling these
-            lanes.interpolate = lanes.enclose = 0
+            lanes.interpolate = lanes.enclose = lanes.evaluate = 0
         space.allocate()
         lanes.table, lanes.carried_count = space.table, space.table.shape[1]
         lanes.before_commit, lanes.after_commit = (

@@ -19,6 +19,7 @@ class Lanes(Record):
     base: Int
     tangents: Int
     dimension: Int
+    low_part: Int  # in double-double the base rows are high parts, and this many later low parts
     measures: Int  # what the system reports at the end of each step, beside its rates
     inputs: Rows  # what its kernels read beside the state and the time
     metric: Rows  # the weight of each component in a tangent's length
@@ -29,6 +30,8 @@ class Lanes(Record):
     restart: Address
     interpolate: Address
     enclose: Address
+    propose: Address
+    evaluate: Address
 
     # The observers: pairs of a function and its record. Each list ends with 0.
     before_commit: Ints
@@ -63,6 +66,8 @@ class Lanes(Record):
     curve_rows: Int  # how many rows of y it covers
     degree: Int
     binomials: Floats  # of `degree`
+    asked: Row  # a time in the step
+    answer: Rows  # the base rows then, in double-double
 
     # Progress. It is audited after each `step_budget` steps: see `loop.stall_cause`.
     step_budget: Float
@@ -99,6 +104,13 @@ def interpolate(lanes: Lanes) -> None:
     if not lanes.queue[CURVE_READY]:
         lanes.queue[CURVE_READY] = 1
         call(lanes.interpolate, (lanes, lanes.method))
+
+
+@helper
+def evaluate(lanes: Lanes, time: Vec) -> None:
+    """Fill `answer`. Only a run in double-double can, and its interpolant is in doubles."""
+    lanes.asked[:] = time
+    call(lanes.evaluate, (lanes, lanes.method))
 
 
 @helper

@@ -36,6 +36,8 @@ def advance(lanes: Lanes, rounds: int) -> None:
             return
         queue[ROUND] += 1
         queue[CURVE_READY] = 0
+        if lanes.propose:
+            call(lanes.propose, (lanes, lanes.method))
         for i in range(lanes.groups):
             plan_step(group(lanes, i))
         call(lanes.step, (lanes, lanes.method))

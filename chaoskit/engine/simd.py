@@ -18,10 +18,18 @@ from typing import Any, TypeAlias
 import numba
 from llvmlite import ir
 from numba import types
-from numba.extending import lower_builtin, lower_cast, models, register_model, type_callable
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    lower_cast,
+    models,
+    register_model,
+    type_callable,
+)
 
 from chaoskit.cache import NUMBA_FLAGS
-from chaoskit.engine.numba_internals import declare_function, slice_start, unpack
+from chaoskit.engine.numba_internals import declare_function, has_fma, slice_start, unpack
+from chaoskit.expr import double_double
 
 # For annotations: these exist only in compiled code.
 Vec: TypeAlias = Any
@@ -186,6 +194,7 @@ _define(operator.neg, _ONE, VecType, _Builder.fneg)
 _define(abs, _ONE, VecType, _llvm("fabs"))
 
 fma = _function("fma", [Numeric] * 3, VecType, _llvm("fmuladd"))  # a * b + c
+_fused = _function("_fused", [Numeric] * 3, VecType, _llvm("fma"))  # always with one rounding
 sqrt = _function("sqrt", _ONE, VecType, _llvm("sqrt"))
 floor = _function("floor", _ONE, VecType, _llvm("floor"))
 smaller = _function("smaller", _TWO, VecType, _pick("<"))  # the second, if either is NaN
@@ -201,6 +210,26 @@ _bits_up = _function("_bits_up", _ONE, VecType, _shift("shl", 11, 0))
 def has(chosen: int, lane: int) -> bool:
     """Whether `lane` is among the `bits` of a mask."""
     return (chosen >> lane) & 1 == 1
+
+
+@intrinsic
+def _can_fuse(typing: Any) -> Any:
+    return types.boolean(), lambda context, *_: context.get_constant(
+        types.boolean, has_fma(context)
+    )
+
+
+can_fuse: Any = _can_fuse
+
+
+two_sum = helper(double_double.two_sum)
+_split_product_error = helper(double_double.split_product_error)
+
+
+@helper
+def product_error(a: Vec, b: Vec, product: Vec) -> Vec:
+    """a b - `product`, exactly."""
+    return _fused(a, b, -product) if can_fuse() else _split_product_error(a, b, product)
 
 
 @helper

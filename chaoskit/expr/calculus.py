@@ -1,10 +1,10 @@
 """Derivatives and linear solves on expression graphs."""
 
-import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from chaoskit.expr.graph import (
     ONE,
+    PI,
     ZERO,
     Node,
     apply,
@@ -45,7 +45,7 @@ PARTIALS: dict[str, Callable[..., list[Node]]] = {
     "asinh": lambda f, x: [(x * x + 1) ** -0.5],
     "acosh": lambda f, x: [(x * x - 1) ** -0.5],
     "atanh": lambda f, x: [1 / (1 - x * x)],
-    "erf": lambda f, x: [2 / math.sqrt(math.pi) * apply("exp", -x * x)],
+    "erf": lambda f, x: [2 / apply("sqrt", PI) * apply("exp", -x * x)],
 }
 
 

@@ -1,6 +1,7 @@
 """SymPy expressions to graphs, arranged so that what depends on parameters alone stands apart."""
 
 from collections.abc import Callable, Collection, Mapping
+from fractions import Fraction
 from functools import reduce
 from math import inf, prod
 from typing import Any
@@ -9,11 +10,11 @@ import sympy as sp
 from sympy.core.function import AppliedUndef  # SymPy documents it at this path
 
 from chaoskit.expr.graph import (
-    LIBRARY,
     ONE,
     Node,
     apply,
     as_node,
+    exactly,
     less,
     maximum,
     minimum,
@@ -21,6 +22,7 @@ from chaoskit.expr.graph import (
     total,
     where,
 )
+from chaoskit.expr.operations import LIBRARY
 
 FUNCTIONS: dict[str, Callable[..., Node]] = {
     **{name: lambda *args, name=name: apply(name, *args) for name in [*LIBRARY, "floor"]},
@@ -61,6 +63,14 @@ def as_expression(value: Any, role: str) -> Any:
     if not isinstance(expression, sp.Expr | sp.logic.boolalg.Boolean) or expression.is_Matrix:
         raise TypeError(f"{role} must be a SymPy expression or a number, not {value!r}")
     return expression.xreplace({s: sp.Symbol(s.name, real=True) for s in expression.free_symbols})
+
+
+def _number(number: Any) -> Node:
+    """A float is exactly its double. A ratio or π keeps the digits that double-double can use."""
+    if not number.is_finite:
+        return as_node(float(number))
+    ratio = sp.Rational(number if number.is_Rational or number.is_Float else number.evalf(40))
+    return exactly(Fraction(ratio.p, ratio.q), float(number))
 
 
 def _in_range(term: Any) -> Any:
@@ -109,7 +119,7 @@ class Translator:
                 raise NotImplementedError(f"{expression} (not a real number)")
             if expression.is_finite and expression and not 0 < abs(float(expression)) < inf:
                 raise NotImplementedError(f"{expression:.3e} (beyond the range of float64)")
-            return as_node(float(expression))
+            return _number(expression)
         if expression.is_Add or expression.is_Mul:
             return self._sum(sp.Add.make_args(expression))
         if isinstance(expression, AppliedUndef):
@@ -151,7 +161,7 @@ class Translator:
         if len(terms) > 1 and all(t.is_number or t.is_Symbol or (-t).is_Symbol for t in terms):
             return reduce(add, map(self._sine_and_cosine, terms))
         if angle.is_number:
-            return as_node(float(sp.sin(angle))), as_node(float(sp.cos(angle)))
+            return _number(sp.sin(angle)), _number(sp.cos(angle))
         node = self.node(angle)
         if node.op == "neg":
             return -apply("sin", -node), apply("cos", -node)

@@ -9,62 +9,50 @@ from __future__ import annotations
 import hashlib
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from fractions import Fraction
 from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
 
-# Functions of the C library, under their C names.
-LIBRARY: dict[str, Callable[..., Any]] = {
-    "exp": np.exp,
-    "log": np.log,
-    "pow": np.power,
-    "asin": np.arcsin,
-    "acos": np.arccos,
-    "atan": np.arctan,
-    "atan2": np.arctan2,
-    "sinh": np.sinh,
-    "cosh": np.cosh,
-    "tanh": np.tanh,
-    "asinh": np.arcsinh,
-    "acosh": np.arccosh,
-    "atanh": np.arctanh,
-    "erf": np.vectorize(math.erf, otypes=[float]),
-}
-OPERATIONS: dict[str, Callable[..., Any]] = {
-    "add": np.add,
-    "mul": np.multiply,
-    "neg": np.negative,
-    "inv": lambda x: np.divide(1.0, x),
-    "sqrt": np.sqrt,
-    "abs": np.abs,
-    "floor": np.floor,
-    "sin": np.sin,
-    "cos": np.cos,
-    "less": lambda a, b: np.less(a, b) * 1.0,  # a condition is 1.0 or 0.0, and 0.0 for NaN
-    "at_most": lambda a, b: np.less_equal(a, b) * 1.0,
-    "where": lambda condition, a, b: np.where(condition != 0, a, b),
-    **LIBRARY,
-}
+from chaoskit.expr.double_double import Pair, two_sum
+from chaoskit.expr.operations import OPERATIONS
+from chaoskit.expr.pair_functions import PI as EXACT_PI
+from chaoskit.expr.pair_functions import apply_to_pairs
+
+LAST_DIGIT = 2.0**-102  # of a number: a smaller remainder is the round-off of double-double
 
 
 class Node:
-    """A number, a named input, or one of `OPERATIONS` applied to other nodes."""
+    """A number, a named input, or one of `OPERATIONS` applied to other nodes.
 
-    __slots__ = ("args", "key", "names", "op", "value")
+    A number's `value` is what float64 makes of it, and its `remainder` what that leaves out, as of
+    1/3 or π. The `key` orders operands, and ignores remainders: they never shape a graph.
+    """
 
-    def __init__(self, op: str, args: tuple[Node, ...] = (), value: Any = None) -> None:
-        self.op, self.args, self.value = op, args, value
+    __slots__ = ("args", "identity", "key", "names", "op", "remainder", "value")
+
+    def __init__(
+        self, op: str, args: tuple[Node, ...] = (), value: Any = None, remainder: float = 0.0
+    ) -> None:
+        self.op, self.args, self.value, self.remainder = op, args, value, remainder
         own = [value] if op == "input" else []
         self.names: frozenset[str] = frozenset(own).union(*(arg.names for arg in args))
-        structure = f"{op}:{value!r}:".encode() + b"".join(arg.key for arg in args)
-        self.key: bytes = hashlib.blake2b(structure, digest_size=16).digest()
+        self.key: bytes = _digest(f"{op}:{value!r}:", [arg.key for arg in args])
+        self.identity: bytes = self.key
+        if remainder or any(arg.identity is not arg.key for arg in args):
+            self.identity = _digest(f"{op}:{value!r}:{remainder!r}", [a.identity for a in args])
 
     def __hash__(self) -> int:
-        return hash(self.key)
+        return hash(self.identity)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Node) and self.key == other.key
+        return isinstance(other, Node) and self.identity == other.identity
+
+    @property
+    def pair(self) -> Pair:
+        """A number in double-double."""
+        return Pair(*two_sum(self.value, self.remainder)) if self.remainder else Pair(self.value)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _last_of, (flatten([self])[0],)  # flat, or a deep graph overflows pickle's stack
@@ -114,15 +102,28 @@ class Node:
 Operand = Node | float
 
 
+def _digest(head: str, parts: list[bytes]) -> bytes:
+    return hashlib.blake2b(head.encode() + b"".join(parts), digest_size=16).digest()
+
+
 def as_node(value: Operand) -> Node:
     return value if isinstance(value, Node) else Node("number", value=float(value) + 0.0)
+
+
+def exactly(number: Pair | Fraction, rounded: float | None = None) -> Node:
+    """A number with its remainder. `rounded` is its value in float64, if not the nearest."""
+    pair = Pair.of(number)
+    value = float(pair.high if rounded is None else rounded) + 0.0
+    remainder = (float(pair.high) - value) + float(pair.low)
+    is_kept = LAST_DIGIT * abs(value) < abs(remainder) < math.inf
+    return Node("number", value=value, remainder=remainder if is_kept else 0.0)
 
 
 def named(name: str) -> Node:
     return Node("input", value=name)
 
 
-ZERO, ONE = as_node(0), as_node(1)
+ZERO, ONE, PI = as_node(0), as_node(1), exactly(EXACT_PI)
 TIME = named("@time")  # no symbol of a user's can start with @
 
 
@@ -132,12 +133,18 @@ def _unsigned(node: Node) -> tuple[Node, bool]:
     return node, False
 
 
+@lru_cache(maxsize=4096)
+def _folded(op: str, numbers: tuple[Node, ...]) -> Node:
+    with np.errstate(all="ignore"):
+        pair = apply_to_pairs(op, *(number.pair.map(np.float64) for number in numbers))
+        return exactly(pair, OPERATIONS[op](*(number.value for number in numbers)))
+
+
 def apply(op: str, *operands: Operand) -> Node:
     """An operation, with numbers folded and signs moved outward so that twins are found."""
     args = tuple(map(as_node, operands))
     if all(arg.op == "number" for arg in args):
-        with np.errstate(all="ignore"):
-            return as_node(float(OPERATIONS[op](*(arg.value for arg in args))))
+        return _folded(op, args)
     if op == "neg" and args[0].op == "neg":
         return args[0].args[0]
     if op == "where" and (args[0].op == "number" or args[1] == args[2]):
@@ -205,6 +212,17 @@ def topological_order(
     return list(done)
 
 
+def fixed_parts(outputs: Iterable[Node], changing: Iterable[Node]) -> list[Node]:
+    """The largest parts that have inputs, but none that is `changing`."""
+    names = {node.value for node in changing}
+
+    def is_fixed(node: Node) -> bool:
+        return bool(node.names) and node.names.isdisjoint(names) and node.op != "neg"
+
+    parts = topological_order(outputs, lambda node: () if is_fixed(node) else node.args)
+    return [node for node in parts if is_fixed(node)]
+
+
 def substitute(outputs: Sequence[Node], values: Mapping[str, Node]) -> list[Node]:
     """The outputs with some inputs replaced, all at once."""
     new: dict[Node, Node] = {}
@@ -218,29 +236,58 @@ def substitute(outputs: Sequence[Node], values: Mapping[str, Node]) -> list[Node
     return [new[node] for node in outputs]
 
 
+def without_remainders(outputs: Sequence[Node]) -> list[Node]:
+    """The outputs as float64 alone would have them."""
+    new: dict[Node, Node] = {}
+    for node in topological_order(outputs):
+        if node.identity == node.key:
+            new[node] = node
+        else:
+            args = [new[arg] for arg in node.args]
+            rebuilt = apply(node.op, *args) if args else node
+            new[node] = as_node(rebuilt.value) if rebuilt.op == "number" else rebuilt
+    return [new[node] for node in outputs]
+
+
 @lru_cache(maxsize=256)
 def _steps(outputs: tuple[Node, ...]) -> tuple[list[Any], list[int]]:
-    """For each node its operation, and the values that no later one needs; the outputs' places."""
-    listing, place = flatten(outputs)
+    """Each node, its operands' places, and the values that no later one needs; the outputs'."""
+    place = {node: index for index, node in enumerate(topological_order(outputs))}
     results = [place[node] for node in outputs]
-    last_use = {arg: index for index, (_, args, _) in enumerate(listing) for arg in args}
+    last_use = {arg: node for node in place for arg in node.args}
+    for node in outputs:
+        last_use.pop(node, None)
     steps = [
-        (op, args, value, [a for a in args if last_use[a] == index and a not in results])
-        for index, (op, args, value) in enumerate(listing)
+        (
+            node,
+            [place[arg] for arg in node.args],
+            [place[arg] for arg in node.args if last_use.get(arg) is node],
+        )
+        for node in place
     ]
     return steps, results
 
 
-def evaluate(outputs: Sequence[Node], values: Mapping[str, Any]) -> list[Any]:
-    """The outputs' values by NumPy, for inputs that are numbers or arrays which broadcast."""
+def evaluate(
+    outputs: Sequence[Node], values: Mapping[str, Any], extended: bool = False
+) -> list[Any]:
+    """The outputs' values by NumPy, for inputs that are numbers or arrays which broadcast.
+
+    If `extended`, the inputs may be double-double `Pair`s, and the values are.
+    """
     steps, results = _steps(tuple(outputs))
     known: list[Any] = []
     with np.errstate(all="ignore"):
-        for op, args, value, spent in steps:
-            if args:
-                known.append(OPERATIONS[op](*[known[arg] for arg in args]))
+        for node, args, spent in steps:
+            if not args:
+                value = values[node.value] if node.op == "input" else node.value
+                if extended:
+                    value = Pair.of(value if node.op == "input" else node.pair).map(np.asarray)
+            elif extended:
+                value = apply_to_pairs(node.op, *[known[arg] for arg in args])
             else:
-                known.append(values[value] if op == "input" else value)
+                value = OPERATIONS[node.op](*[known[arg] for arg in args])
+            known.append(value)
             for arg in spent:
                 known[arg] = None
     return [known[index] for index in results]
@@ -249,13 +296,18 @@ def evaluate(outputs: Sequence[Node], values: Mapping[str, Any]) -> list[Any]:
 def flatten(outputs: Sequence[Node]) -> tuple[list[Any], dict[Node, int]]:
     """The graph as a list that JSON can hold, and each node's place in it."""
     place = {node: index for index, node in enumerate(topological_order(outputs))}
-    return [[node.op, [place[arg] for arg in node.args], node.value] for node in place], place
+    listing = [
+        [node.op, [place[arg] for arg in node.args], node.value]
+        + ([node.remainder] if node.remainder else [])
+        for node in place
+    ]
+    return listing, place
 
 
 def unflatten(listing: list[Any]) -> list[Node]:
     nodes: list[Node] = []
-    for op, args, value in listing:
-        nodes.append(Node(op, tuple(nodes[index] for index in args), value))
+    for op, args, *value in listing:
+        nodes.append(Node(op, tuple(nodes[index] for index in args), *value))
     return nodes
 
 

@@ -7,13 +7,16 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Callable, Collection, Mapping
+from fractions import Fraction
 from typing import Any
 
 from chaoskit.checks import quoted, unknown
-from chaoskit.expr.graph import LIBRARY, Node, apply, as_node
+from chaoskit.expr.double_double import Pair
+from chaoskit.expr.graph import PI, Node, apply, as_node, exactly
+from chaoskit.expr.operations import LIBRARY
 from chaoskit.units import Quantity, everyday
 
-CONSTANTS = {"pi": as_node(math.pi), "π": as_node(math.pi)}
+CONSTANTS = {"pi": PI, "π": PI}
 ARITY = dict.fromkeys(["sin", "cos", "tan", "sqrt", "abs", *LIBRARY], 1) | {"atan2": 2, "pow": 2}
 OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -26,6 +29,7 @@ OPERATORS: dict[type, Callable[..., Any]] = {
 }
 _NUMBER = r"(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?"
 _NUMBER_WITH_UNIT = re.compile(rf"(?<![\w.])({_NUMBER})\s*+(deg|°|rad|pi|π)(/s)?(?!\w)(\s*\*\*)?")
+_LITERAL = re.compile(rf"(?<![\w.])({_NUMBER})(?:\s*+(deg|°|rad|pi|π)(?:/s)?(?!\w))?")
 _NAME = re.compile(r"(?<![\w.])[^\W\d][\w\u0300-\u036f]*")
 _PLACEHOLDER = re.compile(r"\b_(\d+)\b")
 # A unit follows a number at once, and a formula after a space.
@@ -85,7 +89,9 @@ def formula(text: str, names: Mapping[str, Node]) -> Node:
             case ast.BinOp(left=left, op=op, right=right) if type(op) in OPERATORS:
                 a, b = build(left), build(right)
                 if isinstance(op, ast.Div) and a.op == b.op == "number" and b.value:
-                    return as_node(a.value / b.value)  # rounded once, as Python would
+                    return exactly(
+                        a.pair / b.pair, a.value / b.value
+                    )  # rounded once, as Python would
                 return OPERATORS[type(op)](a, b)
             case ast.Call(func=ast.Name() as function, args=args, keywords=[]):
                 if (name := as_typed(function)) not in ARITY:
@@ -135,6 +141,21 @@ def quantity(text: str) -> Quantity:
         if not parts or _angle_unit(parts[1]):
             raise
     return Quantity(number(parts[1]), parts[2])
+
+
+def exact_quantity(text: str) -> tuple[Pair, str]:
+    """As `quantity`, in double-double. Each decimal in the text means exactly that number."""
+    text, unit = text.replace("−", "-").strip(), quantity(text).unit
+    names = {"deg": PI / 180, "rad": as_node(1)}
+
+    def name(literal: re.Match[str]) -> str:
+        if not 1e-280 < float(literal[1]) < 1e280:
+            return literal[0]
+        names[key := f"n{len(names)}"] = exactly(Fraction(literal[1]))
+        return f"({key}*{literal[2].replace('°', 'deg')})" if literal[2] else key
+
+    bare = text if _angle_unit(text) else text.removesuffix(unit)
+    return formula(_LITERAL.sub(name, bare), names).pair, unit
 
 
 def _angle_unit(text: str) -> str:

@@ -10,6 +10,7 @@ import xarray as xr
 from matplotlib.axis import Axis
 from matplotlib.ticker import Formatter, Locator, MaxNLocator
 
+from chaoskit.plotting.zooms import CENTRE, offsets_of, tick_offsets
 from chaoskit.results.schema import ROLE, shown
 
 GREEK = {
@@ -73,7 +74,11 @@ def value_text(value: Any, digits: int = 4) -> str:
 def setting(array: xr.DataArray, digits: int = 4) -> str:
     """One value with its name and unit, such as "m₂ = 2 kg"."""
     name = name_of(array).removeprefix("initial ")
-    return f"{name} = {value_text(array.item(), digits)} {unit_of(array)}".rstrip()
+    value = value_text(array.item(), digits)
+    if CENTRE in array.attrs:
+        step = f" {'−' if array < 0 else '+'} {value.lstrip('−')}"
+        value = array.attrs[CENTRE] + step * bool(array)
+    return f"{name} = {value} {unit_of(array)}".rstrip()
 
 
 def measurement(value: float, error: float) -> str:
@@ -85,9 +90,15 @@ def measurement(value: float, error: float) -> str:
 
 
 def label_axis(axis: Axis, array: xr.DataArray) -> None:
-    """Label `ax.xaxis` or `ax.yaxis` for a variable, with ticks in π for an angle."""
+    """Label `ax.xaxis` or `ax.yaxis` for a variable, with ticks in π or from a zoom's centre."""
     axis.set_label_text(label(array))
-    if unit_of(array) == "rad" and axis.get_scale() == "linear":
+    is_linear, zoom = axis.get_scale() == "linear", offsets_of(array)
+    if zoom:
+        centre, origin = zoom
+        factor = tick_offsets(axis, origin, float(abs(array - origin).max())) if is_linear else ""
+        unit = f"{factor} {unit_of(array)}".strip()
+        axis.set_label_text(f"{name_of(array)}: offset{f' ({unit})' * bool(unit)}\nfrom {centre}")
+    elif unit_of(array) == "rad" and is_linear:
         pi_ticks(axis)
 
 

@@ -15,7 +15,8 @@ from chaoskit.plotting.labels import plain, pretty, setting, value_text
 from chaoskit.plotting.reading import flags, json_attribute, tally
 from chaoskit.plotting.selection import Request
 from chaoskit.plotting.sheet import Sheet, figure_of
-from chaoskit.results.schema import ROLE, is_own_dim
+from chaoskit.plotting.zooms import with_centres
+from chaoskit.results.schema import LEFT_OUT, OFFSET, ROLE, is_own_dim
 from chaoskit.results.storage import unstacked
 
 __all__ = ["figure_of", "plot"]
@@ -91,6 +92,7 @@ def plot(
     result = _as_result(result, {f"{name}{end}" for name in (x, y, facet) for end in ("", "_0")})
     if not {"time", "crossing"} & set(result.dims):  # a final state is drawn over its starts
         x, y = (f"{name}_0" if f"{name}_0" in result.dims else name for name in (x, y))
+        x, y = (f"{name}{OFFSET}" if f"{name}{OFFSET}" in result.dims else name for name in (x, y))
     if y in result.data_vars:
         if variable not in (None, y):
             raise ValueError(f"variable={variable!r} and y={y!r} both name the values: give one")
@@ -116,7 +118,7 @@ def plot(
 
     sheet.notes += _settings(result)
     subject = draw(Request(result, variable, x, y, facet, style), sheet, defaults)
-    sheet.notes += _verdicts(result) + trouble(result)
+    sheet.notes += _trust(result) + _verdicts(result) + trouble(result)
     system = result.attrs.get("system")
     heading = f"{plain(system)}: {subject}" if system else subject
     return sheet.finish(heading if title is None else title)
@@ -135,14 +137,16 @@ def _as_result(result: Any, axes: set[str]) -> xr.Dataset:
         raise ValueError("there are no data variables to plot: run an analysis on these starts")
     kept = {"crossing"} | {d for name in axes & set(result.coords) for d in result[name].dims}
     single = [dim for dim, size in result.sizes.items() if size == 1 and dim not in kept | axes]
-    return unstacked(result).squeeze(single)
+    return with_centres(unstacked(result)).squeeze(single)
 
 
 def check_style(style: Style, result: xr.Dataset, variable: str) -> None:
     """Refuse a style that does not suit this variable. No value is read."""
     style.check(variable)
     if style.trusted and "trusted" not in result:
-        raise ValueError("this result has no trusted mask: run flip_time with verify=True")
+        raise ValueError(
+            "this result has no trusted mask: run flip_time with verify=True or refine=True"
+        )
     if style.classic:
         known = {*json_attribute(result, "system_description").get("defaults", {}), *result.coords}
         if variable != "flip_time" or not {"l1", "g"} <= known:
@@ -161,6 +165,7 @@ def _settings(result: xr.Dataset) -> list[str]:
         for name, array in result.coords.items()
         if not array.ndim
         and name not in ("exponent", "order", "factor")
+        and array.attrs.get(ROLE) != LEFT_OUT
         and (ROLE in array.attrs or is_own_dim(result, name))
     ]
     # A file does not keep the order of its coordinates.
@@ -175,6 +180,16 @@ def _settings(result: xr.Dataset) -> list[str]:
         else []
     )
     return ([text] if text else []) + until
+
+
+def _trust(result: xr.Dataset) -> list[str]:
+    if "trusted" not in result:
+        return []
+    doubtful = tally(result["trusted"])[0]
+    share = 1 - doubtful / result["trusted"].size
+    if result["trusted"].size == 1:
+        return ["not " * doubtful + "trusted"]
+    return [f"{min(share, 0.999) if doubtful else 1:.1%} trusted"]
 
 
 def _verdicts(result: xr.Dataset) -> list[str]:

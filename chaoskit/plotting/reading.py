@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from chaoskit.checks import unknown
-from chaoskit.results.schema import INITIAL, PARAMETER, ROLE, is_own_dim
+from chaoskit.results.schema import INITIAL, OFFSET, PARAMETER, ROLE, is_own_dim
 
 SLAB = 2**21  # cells that are read from the disk at a time
 
@@ -49,7 +49,7 @@ def is_table(result: xr.Dataset, dim: str) -> bool:
 def coordinate(result: xr.Dataset, name: str, argument: str) -> str:
     """The coordinate or dimension that a user means: `theta1` will do for `theta1_0`."""
     known = [str(key) for key in (*result.coords, *result.dims) if result[key].ndim == 1]
-    for candidate in (name, f"{name}_0"):
+    for candidate in (name, f"{name}_0", name.removesuffix("_0") + OFFSET):
         if candidate in known:
             return candidate
         if candidate in result.coords:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import xarray as xr
@@ -12,12 +12,16 @@ from chaoskit.results.schema import IDENTITY, RESERVED
 from chaoskit.systems.model import equations_in
 
 MOST_NAMED = 4
+EARLIER_DEFAULTS: dict[str, list[Any]] = {"method": ["dop853", "taylor"], "tol": [1e-10]}
 
 Attrs = Mapping[str, Any]
 
 
-def differences(stored: Attrs, asked: Attrs) -> list[str]:
-    """How two results' calls differ, in words."""
+def differences(stored: Attrs, asked: Attrs, left_open: Collection[str] = ()) -> list[str]:
+    """How two results' calls differ, in words.
+
+    For an option that the call has `left_open`, another release's default is as good as this one's.
+    """
     if "system_description" not in stored:
         return [f"it holds {stored.get('analysis', 'no analysis')}, not {asked['analysis']}"]
     # A release may write a built-in system's equations in another way, but never changes them.
@@ -25,6 +29,10 @@ def differences(stored: Attrs, asked: Attrs) -> list[str]:
     by_name = other_release and all(
         json.loads(attrs["system_description"])["built_in"] for attrs in (stored, asked)
     )
+
+    if other_release:
+        same = [name for name in left_open if stored.get(name) in EARLIER_DEFAULTS[name]]
+        asked = {**asked, **{name: stored[name] for name in same}}
 
     def facts(attrs: Attrs) -> dict[tuple[str, str], Any]:
         """By kind and name, since a parameter may be called `k` or `dt` too."""

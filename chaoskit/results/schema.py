@@ -25,9 +25,12 @@ RESERVED = frozenset(
     """.split()  # noqa: SIM905
 )
 
-# A coordinate that came with the starts has the attribute ROLE, with one of three values.
+# A coordinate that came with the starts has the attribute ROLE, with one of four values.
 ROLE = "role"
 INITIAL, PARAMETER, LABEL = "initial value", "parameter", "label"
+LEFT_OUT = "remainder"
+# After a value's name: the axis of its offsets in a zoom, and what float64 leaves out of it.
+OFFSET, REMAINDER = "_offset", "_remainder"
 # Numbers under these names are labels. Under any other unknown name they are taken for a slip.
 LABELS = ("start", "energy_0", "label", "name", "id", "run", "index", "case", "trial")
 

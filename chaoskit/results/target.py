@@ -3,7 +3,7 @@
 import enum
 import json
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -52,9 +52,14 @@ class Target:
         attrs: Mapping[str, Any],
         overwrite: bool,
         template: xr.Dataset | None = None,
+        left_open: Collection[str] = (),
         summary: bool = False,
     ) -> None:
-        """`template` has the variables and coordinates that a whole result must have."""
+        """`template` has the variables and coordinates that a whole result must have.
+
+        For `left_open`, see `identity.differences`.
+        """
+        self.left_open = left_open
         if Path(out).suffix not in (*NETCDF, ZARR):
             raise ValueError(f"out must end in .zarr or .nc, not {str(out)!r}")
         self.path, self.attrs, self.overwrite = writable(out), attrs, overwrite
@@ -128,7 +133,7 @@ class Target:
 
     def _differences(self, path: Path) -> list[str]:
         attrs = attributes(path) if path.is_dir() else {}
-        return differences(attrs or storage.read(path).attrs, self.attrs)
+        return differences(attrs or storage.read(path).attrs, self.attrs, self.left_open)
 
     def _found(self, path: Path, resumable: bool) -> Found:
         """What this call can use of `path`. Anything else there is refused, unless it may go."""

@@ -11,14 +11,22 @@ import xarray as xr
 from chaoskit import tiles
 from chaoskit.checks import finite, unknown
 from chaoskit.expr.calculus import gradient
+from chaoskit.expr.double_double import Pair
 from chaoskit.expr.graph import TIME, ZERO, evaluate
 from chaoskit.limits import check_memory
 from chaoskit.quantities import in_own_unit
 from chaoskit.results.schema import LABEL, ROLE
-from chaoskit.starts.forms import VALUE_BYTES, Starts, as_dataset, decide_cloud, grid
+from chaoskit.starts.forms import (
+    VALUE_BYTES,
+    Starts,
+    as_dataset,
+    decide_cloud,
+    grid,
+    with_remainder,
+)
 from chaoskit.starts.space import Space
 from chaoskit.systems.system import System
-from chaoskit.systems.values import in_terms_of
+from chaoskit.systems.values import as_pairs, in_terms_of
 
 SLAB = 2**16  # starts at a time: each term of the energy is an array of this size
 SIZES = np.geomspace(1e12, 1e-12, 600)  # where to look, if the energy is not quadratic
@@ -88,11 +96,19 @@ def on_energy(
     for region in tiles.slabs(shape, (1,) * len(shape), SLAB):
         roots[region] = solved_for({k: v[region] for k, v in given.items()} | time, goals[region])
 
+    exact = Pair(roots)
+    if space.remainders:  # or the energy of a deep zoom would rise in stairs
+        pairs = as_pairs({name: v.set_dims(sizes).values for name, v in space.given.items()}) | time
+        reached, rate = evaluate([total, slope], pairs | {solve: roots}, extended=True)
+        with np.errstate(all="ignore"):
+            step = (reached - goals).high / rate.high
+        exact -= np.where(np.abs(step) < 1e-9 * np.abs(roots), step, 0)
+
     dataset = decide_cloud(as_dataset(starts), model.coordinates)
     dims = {space.coordinate_name(str(dim)): dim for dim in dataset.dims}
-    solved = xr.Variable([dims.get(str(dim), dim) for dim in sizes], roots)
+    solved = with_remainder(solve, [str(dims.get(dim, dim)) for dim in sizes], exact, {})
     label = xr.Variable(wanted.dims, wanted.values, {ROLE: LABEL})
-    return dataset.drop_attrs(deep=False).assign_coords(energy_0=label).assign({solve: solved})
+    return dataset.drop_attrs(deep=False).assign_coords(energy_0=label).assign(solved)
 
 
 def _outermost_root(excess: Callable[[Any], Any], sign: int) -> np.ndarray:

@@ -9,14 +9,17 @@ import pandas as pd
 import xarray as xr
 
 from chaoskit.checks import count, finite, positive, warn
+from chaoskit.expr.double_double import Pair
 from chaoskit.limits import check_entries, check_memory, count_text
 from chaoskit.quantities import split_unit, unit_attrs
+from chaoskit.results.schema import OFFSET, REMAINDER
 from chaoskit.systems.builtin.catalogue import BUILT_IN
 
 Starts: TypeAlias = Mapping[Any, Any] | xr.Dataset | pd.DataFrame | pd.Series
 
 VALUE_BYTES = 32  # a value of the starts is held a few times over on its way into a result
 RESOLVED = 4  # units in the last place: a smaller move is mostly rounding
+HARDLY_ROUNDED = 1000  # units in the last place: a smaller move keeps its remainder
 UNDECIDED = "nearby"  # the attribute of a cloud whose `vary` waits for the system
 
 
@@ -125,7 +128,8 @@ def nearby(
 
     The n + 1 rows lie along `start`. `vary` names the values that move. Without it they are the
     coordinates of the system that the cloud is run on; until then it can only guess them by name.
-    A value that comes with a unit moves by `eps` in that unit.
+    A value that comes with a unit moves by `eps` in that unit. A move that is too small for
+    float64 is kept in `<name>_remainder`, as by `around`.
 
     Examples
     --------
@@ -139,7 +143,9 @@ def nearby(
     values = {
         str(name): finite(str(name), np.ravel(split_unit(variable)[0])[0])
         for name, variable in single.variables.items()
-        if variable.dtype.kind in "iuf" and name != "start"
+        if variable.dtype.kind in "iuf"
+        and name != "start"
+        and not (str(name).endswith(OFFSET) and str(name).removesuffix(OFFSET) in single.variables)
     }
     call: dict[str, Any] = {
         "values": values,
@@ -157,7 +163,9 @@ def _provisional(call: Mapping[str, Any]) -> xr.Dataset:
     """The cloud as far as it can be told without the system."""
     models = [kind().model for kind in BUILT_IN.values()]
     others = {name for m in models for name in m.velocities + m.momenta + m.parameters}
-    likely = [name for name in call["values"] if name not in others]
+    likely = [
+        name for name in call["values"] if name not in others and not name.endswith(REMAINDER)
+    ]
     return _cloud(likely, final=False, **call)
 
 
@@ -174,10 +182,24 @@ def _cloud(
     if final:
         check_moves({name: centre[name] for name in vary}, eps, n)
     moves = np.vstack([np.zeros(len(vary)), eps * directions(n, len(vary), seed)])
-    columns = {name: ("start", centre[name] + moves[:, i]) for i, name in enumerate(vary)}
-    fixed = {name: value for name, value in values.items() if name not in vary}
+    columns: dict[str, xr.Variable] = {}
+    attrs = dict(units or {})
+    for name, move in zip(vary, moves.T, strict=True):
+        moved = Pair(centre[name]) + centre.get(name + REMAINDER, 0.0) + move
+        if eps >= HARDLY_ROUNDED * np.spacing(abs(centre[name])) and name + REMAINDER not in centre:
+            moved = Pair(moved.high)
+        columns |= with_remainder(name, ["start"], moved, attrs.get(name, {}))
+    fixed = {name: x for name, x in values.items() if name.removesuffix(REMAINDER) not in vary}
     cloud = xr.Dataset(columns, coords={"start": np.arange(n + 1), **fixed})
-    return _with_units(cloud, units or {})
+    return _with_units(cloud, {name: attrs[name] for name in attrs if name in cloud.variables})
+
+
+def with_remainder(
+    name: str, dims: Sequence[str], value: Pair, attrs: Mapping[str, str]
+) -> dict[str, xr.Variable]:
+    """The variables that hold a value in double-double."""
+    parts = {name: value.high} | ({name + REMAINDER: value.low} if np.any(value.low) else {})
+    return {key: xr.Variable(dims, part, dict(attrs)) for key, part in parts.items()}
 
 
 def decide_cloud(starts: xr.Dataset, coordinates: list[str]) -> xr.Dataset:
@@ -209,15 +231,21 @@ def directions(n: int, size: int, seed: int) -> np.ndarray:
     return normal / np.linalg.norm(normal, axis=1, keepdims=True)
 
 
-def check_moves(values: Mapping[str, Any], eps: float, n: int) -> None:
+def check_resolved(what: str, move: float, name: str, value: Any, extended: bool = True) -> None:
     """Refuse a move that rounding would swallow."""
+    size = float(np.max(np.abs(value), initial=0, where=np.isfinite(value)))
+    least = RESOLVED * np.spacing(size) * (2.0**-54 if extended else 1)
+    if move < least:
+        kind, mend = ("double-double", "") if extended else ("float64", ", or leave out dt")
+        raise ValueError(
+            f"{what}{move:g} is too small for {kind} to resolve at {name}={size:g}: "
+            f"use at least {1.05 * least:.2g}{mend}"
+        )
+
+
+def check_moves(values: Mapping[str, Any], eps: float, n: int, extended: bool = True) -> None:
     for name, value in values.items():
-        size = float(np.max(np.abs(value), initial=0, where=np.isfinite(value)))
-        if eps < RESOLVED * np.spacing(size):
-            raise ValueError(
-                f"eps={eps:g} is too small for float64 to resolve at {name}={size:g}: "
-                f"use at least {1.05 * RESOLVED * np.spacing(size):.2g}"
-            )
+        check_resolved("eps=", eps, name, value, extended)
     if len(values) == 1 and n > 2:
         warn(
             f"just {next(iter(values))} varies, so the {n} copies are only two distinct starts, "

@@ -10,8 +10,18 @@ import xarray as xr
 from chaoskit.checks import closest, finite, quoted, unknown, warn
 from chaoskit.expr.graph import TIME
 from chaoskit.expr.parse import spelt_as
-from chaoskit.quantities import in_own_unit
-from chaoskit.results.schema import INITIAL, LABEL, LABELS, PARAMETER, RESERVED, ROLE
+from chaoskit.quantities import in_own_unit, pair_in_own_unit
+from chaoskit.results.schema import (
+    INITIAL,
+    LABEL,
+    LABELS,
+    LEFT_OUT,
+    OFFSET,
+    PARAMETER,
+    REMAINDER,
+    RESERVED,
+    ROLE,
+)
 from chaoskit.results.storage import unstacked
 from chaoskit.starts.forms import Starts, as_dataset, decide_cloud
 from chaoskit.starts.tables.names import ANY_CASE, PARTLY_BARE, matching, meanings
@@ -44,13 +54,15 @@ class Space:
         self.labels: dict[str, xr.Variable] = {}
         meaning = meanings(model)
         in_result = {str(dim): self.coordinate_name(str(dim)) for dim in dataset.dims}
-        seen = set()
+        seen: dict[str, xr.Variable] = {}
+        sources = {}
         for key in [*dataset.data_vars, *dataset.coords]:
             source = dataset.variables[key]
             dims = [in_result[str(dim)] for dim in source.dims]
             from_table = source.attrs.get(ANY_CASE)
             name = matching(str(key), meaning) if from_table else spelt_as(str(key), meaning)
             if name not in meaning:
+                sources[name] = source
                 values = (
                     self._in_own_unit("energy", source) if name == "energy_0" else source.values
                 )
@@ -62,10 +74,15 @@ class Space:
                 raise TypeError(f"{name} must hold numbers, not {quoted(source.values.item(0))}")
             if meaning[name] in seen:
                 raise ValueError(f"{meaning[name]} is given twice, once as {key}")
-            seen.add(meaning[name])
+            seen[meaning[name]] = source
             values = self._in_own_unit(meaning[name], source)
             self.values[meaning[name]] = xr.Variable(dims, values).astype(float, copy=False)
 
+        self.remainders: dict[str, xr.Variable] = {}  # what float64 leaves out of some values
+        self.offsets: dict[
+            str, str
+        ] = {}  # the labels that `around` made, and the name of each value
+        self._find_zoom(seen, sources, meaning)
         widest_first = sorted(self.values.values(), key=lambda variable: -variable.ndim)
         spanned = {str(dim): size for v in widest_first for dim, size in v.sizes.items()}
         self._check_labels(dataset, spanned)
@@ -78,6 +95,33 @@ class Space:
                     f"results use the name {name!r} themselves: rename it in the starts"
                 )
         speeds(model, self.values)
+
+    def _find_zoom(
+        self, given: Mapping[str, xr.Variable], others: Mapping[str, xr.Variable], meaning: Any
+    ) -> None:
+        """Tell remainders and offsets from other labels. The variables still have their units."""
+        for key, source in others.items():
+            end = REMAINDER if key.endswith(REMAINDER) else OFFSET
+            name = meaning.get(spelt_as(key.removesuffix(end), meaning))
+            if name not in given or source.dtype.kind not in "iuf":
+                continue
+            value, label = self.values[name], self.labels[key]
+            if end == REMAINDER and set(label.dims) <= set(value.dims):
+                remainder = source.set_dims(given[name].sizes)
+                pair = pair_in_own_unit(self.model, name, given[name], remainder)
+                self.values[name] = xr.Variable(
+                    value.dims, np.where(np.isnan(pair.high), value, pair.high)
+                )
+                self.remainders[name] = xr.Variable(value.dims, pair.low)
+                del self.labels[key]
+            elif label.dims == value.dims and (label.ndim or source.attrs.get(ROLE) == LABEL):
+                self.offsets[key] = name
+                self.labels[key] = xr.Variable(label.dims, self._in_own_unit(name, source))
+
+    @property
+    def given(self) -> dict[str, xr.Variable]:
+        """The values and their remainders, as a `Batch` takes them."""
+        return self.values | {f"@{name}{REMAINDER}": v for name, v in self.remainders.items()}
 
     def coordinate_name(self, name: str) -> str:
         name = spelt_as(name, meanings(self.model))
@@ -93,6 +137,8 @@ class Space:
         model = self.model
         known = model.variables + model.parameters
         for name, variable in self.labels.items():
+            if name in self.offsets:
+                continue
             if name in LABELS or variable.dtype.kind not in "iuf":
                 guessed = name in dataset.variables and dataset.variables[name].attrs.get(ANY_CASE)
                 slip = guessed and closest(name, known, cutoff=0.75) and _is_digits(variable)
@@ -137,8 +183,15 @@ class Space:
             coords[self.coordinate_name(name)] = xr.Variable(
                 variable.dims, variable.values.copy(), attrs
             )
+        for name, variable in self.remainders.items():
+            attrs = {"long_name": f"what float64 leaves out of {name}", ROLE: LEFT_OUT}
+            attrs["units"] = self.model.unit(name)
+            coords[name + REMAINDER] = xr.Variable(variable.dims, variable.values, attrs)
         for name, variable in self.labels.items():
             attrs = {"long_name": name, ROLE: LABEL}
+            if name in self.offsets:
+                attrs["long_name"] = f"offset of {self.offsets[name]}"
+                attrs["units"] = self.model.unit(self.offsets[name])
             if name == "energy_0":
                 attrs |= {"long_name": "initial energy", "units": self.model.unit("energy")}
             values = variable.values.astype(str) if variable.dtype.kind in "OT" else variable.values
@@ -163,9 +216,10 @@ class Space:
 
     def mirror_axes(self) -> tuple[int, ...]:
         """The axes whose reversal gives each start's exact mirror image, if there are any."""
-        odd = [v for name, v in self.values.items() if name in self.model.mirror]
+        parts = [*self.values.items(), *self.remainders.items()]
+        odd = [v for name, v in parts if name in self.model.mirror]
         dims = {dim for variable in odd for dim in variable.dims if self.sizes[str(dim)] > 1}
-        for name, variable in self.values.items():
+        for name, variable in parts:
             image = variable.isel(dict.fromkeys(dims, slice(None, None, -1)), missing_dims="ignore")
             sign = -1 if name in self.model.mirror else 1
             if not np.array_equal(variable.values, sign * image.values):

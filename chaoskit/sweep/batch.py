@@ -11,10 +11,11 @@ import numpy as np
 
 from chaoskit.engine.driver import Checkpointer
 from chaoskit.engine.methods.method import Stepping
+from chaoskit.expr.double_double import Pair
 from chaoskit.expr.graph import TIME, Node, evaluate
 from chaoskit.systems.model import DURATION, LOSS, START_TIME, WORK, Model
 from chaoskit.systems.scales import natural_scales
-from chaoskit.systems.values import conditions, speeds, with_defaults
+from chaoskit.systems.values import as_pairs, conditions, speeds, with_defaults
 from chaoskit.systems.walls import clear_of_walls, lengths_at_start
 
 
@@ -38,21 +39,36 @@ class Batch:
     @functools.cached_property
     def values(self) -> dict[str, Any]:
         """The initial value of everything that the model's graphs may hold."""
+        values = self._initial(self.given, extended=False)
+        if lengths := lengths_at_start(self.model):
+            found = evaluate(list(lengths.values()), values)
+            values = dict(zip(lengths, found, strict=True)) | values
+        return values
+
+    @functools.cached_property
+    def pairs(self) -> dict[str, Any]:
+        """The same in double-double."""
+        return self._initial(as_pairs(self.given), extended=True)
+
+    def _initial(self, given: Mapping[str, Any], extended: bool) -> dict[str, Any]:
         model = self.model
-        values = dict.fromkeys(model.variables, 0.0) | with_defaults(model, self.given)
+        values = dict.fromkeys(model.variables, 0.0) | with_defaults(model, given, extended)
         values |= {TIME.value: self.t0, START_TIME.value: self.t0, WORK.value: 0.0, LOSS.value: 0.0}
         values[DURATION.value] = self.t_max - self.t0
-        if speeds(model, self.given) is model.velocities:
-            momenta = evaluate(model.momenta_from_velocities, values)
+        if speeds(model, given) is model.velocities:
+            momenta = evaluate(model.momenta_from_velocities, values, extended)
             values |= dict(zip(model.momenta, momenta, strict=True))
-        if lengths := lengths_at_start(model):
-            values = (
-                dict(zip(lengths, evaluate(list(lengths.values()), values), strict=True)) | values
-            )
         return values
 
     def at_start(self, nodes: Sequence[Node]) -> list[np.ndarray]:
         return [np.broadcast_to(value, self.size) for value in evaluate(nodes, self.values)]
+
+    def exactly_at_start(self, nodes: Sequence[Node]) -> list[Pair]:
+        """In the precision of the run."""
+        if not self.stepping.extended:
+            return [Pair(value, np.zeros(self.size)) for value in self.at_start(nodes)]
+        found = evaluate(nodes, self.pairs, extended=True)
+        return [pair.map(lambda part: np.broadcast_to(part, self.size)) for pair in found]
 
     def scales(self, moved: Sequence[str] = ()) -> tuple[np.ndarray, np.ndarray]:
         """See `natural_scales`. They are found once for a batch."""

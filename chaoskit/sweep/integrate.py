@@ -54,36 +54,30 @@ def integrate(
         moved=tuple(tangents.moved) if tangents else (),
         method_kernels=method.kernels,
         adaptive=method.adaptive,
+        extended=batch.stepping.extended,
     )
     width = NARROW if max(batch.size, batch.tile_size) <= WIDE // 2 else WIDE
-    program, kernels, constants = _compile(program, width)
+    program, kernels, constants, scratch_rows = _compile(program, width)
 
-    values = dict(batch.values)
-    kinetic, values[FIRST_BALANCE.value], own_scale = evaluate(
-        [model.kinetic, model.energy or ZERO, model.energy_scale], values
-    )
     vectors, lengths, metric = _unit_vectors(batch, tangents)
-    values |= {metric_input(i).value: weight for i, weight in enumerate(metric)}
-    written = {node.value: v for group in program.written.values() for node, v in group.items()}
-    values |= dict(zip(written, evaluate(list(written.values()), values), strict=True))
-    initial, base = evaluate([*program.row, *constants], values), len(program.row)
-
+    rows, inputs = _initial_values(batch, program, constants, metric)
     driver = Driver(
         Workspace(width, batch.size),
-        _equations(program, kernels, tangents),
+        _equations(program, kernels, scratch_rows, tangents),
         batch.stepping,
         duration=batch.t_max - batch.t0,
-        rows=[*initial[:base], *vectors],
-        inputs=[*(values[name] for name in written), *initial[base:]],
+        rows=[*rows, *vectors],
+        inputs=inputs,
         metric=metric,
     )
     filled = observers.attach(
-        driver, program, kernels, batch, initial, samples, events, tangents, max_events, max_impacts
+        driver, program, kernels, batch, rows, samples, events, tangents, max_events, max_impacts
     )
     driver.run(batch.report, next(batch.checkpointers) if batch.checkpointers else None)
 
     run = Integration(batch, program, driver, filled, lengths)
     if accounts:
+        kinetic, own_scale = evaluate([model.kinetic, model.energy_scale], batch.values)
         worst, *scale = map(run.reduced, accounts)
         first_kinetic = np.where(np.isfinite(kinetic), np.abs(kinetic), 0)
         size = np.maximum(first_kinetic, scale[0] if scale else own_scale)
@@ -92,6 +86,26 @@ def integrate(
         known = np.isfinite(size) & ~np.isnan(worst)  # else the motion left the energy's domain
         run.common["energy_drift"] = np.where(known, worst / (size + 1e-300), np.inf)
     return run
+
+
+def _initial_values(
+    batch: Batch, program: Program, constants: list[Node], metric: Sequence[Any]
+) -> tuple[list[Any], list[Any]]:
+    """Those of the base rows, and of the kernels' inputs."""
+    extended = program.extended
+    values = dict(batch.pairs if extended else batch.values)
+    values |= {metric_input(i).value: weight for i, weight in enumerate(metric)}
+    written = {node.value: v for group in program.written.values() for node, v in group.items()}
+    *found, values[FIRST_BALANCE.value] = evaluate(
+        [*written.values(), batch.model.energy or ZERO], values, extended
+    )
+    values |= dict(zip(written, found, strict=True))
+    initial, count = evaluate([*program.row, *constants], values, extended), len(program.row)
+    rows, fixed = initial[:count], initial[count:]
+    if not extended:
+        return rows, found + fixed
+    rows, fixed = ([x.high for x in part] + [x.low for x in part] for part in (rows, fixed))
+    return rows, [x.high for x in found] + fixed
 
 
 def _least_energy(batch: Batch) -> np.ndarray:
@@ -117,11 +131,14 @@ def _energy_reductions(model: Model) -> list[Reduction]:
 
 
 @functools.lru_cache(maxsize=64)
-def _compile(program: Program, width: int) -> tuple[Program, dict[str, int], list[Node]]:
+def _compile(
+    program: Program, width: int
+) -> tuple[Program, dict[str, int], list[Node], tuple[int, int]]:
     """Gives the program back too, since an equal one would derive its expressions again."""
     kernels, constants = program.kernels()
     functions = {name: compile_source(kernel.source(width)) for name, kernel in kernels.items()}
-    return program, {name: function.address for name, function in functions.items()}, constants
+    addresses = {name: function.address for name, function in functions.items()}
+    return program, addresses, constants, max(k.scratch_rows(width) for k in kernels.values())
 
 
 def _unit_vectors(batch: Batch, tangents: Tangents | None) -> tuple[list[Any], Any, list[Any]]:
@@ -137,23 +154,35 @@ def _unit_vectors(batch: Batch, tangents: Tangents | None) -> tuple[list[Any], A
     return list((vectors / lengths[:, None]).reshape(-1, batch.size)), lengths, list(1 / sizes)
 
 
-def _equations(program: Program, kernels: dict[str, int], tangents: Tangents | None) -> Equations:
+def _equations(
+    program: Program,
+    kernels: dict[str, int],
+    scratch_rows: tuple[int, int],
+    tangents: Tangents | None,
+) -> Equations:
     model, count = program.model, len(tangents.vectors) if tangents else 0
     read = [node in program.read for node in program.tangent.values()]
     # A component that drives nothing has no say in growth. It may even have a pole, as the
     # longitude does where a swing passes through the axis.
     exact = tangents is not None and tangents.purpose == "derivatives"
     weights = [1.0 if exact else TANGENT_WEIGHT * drives for drives in read]
+    lows = [False] * program.low
     return Equations(
         kernels=kernels,
-        base=len(program.row),
+        base=program.base,
         tangents=count,
         dimension=len(program.tangent),
         measures=len(program.measures),
-        rhs_inputs=fixed(np.flatnonzero([n in program.read for n in program.row] + read * count)),
+        rhs_inputs=fixed(
+            np.flatnonzero([n in program.read for n in program.row] + lows + read * count)
+        ),
         timed=TIME in program.read,
         error_weight=fixed(
-            np.array(program.resolved + weights * count) / math.sqrt(len(model.state)), float
+            np.array(program.resolved + lows + weights * count) / math.sqrt(len(model.state)), float
         ),
-        is_angle=np.array([n.op == "input" and n.value in model.angles for n in program.row]),
+        is_angle=np.array(
+            [n.op == "input" and n.value in model.angles for n in program.row] + lows
+        ),
+        low=program.low,
+        scratch_rows=scratch_rows,
     )

@@ -8,6 +8,7 @@ import numpy as np
 from chaoskit.codegen.program import Program
 from chaoskit.engine.codes import GROWTH, Cause
 from chaoskit.engine.driver import Driver
+from chaoskit.expr.double_double import Pair
 from chaoskit.expr.graph import TIME, Node, evaluate, named
 from chaoskit.sweep.batch import Batch
 from chaoskit.sweep.observers import Filled
@@ -65,7 +66,7 @@ class Integration:
 
     def final_tangents(self) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """The unit tangents at the end by their graph inputs, and their lengths: vector, start."""
-        tangent, base = self.program.tangent, len(self.program.row)
+        tangent, base = self.program.tangent, self.program.base
         vectors = self.final[base:].reshape(-1, len(tangent), self.batch.size)
         parts = {node.value: vectors[:, i] for i, node in enumerate(tangent.values())}
         return parts, self._lengths * np.exp(self.totals[GROWTH : GROWTH + len(vectors), :, -1])
@@ -86,6 +87,25 @@ class Integration:
         if self.common[CAUSE].any():
             values = [np.where(np.isnan(rows[0]), np.nan, value) for value in values]
         return dict(zip(nodes, values, strict=True))
+
+    def observe_exactly(self, nodes: Mapping[str, Node], time: np.ndarray) -> dict[str, Pair]:
+        """Some expressions at the samples, in the precision of the run, for taking differences."""
+        rows, low = self.samples, self.program.low
+        if not low:
+            found = self.observe(nodes, rows, time)
+            return {name: Pair(x, np.broadcast_to(0.0, x.shape)) for name, x in found.items()}
+        state = {
+            name: Pair.of(value).map(lambda part: part[:, None] if np.ndim(part) else part)
+            for name, value in self.batch.pairs.items()
+        }
+        for node, row in self.program.row.items():
+            if node.op == "input":
+                state[node.value] = Pair(rows[row], rows[row + low])
+        values = evaluate(list(nodes.values()), state | {TIME.value: time}, extended=True)
+        return {
+            name: value.map(lambda part: part + 0 * rows[0])
+            for name, value in zip(nodes, values, strict=True)
+        }
 
     def _blows_up(self, elapsed: np.ndarray) -> np.ndarray:
         model, n = self.batch.model, len(self.batch.model.state)

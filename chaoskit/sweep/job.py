@@ -36,6 +36,8 @@ class Job:
     workspace: int = 0  # bytes for each start while it is computed, beyond its outputs
     runs: int = 1  # trajectories for each start
     mirror_symmetric: bool = False  # a mirrored start has the same outputs
+    moves: Mapping[str, np.ndarray] = field(default_factory=dict)  # from a start to its members
+    doubles_only: str = ""  # why the question cannot be put in double-double
     # Things to warn of: a message, and which starts it concerns given a slab of the result.
     concerns: dict[str, Callable[[xr.Dataset], Any]] = field(default_factory=dict)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -13,6 +14,7 @@ from chaoskit.engine.driver import Checkpointer
 from chaoskit.progress import Progress, explaining_compilation
 from chaoskit.sweep import sizing
 from chaoskit.sweep.job import Job
+from chaoskit.sweep.precision import finest_detail, warn_if_unresolved, with_precision
 from chaoskit.sweep.stepping import check_clock
 from chaoskit.sweep.task import Arrays
 from chaoskit.sweep.trouble import warn_of_trouble
@@ -55,8 +57,15 @@ def run(job: Job) -> xr.Dataset:
     job.space.check(job.settings.physics.t0)
     check_clock(job.space.model, job.settings.physics.t0, job.settings.physics.t_max)
     sizing.check_room(job)
+    detail = finest_detail(job.space, job.settings.physics, job.moves)
+    physics = with_precision(job.settings.physics, job.space, detail, job.doubles_only)
+    job.settings = replace(job.settings, physics=physics)
     with explaining_compilation(job.settings.progress):
         result = _compute(job)
+    if result.attrs.get("tol") != physics.stepping.tol:  # another release stored it
+        warn_if_unresolved(
+            detail, replace(physics.stepping, tol=result.attrs["tol"]), job.space.model
+        )
     warn_of_trouble(job, result)
     return result
 
@@ -83,7 +92,9 @@ def _compute(job: Job) -> xr.Dataset:
     from chaoskit.results.target import Target
 
     template = job.template(skeleton)
-    with Target(settings.out, skeleton.attrs, settings.overwrite, template) as target:
+    with Target(
+        settings.out, skeleton.attrs, settings.overwrite, template, settings.physics.left_open
+    ) as target:
         if target.finished is not None:
             return target.finished
         with Store(target.store, template, choose_tile) as store:
@@ -111,7 +122,7 @@ def _fill(job: Job, sink: Sink, computed: Shape, mirror_axes: tuple[int, ...]) -
         images += [tiles.around(beyond)] if beyond else []
 
     def inputs(region: Region) -> tuple[Arrays, Arrays, int]:
-        given, extras = (space.cells(part, region) for part in (space.values, job.extras))
+        given, extras = (space.cells(part, region) for part in (space.given, job.extras))
         return given, extras, tiles.size_of(region)
 
     def deliver(region: Region, arrays: Arrays) -> None:

@@ -21,12 +21,13 @@ SAMPLE_BYTES = 64  # the least that a sample takes: its time, and one variable, 
 class Options(TypedDict, total=False):
     """The keyword arguments of every analysis.
 
-    method : {"dop853", "rk4", "gauss", "euler"}
-        By default "dop853", or "rk4" if `dt` is given.
+    method : {"dop853", "taylor", "rk4", "gauss", "euler"}
+        By default the faster of the first two for the system and `tol`, or "rk4" if `dt` is given.
     dt : float
-        The step (s) of the other methods, 1e-3 by default; with "dop853", its longest step.
+        The step (s) of the last three, 1e-3 by default; for the first two, their longest step.
     tol : float
-        The error allowed in a step of "dop853", 1e-10 by default.
+        The relative error allowed in a step of the first two: 1e-10 by default, or less if the
+        starts are finer than that resolves. From below 1e-16 to 1e-30 the run is in double-double.
     t0 : float
         When the run begins (s). It ends at `t_max`.
     max_drift : float
@@ -67,6 +68,7 @@ class Physics:
     t_max: float
     stepping: Stepping
     max_drift: float
+    left_open: frozenset[str] = frozenset()  # "method" and "tol", if the call does not set them
 
     def attributes(self) -> dict[str, Any]:
         step = self.stepping
@@ -130,7 +132,9 @@ class Settings:
             raise ValueError(f"t_max must be later than t0={t0:g}, not {t_max:g}")
         max_drift = given.get("max_drift", 1e-4)
         max_drift = np.inf if max_drift == np.inf else positive("max_drift", max_drift)
-        physics = Physics(t0, t_max, stepping_of(given, t_max - t0), max_drift)
+        stepping = stepping_of(given, t_max - t0)
+        left_open = frozenset({"method", "tol"} - set(given) if stepping.tol else ())
+        physics = Physics(t0, t_max, stepping, max_drift, left_open)
 
         n_jobs = count("n_jobs", given.get("n_jobs", -1), least=-(2**31))
         if n_jobs == 0:

@@ -113,7 +113,7 @@ def _trial(job: Job, random: np.random.Generator, patience: float) -> float:
         chosen = variable.isel(picks, missing_dims="ignore")
         return np.ascontiguousarray(chosen.set_dims({"pick": size, **chosen.sizes}).values)
 
-    given, extras = ({k: picked(v) for k, v in part.items()} for part in (space.values, job.extras))
+    given, extras = ({k: picked(v) for k, v in part.items()} for part in (space.given, job.extras))
     began, marks = time.perf_counter(), [(0.0, 0.0)]
 
     def report(share: float) -> None:

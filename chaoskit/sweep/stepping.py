@@ -1,17 +1,21 @@
 """From the options `method`, `dt`, `tol` and `max_steps` to how the engine steps."""
 
+import functools
 import math
 from collections.abc import Mapping
 from typing import Any
 
 from chaoskit.checks import count, positive, unknown
+from chaoskit.codegen.series import Recurrence
 from chaoskit.engine.methods import METHODS
-from chaoskit.engine.methods.method import Stepping
-from chaoskit.expr.graph import TIME
+from chaoskit.engine.methods.method import TIGHTEST_IN_DOUBLES, TIGHTEST_TOL, Stepping
+from chaoskit.expr.graph import TIME, named, topological_order
+from chaoskit.expr.operations import LIBRARY
 from chaoskit.systems.model import Model
 
 DEFAULT_TOL, DEFAULT_DT = 1e-10, 1e-3
-TIGHTEST_TOL = 1e-16
+LEAD_BY_DECADE, CLEAR_LEAD = 1.15, 1.1
+CACHED_SUMS, MOST_NODES = 50, 1000
 MOST_FIXED_STEPS = 1e12  # days of work for one start: surely a slip, unless max_steps allows it
 COARSEST_CLOCK = 1e-6  # of the run: the round-off in the time that timed equations can bear
 
@@ -27,10 +31,43 @@ def check_clock(model: Model, t0: float, t_max: float) -> None:
         )
 
 
+def why_not_extended(model: Model, method: str | None = None) -> str:
+    """What keeps a run from double-double; empty if nothing does."""
+    if model.gaps:
+        return f"impacts are found only in float64, and {model.name} has gaps"
+    if method and not METHODS[method].extends:
+        return f'only method="taylor" runs in it, not "{method}"'
+    return ""
+
+
+def fastest_method(model: Model, tol: float) -> str:
+    """The adaptive method that reaches a given error sooner. See docs/performance.md."""
+    if tol < TIGHTEST_IN_DOUBLES:
+        return "taylor"
+    lead = _lead_of_taylor(model) * LEAD_BY_DECADE ** math.log10(DEFAULT_TOL / tol)
+    return "taylor" if lead > CLEAR_LEAD else "dop853"
+
+
+@functools.lru_cache(maxsize=64)
+def _lead_of_taylor(model: Model) -> float:
+    """DOP853's time over Taylor's at the default tolerance, by a fit to measurements."""
+    moving = [*model.state, TIME.value]
+    nodes = [node for node in topological_order(model.rates) if not node.names.isdisjoint(moving)]
+    if model.gaps or len(nodes) > MOST_NODES:  # walls end the steps; compiling would take long
+        return 0.0
+    sums = len(Recurrence(model.rates, {named(name): named(f"@{name}") for name in moving}).sums)
+    rows, calls = len(model.state), sum(node.op in LIBRARY for node in nodes)
+    beyond_cache = max(0, sums - CACHED_SUMS)
+    return (rows + 0.3 * sums + 6 * calls) / (0.6 * (rows + sums) + beyond_cache + calls)
+
+
 def stepping_of(given: Mapping[str, Any], span: float) -> Stepping:
+    """What the options say. `sweep.precision` then chooses what they leave open."""
     dt, tol = (positive(name, given[name]) if name in given else None for name in ("dt", "tol"))
     if dt and tol and "method" not in given:
-        raise ValueError('give dt (for the fixed step of "rk4") or tol (for "dop853"), not both')
+        raise ValueError(
+            'give dt (for the fixed step of "rk4") or tol (for an adaptive one), not both'
+        )
     method = str(given.get("method", "rk4" if dt else "dop853")).lower()
     if method not in METHODS:
         raise ValueError(unknown("method", given["method"], METHODS))
@@ -38,7 +75,7 @@ def stepping_of(given: Mapping[str, Any], span: float) -> Stepping:
         tol = tol or DEFAULT_TOL
         if tol < TIGHTEST_TOL:
             raise ValueError(
-                f"tol={tol:g} is below what float64 can reach: use {TIGHTEST_TOL} or more"
+                f"tol={tol:g} is below what double-double can reach: use {TIGHTEST_TOL} or more"
             )
     elif tol:
         raise ValueError(f'tol means nothing to the fixed-step method "{method}": give dt')

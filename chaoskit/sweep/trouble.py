@@ -26,7 +26,7 @@ def _advice(job: Job) -> dict[tuple[Status, int], str]:
     stepping = physics.stepping
     finer = f"a tol below {stepping.tol}"
     if stepping.tol is None:
-        finer = f'a dt below {stepping.dt}, or method="dop853"'
+        finer = f"a dt below {stepping.dt}, or a tol in its place"
     causes = {
         Cause.BLOW_UP: ": unless the motion really blows up or leaves the domain of a function, "
         f"use {finer}",

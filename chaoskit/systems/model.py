@@ -10,7 +10,18 @@ from typing import Any
 
 from chaoskit.cache import digest
 from chaoskit.expr.calculus import jvp
-from chaoskit.expr.graph import ONE, TIME, ZERO, Node, as_node, dot, flatten, named, unflatten
+from chaoskit.expr.graph import (
+    ONE,
+    TIME,
+    ZERO,
+    Node,
+    as_node,
+    dot,
+    flatten,
+    named,
+    unflatten,
+    without_remainders,
+)
 
 STEP = named("@step")  # the stretch of time over which a bound on gap curvature must hold
 START_TIME, DURATION = named("@t0"), named("@duration")  # of a run
@@ -107,21 +118,25 @@ class Model:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A digest of the equations, then "+name" for each scale that is left to the motion.
+        """A digest of the equations in float64, and after each "+" something that refines it.
 
-        Release 1.0 took fixed numbers for those. Its stored results have the digest alone.
+        That is a scale which is left to the motion, or a digest of the numbers' remainders.
+        Release 1.0 had neither, and its stored results have the first digest alone.
         """
         fixed: dict[str, Any] = {"gap_scale": ONE, "rest_speed": as_node(0.01)}
         left = {name: value for name, value in fixed.items() if getattr(self, name) is None}
-        return "+".join([digest(replace(self, **left).to_json()), *left])
+        whole = replace(self, **left)
+        digests = dict.fromkeys(digest(whole.to_json(rounded)) for rounded in (True, False))
+        return "+".join([*digests, *left])
 
-    def to_json(self) -> str:
+    def to_json(self, rounded: bool = False) -> str:
         content = {entry.name: getattr(self, entry.name) for entry in fields(self)}
         nodes: list[Node] = []
         json.dumps(content, default=nodes.append)
-        listing, place = flatten(nodes)
+        kept = dict(zip(nodes, without_remainders(nodes) if rounded else nodes, strict=True))
+        listing, place = flatten([kept[node] for node in nodes])
         # Two lines, so that the graph is read before the fields that point into it.
-        body = json.dumps(content, default=lambda node: {"@node": place[node]})
+        body = json.dumps(content, default=lambda node: {"@node": place[kept[node]]})
         return json.dumps(listing) + "\n" + body
 
     @classmethod

@@ -4,16 +4,23 @@ import functools
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from chaoskit.expr.double_double import Pair
 from chaoskit.expr.graph import TIME, ZERO, Node, evaluate, maximum, substitute
+from chaoskit.results.schema import REMAINDER
 from chaoskit.systems.model import Model
 from chaoskit.systems.walls import walls
 
 
-def with_defaults(model: Model, given: Mapping[str, Any]) -> dict[str, Any]:
+def as_pairs(given: Mapping[str, Any]) -> dict[str, Pair]:
+    """Given values in double-double. A remainder is given as @<name>_remainder."""
+    return {name: Pair(x) + given.get(f"@{name}{REMAINDER}", 0.0) for name, x in given.items()}
+
+
+def with_defaults(model: Model, given: Mapping[str, Any], extended: bool = False) -> dict[str, Any]:
     """`given`, with the default of every parameter that it lacks."""
     values = dict(given)
     for name, default in model.derived(given).items():
-        (values[name],) = evaluate([default], values)
+        (values[name],) = evaluate([default], values, extended)
     return values
 
 

@@ -76,7 +76,8 @@ def test_an_invalid_member_spoils_only_its_start():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"eps": 1e-17}, "float64 .*theta1"),
+        ({"eps": 1e-17, "dt": 0.01}, "float64 .*theta1"),
+        ({"eps": 1e-33}, "double-double .*theta1"),
         ({"vary": ["thetal"]}, "did you mean 'theta1'"),
         ({"vary": ["p1", "omega1"]}, "not both"),
         ({"against": {"theta1": 1}, "n": 3}, "leave out"),

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from chaoskit.codegen.kernel import Kernel, compile_source
 from chaoskit.expr.calculus import jvp
-from chaoskit.expr.graph import OPERATIONS, apply, as_node, evaluate, named
+from chaoskit.expr.graph import apply, as_node, evaluate, named
+from chaoskit.expr.operations import OPERATIONS
 
 LANES = 32
 INPUTS, DIRECTION = [named(name) for name in "abc"], [named(f"d{name}") for name in "abc"]

@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
+from chaoskit.expr.double_double import Pair, difference
+
 CLEAR_GROWTH = 100  # a separation that grew this much may have saturated
 SATURATED = 0.25  # of the largest separation
 CLEAR_DECAY = 5  # one that shrank this much may have reached the integrator's noise
@@ -25,20 +27,21 @@ def watch_times(t0: float, t_max: float) -> np.ndarray:
 
 
 def separation(
-    states: Mapping[str, np.ndarray], weights: Mapping[str, float], angles: Collection[str]
+    states: Mapping[str, Pair], weights: Mapping[str, float], angles: Collection[str], eps: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each member's distance from the reference, and the round-off in it.
 
-    `states` are over start, (the reference, then the members) and time.
+    `states` are over start, (the reference, then the members) and time. `eps` is their
+    relative round-off.
     """
     squares, noise = np.zeros(()), np.zeros(())
     for name, weight in weights.items():
-        reference = states[name][:, :1]
-        difference = states[name][:, 1:] - reference
+        reference = states[name].map(lambda part: part[:, :1])
+        apart = difference(states[name].map(lambda part: part[:, 1:]), reference)
         if name in angles:  # adding π before a modulo would round a tiny difference away
-            difference = difference - 2 * math.pi * np.round(difference / (2 * math.pi))
-        squares = squares + (weight * difference) ** 2
-        noise = np.maximum(noise, np.finfo(float).eps * weight * np.abs(reference))
+            apart = apart - 2 * math.pi * np.round(apart / (2 * math.pi))
+        squares = squares + (weight * apart) ** 2
+        noise = np.maximum(noise, eps * weight * np.abs(reference.high))
     return np.sqrt(squares), noise
 
 

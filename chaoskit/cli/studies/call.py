@@ -62,9 +62,10 @@ def _starts(
     named = {*Space(system, starts).values, given.get("solve", "")}
     # Rows of starts, or two axes, are a sweep of the user's own making.
     free = len(starts.sizes) < 2 and set(starts.sizes) <= set(given.get("sweep", ()))
+    free &= "around" not in given
     cells = given.get("resolution", study.analysis.resolution if study.defaults else None)
     plane = _plane(system, named) if cells is not None and free else {}
-    if "resolution" in given and not plane:
+    if "resolution" in given and not (plane or "width" in given):
         raise ValueError(
             "resolution has no axis of the system's own map left to sweep: "
             "give each axis its count, as in --sweep theta1=-pi:pi:256"

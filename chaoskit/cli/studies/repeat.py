@@ -24,7 +24,7 @@ from chaoskit.cli.systems import LINKS, command_name
 from chaoskit.files import atomically
 from chaoskit.results.origin import description
 from chaoskit.results.provenance import digests
-from chaoskit.results.schema import LABEL, ROLE, STEPPING
+from chaoskit.results.schema import INITIAL, LABEL, PARAMETER, ROLE, STEPPING
 from chaoskit.starts.space import Space
 
 MAP_STUDY = "study"  # the attribute in which the dimension command records its map
@@ -131,9 +131,10 @@ def _listed(starts: xr.Dataset, order: list[str] | None = None) -> Document:
     ]:
         array, label = starts[name].values, starts[name].attrs[ROLE] == LABEL
         angular = starts[name].attrs.get("units", "").startswith("rad")
-        if not label and not array.ndim:
+        is_value = starts[name].attrs[ROLE] in (INITIAL, PARAMETER)
+        if is_value and not array.ndim:
             found["set"][name] = _number(float(array)) if angular else float(array)
-        elif not label and starts[name].dims == (name,) and _same(_swept(array.tolist()), array):
+        elif is_value and starts[name].dims == (name,) and _same(_swept(array.tolist()), array):
             found["sweep"][name] = _axis(array, _swept, angular)
         else:
             plain = array if array.dtype.kind in "iufb" else array.astype(str)

@@ -9,16 +9,19 @@ import numpy as np
 import xarray as xr
 
 import chaoskit as ck
-from chaoskit.checks import count, unknown
+from chaoskit.checks import count, positive, unknown
 from chaoskit.cli.values import Axis, about, together
-from chaoskit.expr.parse import spelt_as
-from chaoskit.limits import check_memory
+from chaoskit.expr.parse import quantity, spelt_as
+from chaoskit.limits import check_entries, check_memory, check_starts
 from chaoskit.quantities import system_unit
-from chaoskit.results.schema import LABEL, ROLE
+from chaoskit.results.schema import LABEL, REMAINDER, ROLE
 from chaoskit.results.storage import NETCDF, ZARR
+from chaoskit.starts.forms import VALUE_BYTES
 from chaoskit.starts.tables.names import meanings
 from chaoskit.systems.system import System
 from chaoskit.units import Quantity, convert, unit_named
+
+ZOOM_CELLS = 128  # along each axis: in double-double a cell costs twenty times as much
 
 
 def check_names(system: System, names: Iterable[str]) -> None:
@@ -64,8 +67,9 @@ def listed_starts(system: System, given: Mapping[str, Any], seed: int = 0) -> xr
     """Every combination of the rows (a table or a sample), the axes and the fixed values."""
     given = in_system_units(system, given)
     fixed, swept, ranges, arrays = (given.get(k, {}) for k in ("set", "sweep", "range", "arrays"))
-    values = [name for name, array in arrays.items() if not array.get("label")]
-    check_names(system, [*fixed, *swept, *ranges, *values])
+    remainders = {name + REMAINDER for name in system.model.symbols} - set(system.model.symbols)
+    values = [k for k, array in arrays.items() if not (array.get("label") or k in remainders)]
+    check_names(system, [*fixed, *swept, *ranges, *values, *given.get("around", ())])
     if bool(ranges) != ("sample" in given):
         raise ValueError("a sample needs its size and a range: --sample 100 --range m2=1:5")
     if ranges and "table" in given:
@@ -80,7 +84,7 @@ def listed_starts(system: System, given: Mapping[str, Any], seed: int = 0) -> xr
         size = count("sample", given["sample"])
         check_memory(f"{size:.3g} random starts", 24.0 * size * len(ranges), "draw fewer")
         rows = ck.sample(given["sample"], seed, **ranges)
-    coords = dict(ck.grid(**swept, **fixed).variables)
+    coords = dict(_zoom(system, given).variables) | dict(ck.grid(**swept, **fixed).variables)
     for name, array in arrays.items():
         if name in coords:
             raise ValueError(f"{name} is given twice")
@@ -93,6 +97,25 @@ def listed_starts(system: System, given: Mapping[str, Any], seed: int = 0) -> xr
     if "order" in given:
         coords = _in_order(coords, given["order"])
     return xr.Dataset(rows.data_vars, coords={**rows.coords.variables, **coords})
+
+
+def _zoom(system: System, given: Mapping[str, Any]) -> xr.Dataset:
+    """The starts of `around` and `width`. Without a width they are the centre alone."""
+    centre, widths = dict(given.get("around", {})), given.get("width", {})
+    if widths and not centre:
+        raise ValueError("a width needs its centre, such as --around theta1=1.6,theta2=2.7")
+    if isinstance(widths, Quantity):
+        widths = dict.fromkeys(list(centre)[:2], widths)
+    side = count("resolution", given.get("resolution", ZOOM_CELLS))
+    check_starts(check_entries("resolution", side, VALUE_BYTES * len(widths)) ** len(widths))
+    offsets = {}
+    for name, width in in_system_units(system, {"set": widths})["set"].items():
+        # The width is in the system's unit, which a centre without one has too.
+        unit = isinstance(centre.get(name), str) and quantity(centre[name]).unit
+        attrs = {"units": system_unit(system.model, name, unit)} if unit else {}
+        axis = (np.arange(side) - (side - 1) / 2) * (positive("width", width) / max(side - 1, 1))
+        offsets[name] = xr.DataArray(axis, attrs=attrs)
+    return ck.around(centre, **offsets) if centre else xr.Dataset()
 
 
 def at_energy(

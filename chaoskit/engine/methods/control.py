@@ -2,13 +2,18 @@
 
 import math
 
-from chaoskit.engine.codes import Cause
-from chaoskit.engine.lanes import WILDNESS, Lanes, end_lane
+from chaoskit.engine.lanes import WILDNESS, Lanes
 from chaoskit.engine.methods import runge_kutta
 from chaoskit.engine.methods.method import Equations, Prepared, Stepping
-from chaoskit.engine.methods.runge_kutta import end_of_step, take_slopes, weighted_slopes
-from chaoskit.engine.methods.scales import REVIEW_AGAIN, Scaled, scale_fields, scale_of
+from chaoskit.engine.methods.runge_kutta import (
+    RungeKutta,
+    end_of_step,
+    take_slopes,
+    weighted_slopes,
+)
+from chaoskit.engine.methods.scales import scale_fields, scale_of
 from chaoskit.engine.methods.tableau import Tableau
+from chaoskit.engine.methods.trouble import end_vanished, note_outcome, trouble_fields
 from chaoskit.engine.records import Float, Row, Rows, call, group
 from chaoskit.engine.simd import (
     Mask,
@@ -16,7 +21,6 @@ from chaoskit.engine.simd import (
     bits,
     floor,
     fma,
-    has,
     helper,
     larger,
     rough_exp2,
@@ -34,21 +38,12 @@ FAINT = -1.4  # a step whose error would allow one this much longer, in powers o
 LOG_ROUND_OFF = -50.0  # an error this small says nothing at all
 ROUGH = 6.0  # by how much Hairer's estimate exceeds the smooth one in a rough step
 
-# The scales are reviewed after so many rejections in a row, or after a count of rough steps that
-# doubles each time.
-MOST_REJECTIONS, FIRST_PATIENCE, MOST_PATIENCE = 3.0, 8.0, 1024.0
 
-BLOW_UP, SINGULARITY, STIFFNESS = map(int, (Cause.BLOW_UP, Cause.SINGULARITY, Cause.STIFFNESS))
-
-
-class Adaptive(Scaled):
+class Adaptive(RungeKutta):
     log_tol: Float  # log₂
     longest_step: Float
     estimates: Rows  # two for each row
     last_error: Row
-    rejections: Row
-    rough_steps: Row
-    patience: Row
 
 
 def prepare(tableau: Tableau, space: Workspace, equations: Equations, how: Stepping) -> Prepared:
@@ -59,9 +54,7 @@ def prepare(tableau: Tableau, space: Workspace, equations: Equations, how: Stepp
         longest_step=how.dt or 1e100,
         estimates=space.spare(2 * equations.rows),
         last_error=space.carry([math.inf]),
-        rejections=space.carry([0.0]),
-        rough_steps=space.carry([0.0]),
-        patience=space.carry([FIRST_PATIENCE]),
+        **trouble_fields(space),
         **scale_fields(space, equations, how.tol),
     )  # fmt: skip
 
@@ -82,9 +75,7 @@ def adaptive_step(lanes: Lanes, rk: Adaptive) -> None:
     for i in range(lanes.groups):
         some = group(lanes, i)
         vanished |= bits(control_step(some, group(rk, i))) << (i * some.width)
-    for lane in range(lanes.width if vanished else 0):
-        if has(vanished, lane):
-            end_lane(lanes, lane, SINGULARITY if lanes.ahead[WILDNESS, lane] < 1 else BLOW_UP)
+    end_vanished(lanes, vanished)
 
 
 @helper
@@ -139,27 +130,5 @@ def control_step(lanes: Lanes, rk: Adaptive) -> Mask:
     # A step that was cut short by an observer says nothing against the longer one.
     cut_short = good & (lanes.h < lanes.proposal)
     proposal = where(cut_short, larger(lanes.proposal, proposal), proposal)
-    lanes.proposal[:] = proposal = smaller(proposal, rk.longest_step)
-    lanes.accepted[:] = where(good, lanes.accepted, 0.0)
-    rk.rejections[:] = where(good, 0.0, rk.rejections + 1.0)
-    rough &= clear
-    # A step that shrinks towards nothing may be following a variable that runs out in finite time.
-    dwindling = live & (proposal < fma(1e-11, lanes.t, 1e-199))
-    rough |= dwindling
-    if bits(rough | (fma(MOST_REJECTIONS, rk.doubtful, rk.rejections) >= MOST_REJECTIONS)):
-        note_trouble(lanes, rk, rough & live, live & ~good)
-        dwindling &= proposal <= fma(2e-16, lanes.t, 1e-200)
-    return dwindling
-
-
-@helper
-def note_trouble(lanes: Lanes, rk: Adaptive, rough: Mask, rejected: Mask) -> None:
-    """Choose the lanes whose scales the next step reviews. A rejected step's review is redone."""
-    count = where(rough, 1.0, 0.0)
-    lanes.hindered[:] = lanes.hindered + count
-    lanes.hindrance[:] = where(rough, STIFFNESS, lanes.hindrance)
-    due = rough & (rk.rough_steps + count >= rk.patience)
-    rk.rough_steps[:] = where(due, 0.0, rk.rough_steps + count)
-    rk.patience[:] = where(due, smaller(2.0 * rk.patience, MOST_PATIENCE), rk.patience)
-    again = rejected & ((rk.rejections >= MOST_REJECTIONS) | (rk.doubtful > 0.0))
-    rk.doubtful[:] = where(due | again | (rk.doubtful >= REVIEW_AGAIN), 1.0, 0.0)
+    lanes.proposal[:] = smaller(proposal, rk.longest_step)
+    return note_outcome(lanes, rk, good, rough & clear)

@@ -8,8 +8,8 @@ from chaoskit.engine.codes import Cause
 from chaoskit.engine.lanes import WILDNESS, Lanes, end_lane
 from chaoskit.engine.methods import runge_kutta
 from chaoskit.engine.methods.method import Equations, Method, Prepared, Stepping
-from chaoskit.engine.methods.runge_kutta import complete_step, take_slope
-from chaoskit.engine.methods.scales import KERNELS, Scaled, scale_fields, scale_of
+from chaoskit.engine.methods.runge_kutta import RungeKutta, complete_step, take_slope
+from chaoskit.engine.methods.scales import KERNELS, scale_fields, scale_of
 from chaoskit.engine.methods.tableau import Tableau, hermite
 from chaoskit.engine.records import Rows, call
 from chaoskit.engine.simd import Mask, Vec, bits, fma, has, helper, where
@@ -45,7 +45,7 @@ def _tableau() -> Tableau:
 TABLEAU = _tableau()
 
 
-class Implicit(Scaled):
+class Implicit(RungeKutta):
     changes: Rows  # of each row's slopes, in one iteration
 
 

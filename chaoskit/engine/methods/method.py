@@ -9,6 +9,8 @@ import numpy as np
 from chaoskit.engine.records import Record
 from chaoskit.engine.workspace import Place, Workspace
 
+TIGHTEST_IN_DOUBLES, TIGHTEST_TOL = 1e-16, 1e-30
+
 
 @dataclass(frozen=True)
 class Stepping:
@@ -19,6 +21,11 @@ class Stepping:
     tol: float | None
     max_steps: int | None = None
     first_step: float = 2.0**-10  # without a dt; the controller soon corrects it, in any units
+
+    @property
+    def extended(self) -> bool:
+        """Whether the run is in double-double."""
+        return self.tol is not None and self.tol < TIGHTEST_IN_DOUBLES
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,8 @@ class Equations:
     timed: bool  # whether they depend on the time
     error_weight: np.ndarray  # of each row in a step's error; 0 leaves it out
     is_angle: np.ndarray  # for each base row
+    low: int = 0  # in double-double, how many rows after a base row its low part is
+    scratch_rows: tuple[int, int] = (0, 0)  # of the `series` kernel: so many, and more by order
 
     @property
     def rows(self) -> int:
@@ -53,13 +62,16 @@ class Prepared(NamedTuple):
     degree: int  # of the interpolant
     rate: Place  # where the method wants the rates at the two ends of a step
     rate_next: Place
+    propose: Callable[..., None] | int = 0  # set `proposal` just before each step is planned
+    evaluate: Callable[..., None] | int = 0  # in double-double: fill `answer` for the time `asked`
 
 
 @dataclass(frozen=True)
 class Method:
     """A way to take one step in every lane."""
 
-    order: int
+    order: int  # 0 if it follows the tolerance
     prepare: Callable[[Workspace, Equations, Stepping], Prepared]
     kernels: tuple[str, ...] = ("rhs", "end_of_step")  # those of `codegen.program` that it calls
     adaptive: bool = False  # it takes a `tol`, and chooses its own steps
+    extends: bool = False  # it can run in double-double

@@ -5,13 +5,14 @@ from typing import Any
 
 from chaoskit.engine.lanes import Lanes
 from chaoskit.engine.methods.method import Equations, Method, Prepared
+from chaoskit.engine.methods.scales import Scaled
 from chaoskit.engine.methods.tableau import Tableau
-from chaoskit.engine.records import Address, Floats, Int, Ints, Record, Row, Rows, call, group
+from chaoskit.engine.records import Address, Floats, Int, Ints, Row, Rows, call, group
 from chaoskit.engine.simd import Vec, fma, helper, larger, smaller
 from chaoskit.engine.workspace import Workspace
 
 
-class RungeKutta(Record):
+class RungeKutta(Scaled):
     rhs: Address
     end_of_step: Address
     rhs_inputs: Ints

@@ -6,7 +6,7 @@ import numpy as np
 
 from chaoskit.engine.curves import value_at
 from chaoskit.engine.driver import Driver
-from chaoskit.engine.lanes import Lanes, interpolate, is_sound
+from chaoskit.engine.lanes import WILDNESS, Lanes, evaluate, interpolate, is_sound
 from chaoskit.engine.records import Floats, Int, Record, Row
 from chaoskit.engine.simd import bits, has, helper
 from chaoskit.engine.workspace import Workspace, fixed
@@ -33,7 +33,7 @@ def sample_fields(space: Workspace, times: np.ndarray, quantities: int) -> dict[
 def add_samples(driver: Driver, times: np.ndarray) -> np.ndarray:
     """The base rows at the given rising times, once the driver has run: row, start, time."""
     own = Samples(**sample_fields(driver.space, times, driver.lanes.base))
-    driver.before_commit.append((sample, own))
+    driver.before_commit.append((sample_exactly if driver.lanes.low_part else sample, own))
     return own.samples
 
 
@@ -63,3 +63,17 @@ def sample(lanes: Lanes, own: Samples) -> None:
                 at = sample_index(lanes, own, lane, row, int(own.taken[lane]))
                 own.samples[at] = value_at(lanes, row, lane, theta)
             mark_taken(own, lane)
+
+
+def sample_exactly(lanes: Lanes, own: Samples) -> None:
+    """In double-double, and at exactly the times, so that two starts can be subtracted."""
+    sound = (lanes.accepted > 0.0) & (lanes.ahead[WILDNESS] < 1.0)
+    while bits(sound & (own.next_time <= lanes.t_next)):
+        due = bits(sound & (own.next_time <= lanes.t_next))
+        evaluate(lanes, own.next_time[:])
+        for lane in range(lanes.width):
+            if has(due, lane):
+                for row in range(lanes.base):
+                    at = sample_index(lanes, own, lane, row, int(own.taken[lane]))
+                    own.samples[at] = lanes.answer[row, lane]
+                mark_taken(own, lane)

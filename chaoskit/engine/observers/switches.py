@@ -19,13 +19,14 @@ from chaoskit.engine.lanes import (
     begin_jump,
     commit,
     end_lane,
+    evaluate,
     hinder,
     interpolate,
     may_leave,
     restart,
 )
 from chaoskit.engine.records import Address, Int, Ints, Record, Row, Rows, call
-from chaoskit.engine.simd import bits, fma, has, helper, where
+from chaoskit.engine.simd import bits, fma, has, helper, two_sum, where
 from chaoskit.engine.workspace import Place, fixed
 
 ROUND_OFF = 1e-15  # of a row's range in the step: how far past a surface counts as past it
@@ -70,6 +71,7 @@ class Switches(Record):
     known: Rows  # each u, as it was when its mode was last known to be right
     bounds: Rows  # of the row that is being searched
     projected: Rows  # the time for which the jumps must act, and then the state
+    overshoot: Row  # in double-double: how long ago the state passed the switch
     brief: Row  # how many fixed steps in a row were cut very short
 
 
@@ -88,6 +90,7 @@ def add_switches(driver: Driver, surfaces: Sequence[Surface], **fields: int | Pl
         known=space.spare(len(surfaces)),
         bounds=space.spare(2),
         projected=space.spare(1 + lanes.base),
+        overshoot=space.spare(),
         brief=space.carry([0.0]),
     )
     driver.before_commit.append((locate, own))
@@ -112,6 +115,10 @@ def locate(lanes: Lanes, own: Switches) -> None:
             lanes.limit[lane] = min(lanes.limit[lane], 2 * lanes.accepted[lane] * lanes.h[lane])
             lanes.accepted[lane] = 0.0
             forget(own, lane)
+    if cut and lanes.low_part:
+        evaluate(lanes, lanes.t_next[:])
+        for row in range(lanes.base):
+            lanes.y_next[row] = where(own.pending > 0.0, lanes.answer[row], lanes.y_next[row])
     if cut:
         restart(lanes)
 
@@ -175,6 +182,8 @@ def settle(lanes: Lanes, own: Switches) -> None:
     begin_jump(lanes)
     chosen = own.pending > 0.0
     unsettled, working = bits(chosen), 0
+    if lanes.low_part:
+        find_overshoot(lanes, own)
     for lane in range(lanes.width):
         if has(unsettled, lane):
             working |= cross(lanes, own, lane) << lane
@@ -198,6 +207,13 @@ def settle(lanes: Lanes, own: Switches) -> None:
         for row in range(lanes.dimension):
             change = lanes.rate[row] - lanes.rate_next[row]
             vector[row] = where(abs(change) > 0.0, fma(delay, change, vector[row]), vector[row])
+    # The state itself switched late, by the round-off of the time. Double-double can tell.
+    for row in range(lanes.low_part):
+        change, low = lanes.rate_next[row] - lanes.rate[row], row + lanes.low_part
+        tail = where(
+            abs(change) > 0.0, fma(own.overshoot, change, lanes.y_next[low]), lanes.y_next[low]
+        )
+        lanes.y_next[row], lanes.y_next[low] = two_sum(lanes.y_next[row], tail)
     if own.project:
         call(own.project, (lanes.y_next, lanes.t, lanes.inputs, own.projected, 0, 0))
         near = own.projected[0] < 0.1 * lanes.h  # else the jump runs along the surface, not across
@@ -205,6 +221,19 @@ def settle(lanes: Lanes, own: Switches) -> None:
             lanes.y_next[row] = where(near, own.projected[1 + row], lanes.y_next[row])
     restart(lanes)
     commit(lanes, chosen)
+
+
+@helper
+def find_overshoot(lanes: Lanes, own: Switches) -> None:
+    own.overshoot[:] = 0.0
+    for j in range(own.count):
+        row, crossed = own.row[j], own.crossed[j]
+        level = (
+            own.mode[j] + where(crossed > 0.0, 1.0, 0.0) if own.is_staircase[j] else 0.0 * crossed
+        )
+        time = (lanes.y[row] - level + lanes.y[row + lanes.low_part]) / lanes.rate[row]
+        passed = (abs(crossed) > own.sliding[j]) & (abs(time) < AT_ONCE * lanes.h)
+        own.overshoot[:] = where(passed, time, own.overshoot)
 
 
 @helper

@@ -91,6 +91,6 @@ class Lorenz(BuiltIn):
         return System.from_ode(
             {x: sigma * (y - x), y: x * (rho - z) - y, z: x * y - beta * z},
             name="Lorenz",
-            params={sigma: 10, rho: 28, beta: 8 / 3},
+            params={sigma: 10, rho: 28, beta: sp.Rational(8, 3)},
             drawing={"points": {"point": (x, z)}, "bobs": ["point"], "trails": ["point"]},
         )

@@ -1,0 +1,67 @@
+"""Whether an outcome is that of its start: it is, if a tighter run with other steps agrees."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from chaoskit.engine.codes import Cause
+from chaoskit.engine.methods.method import TIGHTEST_IN_DOUBLES, TIGHTEST_TOL, Stepping
+from chaoskit.results.schema import Output
+from chaoskit.sweep.batch import Batch
+from chaoskit.sweep.integration import CAUSE
+from chaoskit.sweep.stepping import fastest_method, why_not_extended
+from chaoskit.sweep.task import Arrays
+
+CHECK_TOL, TIGHTER = 1e-13, 100
+# What `refine` goes on to. The looser of two runs limits their agreement: the last two are close.
+REFINED_TOLS = (1e-20, 1e-28, TIGHTEST_TOL)
+REFINED_IN_DOUBLES = (1e-15, TIGHTEST_IN_DOUBLES)
+SHARES = (0.0, 0.1, 0.3, 0.6, 0.85, 1.0)  # of the work, for the progress bar
+
+Run = Callable[[Batch], Arrays]  # each array has the starts first
+Agreement = Callable[[Batch, Arrays, Arrays], np.ndarray]  # of a run with a tighter one
+
+
+def trust_outputs(verify: bool, refine: bool) -> dict[str, Output]:
+    outputs = {"trusted": Output("a tighter run agrees", dtype=bool)} if verify or refine else {}
+    return outputs | ({"tol_used": Output("tolerance of the run that is given")} if refine else {})
+
+
+def confirmed(batch: Batch, run: Run, agree: Agreement, verify: bool, refine: bool) -> Arrays:
+    """The outputs of `run`. With `refine` they are those of each start's tightest run."""
+    if not (verify or refine):
+        return run(batch)
+    checks = _checks(batch, refine)
+    shares = SHARES if refine else (0.0, 0.3, 1.0)
+    answer = run(batch.part(*shares[:2]))
+    trusted, tol_used = np.zeros(batch.size, bool), np.full(batch.size, np.nan)
+    doubtful = np.arange(batch.size)
+    for index, stepping in enumerate(checks, 1):
+        some = replace(batch.take(doubtful), stepping=stepping)
+        check = run(some.part(*shares[index : index + 2]))
+        before = {name: values[doubtful] for name, values in answer.items()}
+        failed = check[CAUSE] != Cause.NONE, before[CAUSE] != Cause.NONE
+        trusted[doubtful] = agree(some, before, check) & ~failed[0] & ~failed[1]
+        for name in answer if refine else ():
+            answer[name][doubtful] = check[name]
+        tol_used[doubtful] = stepping.tol
+        # One that failed twice is left at that: it may have taken a million steps to give up.
+        doubtful = doubtful[~trusted[doubtful] & ~(failed[0] & failed[1])]
+        if not len(doubtful):
+            break
+    return answer | {"trusted": trusted, "tol_used": tol_used}
+
+
+def _checks(batch: Batch, refine: bool) -> list[Stepping]:
+    further = REFINED_IN_DOUBLES if why_not_extended(batch.model) else REFINED_TOLS
+    first = min(CHECK_TOL, float(f"{(batch.stepping.tol or 1) / TIGHTER:.6g}"))
+    tols = [max(first, further[-1])]
+    tols += [tol for tol in further if refine and tol < tols[0]]
+    # Another first step changes the round-off too, which is all the error that exact flight has.
+    return [
+        Stepping(
+            fastest_method(batch.model, tol), None, tol, first_step=0.37**n * Stepping.first_step
+        )
+        for n, tol in enumerate(tols, 1)
+    ]

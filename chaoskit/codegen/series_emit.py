@@ -1,0 +1,148 @@
+"""The loops of a `SeriesKernel`: over blocks of lanes, tangents, orders and earlier orders."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+
+from chaoskit.codegen import emit
+from chaoskit.codegen.emit import ARRAYS, Arrays, Emitter, as_intrinsic, moved, overflows
+from chaoskit.codegen.vector_ir import DOUBLE, INT64, Vector, VectorMaths
+from chaoskit.engine.numba_internals import for_range, has_fma, stack_array
+from chaoskit.expr.double_double import Pair, two_sum
+
+# After the arguments of every kernel: the order, and how many orders are in double-double.
+SIGNATURE = types.void(*emit.SIGNATURE.args, types.int64, types.int64)
+
+
+def kernel_body(
+    shape: tuple[int, int, int, int],
+    extended: bool,
+    sizes: Sequence[int],
+    tangent_rows: int,
+    sums: Sequence[Any],
+    stages: Sequence[Any],
+) -> Any:
+    """`sums` has the two rows of the history for each. A stage lists order 0, and any later one."""
+    (lanes, block, width, totals), (base, kept, history) = shape, sizes
+
+    def generate(context: Any, builder: Any, args: Sequence[Any]) -> None:
+        maths = VectorMaths(builder, width, has_fma(context))
+        *pointers, scratch, tangents, order, extended_orders = args
+        rows = builder.add(INT64(base), builder.mul(tangents, INT64(tangent_rows)))
+        own = {"kept": (scratch, block)}
+        own["history"] = builder.gep(scratch, [INT64((kept - history) * block)]), block
+
+        def at_order(arrays: Arrays, k: Any) -> Arrays:
+            terms = moved(builder, {"next order": arrays["rates"]}, builder.mul(k, rows), lanes)
+            terms |= moved(builder, {"this order": terms["next order"]}, rows, -lanes)
+            recent = moved(builder, {"history": arrays["history"]}, k, history * block)
+            return {**arrays, **terms, **recent}
+
+        def expand(arrays: Arrays, stage: Any, extended: bool) -> None:
+            first, later = stage
+            with for_range(builder, INT64(block // width)) as group:
+                some = at_order(moved(builder, arrays, group.index, width), INT64(0))
+                Emitter(maths, extended, overflows(first)).carry_out(first, some)
+            middle = extended_orders if extended else INT64(1)
+            for exact, begin, end in [(True, INT64(1), middle), (False, middle, order)][
+                not extended :
+            ]:
+                with (
+                    for_range(builder, end, start=begin) as k,
+                    for_range(builder, INT64(block // width)) as group,
+                ):
+                    some = at_order(moved(builder, arrays, group.index, width), k.index)
+                    _OrderEmitter(maths, exact, k.index, history * block, sums, totals).carry_out(
+                        later, some
+                    )
+
+        with for_range(builder, INT64(lanes // block)) as which:
+            given = {name: (first, lanes) for name, first in zip(ARRAYS, pointers, strict=False)}
+            arrays = moved(builder, given, which.index, block) | own
+            with builder.if_then(_is_in_use(builder, arrays["time"], block)):
+                expand(arrays, stages[0], extended)
+                with for_range(builder, tangents) as tangent:
+                    vector = {name: arrays[name] for name in ("state", "rates")}
+                    vector = moved(builder, vector, tangent.index, tangent_rows * lanes)
+                    expand(arrays | vector, stages[1], False)
+
+    return as_intrinsic(SIGNATURE, generate)
+
+
+def _is_in_use(builder: Any, time: tuple[Any, int], block: int) -> Any:
+    """Whether any lane of a block has a unit of time. An idle one has none."""
+    maths = VectorMaths(builder, block, has_fma=False)
+    unit = Emitter(maths, extended=False).load(time, [1]).high.value
+    busy = builder.bitcast(builder.fcmp_ordered(">", unit, maths.number(0.0)), ir.IntType(block))
+    return builder.icmp_unsigned("!=", busy, busy.type(0))
+
+
+class _OrderEmitter(Emitter):
+    """Provides the order k, and the sums over the orders below it."""
+
+    def __init__(
+        self,
+        maths: VectorMaths,
+        extended: bool,
+        k: Any,
+        stride: int,
+        sums: Sequence[Any],
+        totals: int,
+    ) -> None:
+        super().__init__(maths, extended)
+        self.k, self.stride, self.sums = k, stride, sums
+        self.at_once = max(1, totals // maths.width // (4 if extended else 1))
+
+    def carry_out(self, operations: Sequence[Any], arrays: Arrays) -> None:
+        waiting = {op[0]: self.sums[op[3]] for op in operations if op[1:3] == ("load", "sums")}
+        for operation in operations:
+            if operation[0] in waiting:
+                slots = list(waiting)[: self.at_once]
+                totals = self._totals([waiting.pop(slot) for slot in slots], arrays["history"])
+                self.values |= dict(zip(slots, totals, strict=True))
+            elif operation[1:3] == ("load", "order"):
+                k = self.maths.splat(self.maths.builder.sitofp(self.k, DOUBLE))
+                self.values[operation[0]] = Pair(Vector(self.maths, k))
+            elif operation[1:3] != ("load", "sums"):
+                super().carry_out([operation], arrays)
+
+    def _totals(self, pairs: Sequence[Any], history: tuple[Any, int]) -> list[Pair]:
+        """Take the orders j and k - j together, so that a square needs half of the products."""
+        builder, k = self.maths.builder, self.k
+        slots = [(stack_array(builder, self.maths.type, size=2), self.maths.width) for _ in pairs]
+        slots = [(builder.bitcast(first, DOUBLE.as_pointer()), length) for first, length in slots]
+
+        def order(j: Any) -> tuple[Any, int]:
+            return moved(builder, {"": history}, builder.sub(j, k), self.stride)[""]
+
+        with builder.if_else(builder.trunc(k, ir.IntType(1))) as (odd, even):
+            with odd:
+                for slot in slots:
+                    self.store(Pair(0.0), slot, [0, 1])
+            with even:
+                middle = order(builder.lshr(k, INT64(1)))
+                for slot, (a, b) in zip(slots, pairs, strict=True):
+                    product = self.apply("mul", self.load(middle, a), self.load(middle, b))
+                    self.store(product.map(lambda x: 0.5 * x) if a == b else product, slot, [0, 1])
+        # The latest order comes last: it may still be on its way to memory.
+        count = builder.lshr(builder.sub(k, INT64(1)), INT64(1))
+        with for_range(builder, count) as loop:
+            j = builder.sub(count, loop.index)
+            early, late = order(j), order(builder.sub(k, j))
+            for slot, (a, b) in zip(slots, pairs, strict=True):
+                total = self.load(slot, [0, 1])
+                for x, y in dict.fromkeys([(a, b), (b, a)]):
+                    total = self._add_product(total, self.load(early, x), self.load(late, y))
+                self.store(total, slot, [0, 1])
+        totals = [self.load(slot, [0, 1]) for slot in slots]
+        return [Pair.normalised(t.high, t.low) for t in totals] if self.extended else totals
+
+    def _add_product(self, total: Pair, a: Pair, b: Pair) -> Pair:
+        """In double-double the errors are only gathered, and normalised once at the end."""
+        if not self.extended:
+            return self.apply("fma", a, b, total)
+        product = a.loose_product(b)
+        high, error = two_sum(total.high, product.high)
+        return Pair(high, total.low + (error + product.low))

@@ -1,0 +1,159 @@
+"""The kernel that gives the Taylor coefficients of all rows, one order after another.
+
+Time is counted in a `UNIT` near the step's length, so that no coefficient overflows in any units.
+The order is an argument, so one kernel serves every tolerance. `codegen.series_emit` has the loops.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from chaoskit.codegen.kernel import (
+    ArrayRow,
+    Kernel,
+    Pass,
+    by_node,
+    module_source,
+    places,
+)
+from chaoskit.codegen.series import ORDER, Recurrence
+from chaoskit.expr.graph import TIME, ZERO, Node, fixed_parts, less, named
+
+UNIT = named("@unit")
+
+# A block of lanes goes through all orders while its coefficients are in the L1 cache.
+BLOCK, WIDTH = 8, 4
+# Sums share a loop, and with it their loads, as far as their totals fit in the registers.
+TOTALS = 48  # doubles
+
+
+@dataclass(frozen=True)
+class SeriesKernel(Kernel):
+    """Its outputs are the rates. `rates` gets their rows' coefficients: order from 1, row."""
+
+    @cached_property
+    def _terms(self) -> dict[Node, ArrayRow]:
+        """For each row that is an input and moves, where its coefficient of order k is."""
+        rates = {place[1]: rate for place, rate in self.outputs.items()}
+        return {
+            node: ("this order", *place[1:])
+            for node, place in {**self.inputs, **self.tangent_inputs}.items()
+            if place[0] == "state" and rates.get(place[1]) != ZERO
+        }
+
+    @cached_property
+    def _recurrence(self) -> Recurrence:
+        given = {node: _term_of(place) for node, place in self._terms.items()}
+        return Recurrence(super().expressions, given | {TIME: UNIT * less(ORDER, 2)})
+
+    @cached_property
+    def _next_order(self) -> list[tuple[dict[ArrayRow, Node], dict[ArrayRow, Node]]]:
+        """For the base rows and for a tangent: the coefficients of order 1, and of k + 1."""
+        terms = dict(zip(super().expressions, self._recurrence.terms, strict=True))
+        return [
+            (
+                {("next order", *place[1:]): UNIT * rate for place, rate in rates.items()},
+                {
+                    ("next order", *place[1:]): UNIT * (1 / (ORDER + 1)) * terms[rate]
+                    for place, rate in rates.items()
+                },
+            )
+            for rates in (self.outputs, self.tangent_outputs)
+        ]
+
+    @property
+    def expressions(self) -> list[Node]:
+        found = [node for stage in self._next_order for part in stage for node in part.values()]
+        return [*found, *self._recurrence.factors.values()]
+
+    @property
+    def own_inputs(self) -> list[Node]:
+        return [ORDER, *map(_term_of, self._terms.values()), *self._recurrence.sums.values()]
+
+    @cached_property
+    def _of_tangent(self) -> list[Node]:
+        """The inputs that differ between tangent vectors."""
+        names = {node.value for node in self.tangent_inputs}
+        sums = [
+            found
+            for pair, found in self._recurrence.sums.items()
+            if any(factor.node.names & names for factor in pair)
+        ]
+        return [
+            *self.tangent_inputs,
+            *(_term_of(self._terms[n]) for n in self.tangent_inputs),
+            *sums,
+        ]
+
+    def _by_stage(self, nodes: Sequence[Node]) -> tuple[list[Node], list[Node]]:
+        """Those that are computed once, and those for each tangent vector."""
+        names = {node.value for node in self._of_tangent}
+        unique = dict.fromkeys(nodes)
+        return [n for n in unique if not n.names & names], [n for n in unique if n.names & names]
+
+    @cached_property
+    def _scratch(self) -> tuple[dict[Node, ArrayRow], dict[Node, ArrayRow]]:
+        """Where values of order 0 are kept, and where coefficients are kept for later orders."""
+        first, later = self._next_order[1]
+        factors = list(self._recurrence.factors.values())
+        series = {node.value for node in self.own_inputs}
+        # A tangent also needs some coefficients of the state's that are in no sum.
+        shared = fixed_parts([*later.values(), *self._by_stage(factors)[1]], self._of_tangent)
+        history = [*factors, *(node for node in shared if node.names & series - {ORDER.value})]
+        kept = fixed_parts(
+            [*self._next_order[0][1].values(), *later.values(), *factors], self.own_inputs
+        )
+        kept += fixed_parts([*first.values(), *self._by_stage(kept)[1]], self._of_tangent)
+        kept = [n for n in kept if n not in self.inputs and n not in self.tangent_inputs]
+
+        def placed(array: str, nodes: list[Node]) -> dict[Node, ArrayRow]:
+            unique = list(dict.fromkeys(nodes))
+            return by_node(places(array, unique, low=len(unique) * self.extended))
+
+        return placed("kept", kept), placed("history", history)
+
+    def scratch_rows(self, lanes: int) -> tuple[int, int]:
+        share = (1 + self.extended) * min(lanes, BLOCK) / lanes
+        kept, history = (math.ceil(len(part) * share) for part in self._scratch)
+        return kept, history
+
+    def source(self, lanes: int) -> str:
+        (kept, history), recurrence = self._scratch, self._recurrence
+        inputs = {**self.inputs, **self.tangent_inputs}
+        at_order: dict[Node, ArrayRow] = {_term_of(place): place for place in self._terms.values()}
+        at_order[ORDER] = "order", 0
+        at_order |= {found: ("sums", i) for i, found in enumerate(recurrence.sums.values())}
+        sums = [
+            tuple(history[recurrence.factors[factor]][1:] for factor in pair)
+            for pair in recurrence.sums
+        ]
+
+        def among(placed: Mapping[Node, ArrayRow], stage: int) -> dict[Node, ArrayRow]:
+            return {node: placed[node] for node in self._by_stage(list(placed))[stage]}
+
+        stages = []
+        for stage, (first, later) in enumerate(self._next_order):
+            known = {**among(kept, 0), **among(history, 0)} if stage else {}
+            to_keep, to_recall = (
+                {p: n for n, p in among(x, stage).items()} for x in (kept, history)
+            )
+            extended = self.extended and not stage
+            stages.append(
+                (
+                    Pass(inputs | known, extended).write(to_keep | first),
+                    Pass(known | inputs | at_order | kept, extended).write(to_recall | later),
+                )
+            )
+        block = min(lanes, BLOCK)
+        width = block if self.extended else min(block, WIDTH)  # a long chain of sums needs company
+        sizes = [len(self.outputs), len(kept), len(history)]
+        return module_source(
+            "series_emit", "tangents, order, extended_orders",
+            (lanes, block, width, TOTALS), self.extended, [n * (1 + self.extended) for n in sizes],
+            len(self.tangent_inputs), sums, stages,
+        )  # fmt: skip
+
+
+def _term_of(place: ArrayRow) -> Node:
+    return named(f"@term{place[1]}")

@@ -1,0 +1,188 @@
+"""Taylor's method: each step sums the series of the motion, to an order that follows `tol`.
+
+The series' last terms choose the step, so it is seldom rejected. But a series can mislead: it may
+have gaps, or end at a root. So the step is also judged by its defect, the difference at its end
+between the series' slope and the equations' own.
+"""
+
+import math
+
+from chaoskit.engine.lanes import WILDNESS, Lanes
+from chaoskit.engine.methods import taylor_extended
+from chaoskit.engine.methods.method import Equations, Method, Prepared, Stepping
+from chaoskit.engine.methods.scales import EPS, INSTANT, scale_fields, scale_of
+from chaoskit.engine.methods.taylor_series import Taylor, enclose, interpolate, sum_rows, term
+from chaoskit.engine.methods.trouble import end_vanished, note_outcome, trouble_fields
+from chaoskit.engine.records import call, group
+from chaoskit.engine.simd import (
+    Mask,
+    Vec,
+    bits,
+    floor,
+    fma,
+    helper,
+    larger,
+    rough_exp2,
+    rough_log2,
+    smaller,
+    where,
+)
+from chaoskit.engine.workspace import Workspace, fixed
+
+AIM = 0.15  # of the tolerance, for the last term: the error is then about that of DOP853
+SLACK = 8.0  # tolerances: a step with a larger last term or defect is rejected
+GREATEST_FACTOR = 8.0
+LEAST_ORDER = 6
+
+
+def order_for(tol: float) -> int:
+    """The order with the least work for a given error (Jorba and Zou, 2005)."""
+    return max(LEAST_ORDER, math.ceil(-math.log(tol) / 2 + 1))
+
+
+def _extended_orders(tol: float) -> int:
+    """The terms fall evenly to `tol`. Those below `tol`/EPS need only doubles."""
+    return math.ceil(order_for(tol) * (1 - math.log(EPS / 2) / math.log(tol))) + 2
+
+
+def _prepare(space: Workspace, equations: Equations, how: Stepping) -> Prepared:
+    assert how.tol is not None
+    order, rows, low = order_for(how.tol), equations.rows, equations.low
+    round_off = EPS * EPS if low else EPS
+    kept, for_each_order = equations.scratch_rows
+    weights = equations.error_weight.copy()
+    weights[equations.base :] *= min(1, how.tol / (EPS / 2))  # tangents are always doubles
+    own = Taylor(
+        **scale_fields(space, equations, how.tol, round_off)
+        | {"error_weight": fixed(weights, float)},
+        **trouble_fields(space),
+        series=equations.kernels["series"],
+        end_of_step=equations.kernels["end_of_step"],
+        sum_series=taylor_extended.sum_series if low else sum_series,
+        order=order,
+        extended_orders=_extended_orders(how.tol) if low else 0,
+        aim=AIM * how.tol,
+        allowed=max(SLACK * how.tol, 16 * round_off),
+        healthy_fall=how.tol**0.25,
+        instant=min(INSTANT, how.tol),
+        longest_step=how.dt or 1e100,
+        clock=space.spare(2),
+        terms=space.spare(order * rows),
+        scratch=space.spare(kept + order * for_each_order),
+        slope=space.spare(rows),
+        last_term=space.spare(rows),
+        stiff=space.spare(),
+        ceiling=space.carry([GREATEST_FACTOR * how.first_step]),
+    )
+    rate, rate_next = space.spare(rows), space.spare(rows)
+    evaluate = taylor_extended.evaluate if low else 0
+    return Prepared(
+        own, step, restart, interpolate, enclose, order, rate, rate_next, propose, evaluate
+    )
+
+
+def propose(lanes: Lanes, own: Taylor) -> None:
+    """Find the series at `y`, and the step that it allows."""
+    own.clock[0] = lanes.t
+    own.clock[1] = rough_exp2(floor(rough_log2(lanes.proposal[:]))) * lanes.live
+    if lanes.low_part:
+        lanes.t_residue[:] = 0.0  # the times are doubles, and steps their exact differences
+    arrays = lanes.y, own.clock, lanes.inputs, own.terms, own.scratch
+    call(own.series, arrays + (lanes.tangents, own.order, own.extended_orders))  # noqa: RUF005
+    for i in range(lanes.groups):
+        choose_step(group(lanes, i), group(own, i))
+
+
+@helper
+def choose_step(lanes: Lanes, own: Taylor) -> None:
+    """Make the last two terms as large as they may be. Two, since either may pass through 0."""
+    p, plain = own.order, own.extended_orders + 1
+    last = before_last = middle = first_plain = 0.0 * own.clock[1]
+    for row in range(lanes.rows):
+        if own.error_weight[row] != 0:
+            reach = (
+                abs(lanes.y[row]) + abs(term(lanes, own, 1, row)) + abs(term(lanes, own, 2, row))
+            )
+            weight = weight_of(lanes, own, row, reach)
+            last = larger(last, weight * abs(term(lanes, own, p, row)))
+            before_last = larger(before_last, weight * abs(term(lanes, own, p - 1, row)))
+            middle = larger(middle, weight * abs(term(lanes, own, p // 2, row)))
+            if row < lanes.low_part:
+                first_plain = larger(first_plain, weight * abs(term(lanes, own, plain, row)))
+    room = rough_log2(own.aim + 0.0 * own.clock[1])
+    by_last = (room - rough_log2(last)) * (1 / p)
+    stretch = smaller(by_last, (room + 2.0 - rough_log2(before_last)) * (1 / (p - 1)))
+    if lanes.low_part:  # the round-off of the terms that are doubles is an error too
+        stretch = smaller(stretch, (room - rough_log2(EPS / 2 * first_plain)) * (1 / plain))
+
+    # Where the equations are stiff, or a row holds only round-off, the terms hardly fall.
+    fall = (rough_log2(last) - rough_log2(middle)) + (p - p // 2) * by_last
+    stiff = rough_exp2(smaller(larger(fall, -900.0), 0.0)) > own.healthy_fall
+
+    stretch = where(last + before_last < math.inf, smaller(larger(stretch, -8.0), 8.0), -8.0)
+    share = stretch - floor(stretch)  # `rough_exp2` is straight between powers of two
+    wanted = own.clock[1] * rough_exp2(fma(0.34 * share, share - 1.0, stretch))
+    own.stiff[:] = where(stiff & (wanted < own.ceiling), 1.0, 0.0)
+    wanted = smaller(larger(wanted, lanes.proposal * (1 / GREATEST_FACTOR)), own.ceiling)
+    lanes.proposal[:] = smaller(wanted, own.longest_step)
+
+
+@helper
+def weight_of(lanes: Lanes, own: Taylor, row: int, reached: Vec) -> Vec:
+    """What turns a row's error into a relative one. A tangent has length 1."""
+    if row < lanes.base:
+        return own.error_weight[row] / scale_of(lanes, own, row, reached)
+    return own.error_weight[row] * lanes.metric[(row - lanes.base) % lanes.dimension]
+
+
+def sum_series(lanes: Lanes, own: Taylor) -> None:
+    for i in range(lanes.groups):
+        sum_rows(group(lanes, i), group(own, i), 0)
+
+
+def step(lanes: Lanes, own: Taylor) -> None:
+    call(own.sum_series, (lanes, own))
+    end_of_step(lanes, own)
+    if bits(own.doubtful > 0.0):
+        call(own.review, (lanes, own))
+    vanished = 0
+    for i in range(lanes.groups):
+        some = group(lanes, i)
+        vanished |= bits(judge(some, group(own, i))) << (i * some.width)
+    end_vanished(lanes, vanished)
+
+
+@helper
+def judge(lanes: Lanes, own: Taylor) -> Mask:
+    """Accept or reject the step. Return a mask of the lanes whose step has shrunk to nothing."""
+    h, error = lanes.h[:], 0.0 * lanes.ahead[WILDNESS]  # NaN if it left the finite numbers
+    instant = h < larger(own.instant * lanes.t_end, 64 * EPS * lanes.t)
+    for row in range(lanes.rows):
+        if own.error_weight[row] != 0:
+            defect = lanes.rate_next[row] - own.slope[row]
+            if row < lanes.low_part:
+                defect += lanes.rate_next[lanes.low_part + row] - own.slope[lanes.low_part + row]
+            miss = larger(own.last_term[row], abs(h * defect))
+            miss *= weight_of(lanes, own, row, abs(lanes.y_next[row]))
+            if row < lanes.base:  # one that begins as t^1.5 has no series to leave zero by
+                miss = where(instant & (own.peak[row] <= 0.0), 0.0, miss)
+            error += miss
+    good = error <= own.allowed
+    shorter = h * where(error < 100.0 * own.allowed, 0.6, 1 / GREATEST_FACTOR)
+    # A step that was cut short by an observer says nothing against the longer one.
+    own.ceiling[:] = where(good, larger(GREATEST_FACTOR * h, lanes.proposal), shorter)
+    lanes.proposal[:] = smaller(lanes.proposal, own.ceiling)
+    return note_outcome(lanes, own, good, own.stiff > 0.0)
+
+
+@helper
+def end_of_step(lanes: Lanes, own: Taylor) -> None:
+    y, t = lanes.y_next, lanes.t_next
+    call(own.end_of_step, (y, t, lanes.inputs, lanes.rate_next, lanes.ahead, lanes.tangents))
+
+
+def restart(lanes: Lanes, own: Taylor) -> None:
+    end_of_step(lanes, own)
+
+
+TAYLOR = Method(0, _prepare, ("series", "end_of_step", "drive"), adaptive=True, extends=True)

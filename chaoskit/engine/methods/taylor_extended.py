@@ -1,0 +1,59 @@
+"""Summing a Taylor series in double-double. Each row's low part lies `lanes.low_part` rows on."""
+
+from chaoskit.engine.lanes import Lanes
+from chaoskit.engine.methods.taylor_series import Taylor, in_units, power, sum_rows, term
+from chaoskit.engine.records import group
+from chaoskit.engine.simd import Vec, fma, helper, product_error, two_sum
+
+Pair = tuple[Vec, Vec]
+
+
+@helper
+def multiply_add(a: Pair, x: Pair, b: Pair) -> Pair:
+    product = a[0] * x[0]
+    error = fma(a[0], x[1], fma(a[1], x[0], product_error(a[0], x[0], product)))
+    total, dropped = two_sum(product, b[0])
+    return two_sum(total, dropped + (error + b[1]))
+
+
+@helper
+def since_start(lanes: Lanes, own: Taylor, time: Vec) -> Pair:
+    high, low = two_sum(time, -lanes.t)
+    return in_units(own, high), in_units(own, low)
+
+
+@helper
+def horner(lanes: Lanes, own: Taylor, row: int, x: Pair) -> tuple[Pair, Pair]:
+    """A row's value, and its slope in the series' unit of time."""
+    high = high_slope = term(lanes, own, own.order, row)
+    for order in range(own.order - 1, own.extended_orders, -1):
+        high = fma(high, x[0], term(lanes, own, order, row))
+        high_slope = fma(high_slope, x[0], high)
+    value, slope, low = (high, 0.0 * high), (high_slope, 0.0 * high), row + lanes.low_part
+    for order in range(own.extended_orders, 0, -1):
+        value = multiply_add(value, x, (term(lanes, own, order, row), term(lanes, own, order, low)))
+        slope = multiply_add(slope, x, value)
+    return multiply_add(value, x, (lanes.y[row], lanes.y[low])), slope
+
+
+def sum_series(lanes: Lanes, own: Taylor) -> None:
+    lanes.h[:] = (lanes.t_next - lanes.t) * lanes.live
+    for i in range(lanes.groups):
+        some, series = group(lanes, i), group(own, i)
+        x, per_unit = since_start(some, series, some.t_next[:]), in_units(series, 1.0)
+        highest = power(x[0], own.order)
+        for row in range(lanes.low_part):
+            value, slope = horner(some, series, row, x)
+            low = row + lanes.low_part
+            some.y_next[row], some.y_next[low] = value
+            series.slope[row], series.slope[low] = slope[0] * per_unit, slope[1] * per_unit
+            series.last_term[row] = abs(term(some, series, own.order, row)) * highest
+        sum_rows(some, series, lanes.base)
+
+
+def evaluate(lanes: Lanes, own: Taylor) -> None:
+    for i in range(lanes.groups):
+        some, series = group(lanes, i), group(own, i)
+        x = since_start(some, series, some.asked[:])
+        for row in range(lanes.low_part):
+            some.answer[row], some.answer[row + lanes.low_part] = horner(some, series, row, x)[0]

@@ -1,0 +1,129 @@
+"""Double-double arithmetic: a number as the sum of two doubles, good to about 32 digits.
+
+The algorithms are Dekker's (Numer. Math. 18, 224, 1971). They are written once, for parts that are
+NumPy arrays or that emit machine code (`codegen.vector_ir.Vector`).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from chaoskit.expr.operations import OPERATIONS
+
+Part = Any  # a double, or many of them
+SPLITTER = 2.0**27 + 1
+
+
+def split_product_error(a: Part, b: Part, product: Part) -> Part:
+    """a b - `product` without a fused multiply-add: halves of 26 bits multiply exactly."""
+    a_head, b_head = a * SPLITTER - (a * SPLITTER - a), b * SPLITTER - (b * SPLITTER - b)
+    a_tail, b_tail = a - a_head, b - b_head
+    return ((a_head * b_head - product) + a_head * b_tail + a_tail * b_head) + a_tail * b_tail
+
+
+_IN_NUMPY: dict[str, Callable[..., Any]] = OPERATIONS | {
+    "fma": lambda a, b, c: a * b + c,
+    "product_error": split_product_error,
+    "power_of_two": np.exp2,
+}
+
+
+def single(op: str, *parts: Part) -> Part:
+    """An operation in plain doubles."""
+    for part in parts:
+        if hasattr(part, "emit"):
+            return part.emit(op, *parts)
+    return _IN_NUMPY[op](*parts)
+
+
+def two_sum(a: Part, b: Part) -> tuple[Part, Part]:
+    """The rounded sum, and what rounding dropped from it."""
+    total = a + b
+    from_b = total - a
+    return total, (a - (total - from_b)) + (b - from_b)
+
+
+def _is_zero(part: Part) -> bool:
+    return isinstance(part, float) and part == 0
+
+
+class Pair:
+    """The number `high` + `low`, where `high` is the nearest double."""
+
+    __array_ufunc__ = None  # so that an array times a pair comes here
+
+    def __init__(self, high: Part, low: Part = 0.0) -> None:
+        self.high, self.low = high, low
+
+    @staticmethod
+    def of(value: Pair | Part) -> Pair:
+        if isinstance(value, Fraction | Decimal):
+            high = float(value)
+            return Pair(high, float(Fraction(value) - Fraction(high)))
+        if isinstance(value, Pair):
+            return value
+        return Pair(float(value) if isinstance(value, int) else value)
+
+    @staticmethod
+    def normalised(large: Part, small: Part) -> Pair:
+        high = large + small
+        return Pair(high, small - (high - large))
+
+    def map(self, function: Callable[[Part], Part]) -> Pair:
+        """Both parts through something that rounds nothing, such as a reshape."""
+        return Pair(function(self.high), function(self.low))
+
+    def __neg__(self) -> Pair:
+        return Pair(-self.high, -self.low)
+
+    def __add__(self, other: Pair | Part) -> Pair:
+        other = Pair.of(other)
+        total, error = two_sum(self.high, other.high)
+        lows = [low for low in (self.low, other.low) if not _is_zero(low)]
+        return Pair.normalised(total, error + sum(lows[1:], lows[0]) if lows else error)
+
+    def __sub__(self, other: Pair | Part) -> Pair:
+        return self + -Pair.of(other)
+
+    def __rsub__(self, other: Part) -> Pair:
+        return -self + other
+
+    def loose_product(self, other: Pair) -> Pair:
+        """The product before its parts are normalised. That will do for a term of a sum."""
+        product = self.high * other.high
+        error = single("product_error", self.high, other.high, product)
+        for high, low in ((self.high, other.low), (other.high, self.low)):
+            if not _is_zero(low):
+                error = single("fma", high, low, error)
+        return Pair(product, error)
+
+    def __mul__(self, other: Pair | Part) -> Pair:
+        product = self.loose_product(Pair.of(other))
+        return Pair.normalised(product.high, product.low)
+
+    def __truediv__(self, other: Pair | Part) -> Pair:
+        other = Pair.of(other)
+        guess = single("inv", other.high) * self.high
+        return Pair.normalised(guess, (self - other.loose_product(Pair(guess))).high / other.high)
+
+    def __rtruediv__(self, other: Part) -> Pair:
+        return Pair.of(other) / self
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+
+def difference(a: Pair, b: Pair) -> Part:
+    """a - b as a double, which is right to its last digits however near they are."""
+    return (a.high - b.high) + (a.low - b.low)
+
+
+def choose(condition: Part, a: Pair, b: Pair) -> Pair:
+    return Pair(
+        single("where", condition, a.high, b.high), single("where", condition, a.low, b.low)
+    )

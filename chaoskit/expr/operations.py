@@ -1,0 +1,40 @@
+"""The operations of an expression graph, as NumPy carries them out in float64."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+# Functions of the C library, under their C names.
+LIBRARY: dict[str, Callable[..., Any]] = {
+    "exp": np.exp,
+    "log": np.log,
+    "pow": np.power,
+    "asin": np.arcsin,
+    "acos": np.arccos,
+    "atan": np.arctan,
+    "atan2": np.arctan2,
+    "sinh": np.sinh,
+    "cosh": np.cosh,
+    "tanh": np.tanh,
+    "asinh": np.arcsinh,
+    "acosh": np.arccosh,
+    "atanh": np.arctanh,
+    "erf": np.vectorize(math.erf, otypes=[float]),
+}
+OPERATIONS: dict[str, Callable[..., Any]] = {
+    "add": np.add,
+    "mul": np.multiply,
+    "neg": np.negative,
+    "inv": lambda x: np.divide(1.0, x),
+    "sqrt": np.sqrt,
+    "abs": np.abs,
+    "floor": np.floor,
+    "sin": np.sin,
+    "cos": np.cos,
+    "less": lambda a, b: np.less(a, b) * 1.0,  # a condition is 1.0 or 0.0, and 0.0 for NaN
+    "at_most": lambda a, b: np.less_equal(a, b) * 1.0,
+    "where": lambda condition, a, b: np.where(condition != 0, a, b),
+    **LIBRARY,
+}

@@ -1,0 +1,205 @@
+"""Every operation of an expression graph in double-double.
+
+The exponential, the sine and the error function are series. Each inverse function is its value in
+doubles, improved by one step of Newton's method.
+"""
+
+import decimal
+import functools
+import math
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+
+from chaoskit.expr.double_double import Pair, Part, choose, single
+
+PI = Fraction("3.14159265358979323846264338327950288419716939937510582097494")
+ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
+ERFC_STEP = Fraction(11, 32)  # of the trapezoidal rule, whose error is then exp(-π²/h²) = 5e-37
+
+_DIGITS = decimal.Context(prec=50)
+_LOG_2 = Fraction(_DIGITS.ln(2))
+_ROOT_PI = Fraction(_DIGITS.sqrt(_DIGITS.divide(PI.numerator, PI.denominator)))
+
+
+def _polynomial(coefficients: Sequence[Fraction], x: Pair, largest: float) -> Pair:
+    """Horner's rule for |x| up to `largest`. Terms below 1e-17 need only doubles."""
+    total = Pair.of(coefficients[-1])
+    for power, coefficient in reversed(list(enumerate(coefficients[:-1]))):
+        if abs(coefficient) * largest**power < 1e-17:
+            total = Pair(single("fma", total.high, x.high, float(coefficient)))
+        else:
+            total = total.loose_product(x) + coefficient
+    return total
+
+
+def _nearest(x: Part) -> Part:
+    return (x + ROUNDER) - ROUNDER
+
+
+def _reduced(x: Pair, unit: Fraction) -> tuple[Part, Pair]:
+    """The nearest whole number of units, and what is left of x."""
+    count, rest = _nearest(x.high * float(1 / unit)), x
+    for _ in range(3):
+        rest = rest - Pair(count) * float(unit)
+        unit -= Fraction(float(unit))
+    return count, rest
+
+
+def _exponential(x: Pair) -> tuple[Part, Pair]:
+    """A power of two s and a small d, with exp x = s + d. NaN near overflow and underflow."""
+    count, rest = _reduced(x, _LOG_2)
+    series = [Fraction(1, math.factorial(n)) for n in range(1, 24)]
+    in_range = single("less", single("abs", count), 1000.0)
+    scale = single("where", in_range, single("power_of_two", count), math.nan)
+    return scale, (rest * _polynomial(series, rest, 0.35)).map(lambda part: part * scale)
+
+
+def _exp(x: Pair, minus: float = 0.0) -> Pair:
+    scale, change = _exponential(x)
+    return Pair(scale) - minus + change
+
+
+def _log(x: Pair) -> Pair:
+    guess = single("log", x.high)
+    miss = x * _exp(Pair(-guess)) - 1
+    return miss - 0.5 * miss.high * miss.high + guess
+
+
+def _sqrt(x: Pair) -> Pair:
+    root = single("sqrt", x.high)
+    return Pair.normalised(root, (x - Pair(root).loose_product(Pair(root))).high / (root + root))
+
+
+def _power(base: Pair, exponent: Pair) -> Pair:
+    size = _exp(exponent * _log(_abs(base)))
+    return choose(single("less", single("pow", base.high, exponent.high), 0.0), -size, size)
+
+
+@functools.lru_cache(maxsize=1)  # a graph asks for the two in turn
+def _sine_and_cosine(angle: Pair) -> tuple[Pair, Pair]:
+    quarters, rest = _reduced(angle, PI / 2)
+    series = [Fraction((-1) ** n, math.factorial(2 * n + 1)) for n in range(14)]
+    sine = rest * _polynomial(series, rest * rest, 0.62)
+    cosine = _sqrt(1 - sine * sine)
+    quarters = quarters - 4.0 * _nearest(0.25 * quarters)  # from -2 to 2
+    along = 1.0 - single("abs", quarters)
+    across = quarters * (1.0 + along)
+    return (
+        choose(along, sine.map(lambda part: part * along), cosine.map(lambda part: part * across)),
+        choose(along, cosine.map(lambda part: part * along), sine.map(lambda part: -part * across)),
+    )
+
+
+def _atan2(y: Pair, x: Pair) -> Pair:
+    guess = single("atan2", y.high, x.high)
+    sine, cosine = _sine_and_cosine(Pair(guess))
+    return (y * cosine - x * sine) / (x * cosine + y * sine) + guess
+
+
+def _sinh(x: Pair) -> Pair:
+    rise = _exp(_abs(x), minus=1.0)
+    return _with_sign_of(x, 0.5 * (rise + rise / (rise + 1)))
+
+
+def _cosh(x: Pair) -> Pair:
+    rise = _exp(_abs(x))
+    return 0.5 * (rise + 1 / rise)
+
+
+def _tanh(x: Pair) -> Pair:
+    fall = _exp(-2 * _abs(x), minus=1.0)
+    return _with_sign_of(x, -fall / (fall + 2))
+
+
+def _asinh(x: Pair) -> Pair:
+    guess = single("asinh", x.high)
+    miss = (x - _sinh(Pair(guess))).high / single("cosh", guess)
+    return Pair(guess) + miss - 0.5 * miss * miss * single("tanh", guess)
+
+
+def _other_leg(x: Pair) -> Pair:
+    return _sqrt((1 - x) * (1 + x))
+
+
+def _erf(x: Pair) -> Pair:
+    """Its power series near 0; further out, the trapezoidal rule for the integral that gives erfc.
+
+    See Matta and Reichel, Math. Comp. 25, 339 (1971).
+    """
+    size, square, h = _abs(x), x * x, ERFC_STEP
+    series = [(-1) ** n * 2 / _ROOT_PI / math.factorial(n) / (2 * n + 1) for n in range(19)]
+    near = size * _polynomial(series, square, 0.25)
+    total = 0.5 / square
+    for node in ((n * h) ** 2 for n in range(1, 26)):
+        weight = _DIGITS.exp(decimal.Decimal(-float(node)))
+        total += (
+            Pair.of(weight) / (square + node)
+            if node < 36
+            else float(weight) / (square.high + float(node))
+        )
+    erfc = size * (2 * h / PI) * _exp(-square) * total - 2 / _exp(size * (2 * PI / h), minus=1.0)
+    return _with_sign_of(x, choose(single("less", size.high, 0.5), near, 1 - erfc))
+
+
+def _with_sign_of(x: Pair, value: Pair) -> Pair:
+    return choose(single("less", x.high, 0.0), -value, value)
+
+
+def _abs(x: Pair) -> Pair:
+    return _with_sign_of(x, x)
+
+
+def _floor(x: Pair) -> Pair:
+    whole = single("floor", x.high)
+    return Pair(whole) + single("where", x.high - whole, 0.0, single("floor", x.low))
+
+
+def _compare(op: str, a: Pair, b: Pair) -> Pair:
+    tie = single("at_most", a.high, b.high) * single("at_most", b.high, a.high)
+    return Pair(single("where", tie, single(op, a.low, b.low), single(op, a.high, b.high)))
+
+
+ARITHMETIC: dict[str, Callable[..., Pair]] = {
+    "add": lambda a, b: a + b,
+    "mul": lambda a, b: a * b,
+    "fma": lambda a, b, c: a.loose_product(b) + c,
+}
+_SELECTIONS: dict[str, Callable[..., Pair]] = {
+    "neg": lambda x: -x,
+    "abs": _abs,
+    "less": functools.partial(_compare, "less"),
+    "at_most": functools.partial(_compare, "at_most"),
+    "where": lambda condition, a, b: choose(condition.high, a, b),
+}
+_FUNCTIONS: dict[str, Callable[..., Pair]] = {
+    "inv": lambda x: 1 / x,
+    "sqrt": _sqrt,
+    "floor": _floor,
+    "sin": lambda x: _sine_and_cosine(x)[0],
+    "cos": lambda x: _sine_and_cosine(x)[1],
+    "exp": _exp,
+    "log": _log,
+    "pow": _power,
+    "asin": lambda x: _atan2(x, _other_leg(x)),
+    "acos": lambda x: _atan2(_other_leg(x), x),
+    "atan": lambda x: _atan2(x, Pair(1.0)),
+    "atan2": _atan2,
+    "sinh": _sinh,
+    "cosh": _cosh,
+    "tanh": _tanh,
+    "asinh": _asinh,
+    "acosh": lambda x: _asinh(_sqrt((x - 1) * (x + 1))),
+    "atanh": lambda x: _asinh(x / _other_leg(x)),
+    "erf": _erf,
+}
+
+
+def apply_to_pairs(op: str, *args: Pair) -> Pair:
+    """An operation. Where it overflows, saturates or has no value, it does as doubles do."""
+    if op in _SELECTIONS:
+        return _SELECTIONS[op](*args)
+    exact = (ARITHMETIC.get(op) or _FUNCTIONS[op])(*args)
+    if op in ("sin", "cos"):
+        return exact
+    plain = single(op, *(arg.high for arg in args))
+    return choose(single("less", single("abs", exact.high - plain), math.inf), exact, Pair(plain))

@@ -1,0 +1,89 @@
+"""Axes that span too little to tell their ticks apart: each shows offsets from a stated centre."""
+
+import math
+from decimal import Decimal, localcontext
+
+import numpy as np
+import xarray as xr
+from matplotlib.axis import Axis
+from matplotlib.ticker import Formatter, Locator, MaxNLocator
+
+from chaoskit.results.schema import INITIAL, OFFSET, PARAMETER, REMAINDER, ROLE
+
+NARROW = 2e-3  # of an axis's centre
+CENTRE = "centre"  # the attribute, as text, of a coordinate that holds offsets
+SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def with_centres(result: xr.Dataset) -> xr.Dataset:
+    """The result with the centre of each axis of `around`, and without what only repeats it."""
+    for key in [str(key) for key in result.coords if str(key).endswith(OFFSET)]:
+        name, offsets = key.removesuffix(OFFSET), result[key].variable
+        given = next((k for k in (f"{name}_0", name) if k in result.coords), None)
+        if given is None or result[given].attrs.get(ROLE) not in (INITIAL, PARAMETER):
+            continue
+        nearest = np.abs(offsets.values).argmin()
+        parts = [result[given], result.get(name + REMAINDER, 0 * offsets), -offsets]
+        with localcontext(prec=60):
+            centre = sum(Decimal(float(np.ravel(part)[nearest % np.size(part)])) for part in parts)
+        finest = np.abs(offsets.values[offsets.values != 0]).min(initial=1e-3)
+        attrs = result[given].attrs | {CENTRE: _rounded(Decimal(centre), finest / 100)}
+        result = result.drop_vars([given, name + REMAINDER], errors="ignore")
+        result = result.assign_coords({key: xr.Variable(offsets.dims, offsets.values, attrs)})
+    return result
+
+
+def _rounded(value: Decimal, within: float) -> str:
+    """The shortest decimal that is this near the value."""
+    with localcontext(prec=60):
+        for digits in range(1, 34):
+            text = Decimal(f"{value:.{digits}g}")
+            if abs(text - value) <= within:
+                break
+    return f"{text:{'f' if -5 < text.adjusted() < 16 else 'e'}}".replace("-", "−")
+
+
+def offsets_of(array: xr.DataArray) -> tuple[str, float] | None:
+    """For an axis of a zoom, its centre as text and as the place from which ticks count."""
+    if CENTRE in array.attrs:
+        return array.attrs[CENTRE], 0.0
+    if array.attrs.get(ROLE) not in (INITIAL, PARAMETER) or not np.isfinite(array.values).all():
+        return None
+    low, high = float(array.min()), float(array.max())
+    if not 0 < high - low < NARROW * abs(low):
+        return None
+    text = _rounded(Decimal((low + high) / 2), (high - low) / 200)
+    return text, float(text.replace("−", "-"))
+
+
+def tick_offsets(axis: Axis, origin: float, reach: float) -> str:
+    """Tick an axis by offsets of up to `reach` from `origin`. Gives the factor for its unit."""
+    power = math.floor(math.log10(reach)) if reach else 0
+    power *= not -3 < power < 4
+    axis.set_major_locator(_OffsetLocator(origin))
+    axis.set_major_formatter(_OffsetFormatter(origin, 10.0**power))
+    return f"10{str(power).translate(SUPERSCRIPTS)}" if power else ""
+
+
+class _OffsetLocator(Locator):
+    def __init__(self, origin: float) -> None:
+        self.origin = origin
+
+    def __call__(self) -> list[float]:
+        assert self.axis is not None
+        low, high = (end - self.origin for end in self.axis.get_view_interval())
+        return [self.origin + x for x in MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high)]
+
+
+class _OffsetFormatter(Formatter):
+    def __init__(self, origin: float, unit: float) -> None:
+        self.origin, self.unit = origin, unit
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        # A place near the origin has the origin's round-off.
+        noise = max(2 * math.ulp(self.origin) / self.unit, 1e-9)
+        return (
+            f"{round((x - self.origin) / self.unit, -math.ceil(math.log10(noise))) + 0:g}".replace(
+                "-", "−"
+            )
+        )

@@ -1,0 +1,184 @@
+"""The tolerance that a call's starts need: errors must stay far below what sets them apart."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from chaoskit.checks import warn
+from chaoskit.engine.methods import METHODS
+from chaoskit.engine.methods.method import TIGHTEST_IN_DOUBLES, TIGHTEST_TOL, Stepping
+from chaoskit.expr.calculus import spread
+from chaoskit.expr.graph import ZERO, as_node, named
+from chaoskit.starts.space import Space
+from chaoskit.sweep.batch import Batch
+from chaoskit.sweep.settings import Physics
+from chaoskit.sweep.stepping import DEFAULT_TOL, fastest_method, why_not_extended
+from chaoskit.systems.model import Model
+
+# All of these are relative to a variable's natural size.
+COARSE = 1e-5  # starts this far apart are not looked at more closely
+# The default resolves so much. Near twins take nearly the same steps, so their errors cancel in
+# their difference. The cells of a zoom are each wanted for themselves.
+FINE_CELLS, FINE_TWINS = 1e-7, 1e-11
+LOOSEST_FOR_CELLS, LOOSEST_FOR_TWINS = 0.1, 10.0  # tolerances, in spacings, that pass unremarked
+MARGIN_FOR_CELLS, MARGIN_FOR_TWINS = 1e-4, 1e-3  # the tolerances that are chosen, in spacings
+EXTENDED_MARGIN = 1e-8  # in double-double, more digits cost little
+MOST_PAIRS = 1024  # of neighbours that are looked at along a dimension
+
+
+class Detail(NamedTuple):
+    """The finest difference between starts that a call asks about."""
+
+    subject: str  # for a message
+    spacing: float
+    in_cells: bool
+    natural_time: float
+
+    @property
+    def is_fine(self) -> bool:
+        return self.spacing < (FINE_CELLS if self.in_cells else FINE_TWINS)
+
+    @property
+    def tol(self) -> float:
+        margin = MARGIN_FOR_CELLS if self.in_cells else MARGIN_FOR_TWINS
+        if margin * self.spacing < 10 * TIGHTEST_IN_DOUBLES:
+            margin = EXTENDED_MARGIN
+        return max(float(f"1e{math.floor(math.log10(margin * self.spacing))}"), TIGHTEST_TOL)
+
+
+def finest_detail(space: Space, physics: Physics, moves: Mapping[str, np.ndarray]) -> Detail | None:
+    """What needs the tightest tolerance, if the default will not do.
+
+    `moves` has, by name, how far each of some further members is from its start.
+    """
+    differences = [("members and their start", moves, False)]
+    differences += [(f"starts along {dim}", *_neighbours(space, dim)) for dim in space.dims]
+    largest = max([1.0, *(_largest(variable.values) for variable in space.values.values())])
+    found = []
+    for subject, steps, in_cells in differences:
+        if _spacing(steps, dict.fromkeys(steps, largest)) < COARSE:
+            sizes, natural_time = _natural_sizes(space, physics, list(steps), largest)
+            found.append(Detail(subject, _spacing(steps, sizes), in_cells, natural_time))
+    return min((d for d in found if d.is_fine), key=lambda detail: detail.spacing, default=None)
+
+
+def _largest(values: np.ndarray) -> float:
+    return float(np.fmax.reduce(np.abs(values.flat[:: 1 + values.size // MOST_PAIRS])))
+
+
+def _neighbours(space: Space, dim: str) -> tuple[dict[str, np.ndarray], bool]:
+    """The steps from some starts to the next along a dimension, and whether they form an axis."""
+    first = np.arange(0, space.sizes[dim] - 1, 1 + space.sizes[dim] // MOST_PAIRS)
+
+    def steps_of(variable: xr.Variable) -> np.ndarray:
+        line = variable.values[
+            tuple(slice(None) if d == dim else n // 2 for d, n in variable.sizes.items())
+        ]
+        with np.errstate(invalid="ignore"):
+            return line[first + 1] - line[first]
+
+    steps = {name: steps_of(v) for name, v in space.values.items() if dim in v.dims}
+    for name, variable in space.remainders.items():
+        if dim in variable.dims:
+            steps[name] = steps.get(name, 0) + steps_of(variable)
+    one_way = any(abs(np.nansum(np.sign(x))) > 0.75 * len(first) for x in steps.values())
+    return steps, len(first) > 1 and one_way
+
+
+def _spacing(steps: Mapping[str, np.ndarray], sizes: Mapping[str, float]) -> float:
+    """A small one of the distances. A few that are far smaller are chance, or round-off."""
+    distances = np.max([np.abs(x).ravel() / sizes[name] for name, x in steps.items()] or [[0]], 0)
+    distances = np.sort(distances[distances > 0])
+    if len(distances) and distances[-1] > COARSE:  # such as 0.3 beside 0.1 + 0.2
+        distances = distances[(distances > 1e-15) | (distances < 1e-17)]
+    return float(distances[len(distances) // 10]) if len(distances) else math.inf
+
+
+def _natural_sizes(
+    space: Space, physics: Physics, names: list[str], largest: float
+) -> tuple[dict[str, float], float]:
+    """The sizes that errors are relative to, and the natural time, at a start from the middle.
+
+    Natural sizes are rough, so none counts for more than the `largest` value that was given.
+    """
+    model = space.model
+    middle = tuple(slice(n // 2, n // 2 + 1) for n in space.shape)
+    batch = Batch(
+        replace(model, angles=[]), space.cells(space.values, middle), 1,
+        physics.t0, physics.t_max, physics.stepping, lambda share: None,
+    )  # fmt: skip
+    moved = [name for name in names if name in model.parameters]
+    if not batch.valid().all():
+        return dict.fromkeys(names, 1.0), physics.t_max - physics.t0
+    with np.errstate(all="ignore"):
+        found, time = batch.scales(moved)
+    sizes = dict(zip([*model.state, *moved], found[:, 0].tolist(), strict=True))
+    sizes |= {name: min(sizes[name], 1.0) for name in model.angles}
+    as_nodes = {name: as_node(sizes[name]) for name in model.momenta}
+    speeds = spread([model.symbols[name] for name in model.velocities], as_nodes, ZERO, as_nodes)
+    sizes |= {name: x[0] for name, x in zip(model.velocities, batch.at_start(speeds), strict=True)}
+    own = {
+        name: abs(x[0]) for name, x in zip(names, batch.at_start([*map(named, names)]), strict=True)
+    }
+    return {name: max(min(sizes[name], largest), own[name], 1e-300) for name in names}, float(
+        time[0]
+    )
+
+
+def with_precision(
+    physics: Physics, space: Space, detail: Detail | None, limit: str = ""
+) -> Physics:
+    """Choose the tolerance and the method that a call left open.
+
+    `limit` says why the analysis itself cannot run in double-double, if it cannot.
+    """
+    model, stepping, left_open = space.model, physics.stepping, physics.left_open
+    limit = limit or why_not_extended(model, None if "method" in left_open else stepping.method)
+    if stepping.extended and limit:
+        raise ValueError(
+            f"tol={stepping.tol:g} needs double-double, and {limit}: "
+            f"use a tol of {TIGHTEST_IN_DOUBLES:g} or more"
+        )
+    if "tol" in left_open:
+        is_one_exact_start = space.size == 1 and any(v.any() for v in space.remainders.values())
+        tol = TIGHTEST_TOL if is_one_exact_start else detail.tol if detail else DEFAULT_TOL
+        stepping = replace(stepping, tol=max(tol, TIGHTEST_IN_DOUBLES) if limit else tol)
+        if limit and detail and detail.tol < TIGHTEST_IN_DOUBLES:
+            warn(
+                f"{_apart(detail)} That needs double-double, but {limit}. The run stops at "
+                f"tol={TIGHTEST_IN_DOUBLES:g}, so what sets them apart may be round-off."
+            )
+    else:
+        warn_if_unresolved(detail, stepping, model)
+    if "method" in left_open and stepping.tol:
+        stepping = replace(stepping, method=fastest_method(model, stepping.tol))
+    return replace(physics, stepping=stepping)
+
+
+def warn_if_unresolved(detail: Detail | None, stepping: Stepping, model: Model) -> None:
+    """Warn if a run's errors are larger than what sets its starts apart."""
+    if detail is None:
+        return
+    error, setting = stepping.tol, f"tol={stepping.tol}"
+    if error is None:  # a fixed step's errors are smooth in the start, so twins bear them all
+        assert stepping.dt is not None
+        truncation = (
+            min(stepping.dt / detail.natural_time, 1) ** METHODS[stepping.method].order / 100
+        )
+        error, setting = max(truncation * detail.in_cells, 1e-16), f"dt={stepping.dt:g}"
+    if error > detail.spacing * (LOOSEST_FOR_CELLS if detail.in_cells else LOOSEST_FOR_TWINS):
+        mend = "Leave out dt and tol to get a tolerance that does"
+        if error <= TIGHTEST_TOL or (why_not_extended(model) and error <= TIGHTEST_IN_DOUBLES):
+            mend = "No tolerance is tighter: take starts that are further apart"
+        warn(
+            f"{_apart(detail)} That is finer than {setting} resolves, so where the motion is "
+            f"sensitive the result shows the integrator's errors. {mend}."
+        )
+
+
+def _apart(detail: Detail) -> str:
+    return f"The {detail.subject} differ by only {detail.spacing:.0e} of their natural size."

@@ -23,9 +23,9 @@ from benchmarks.measure import (
     random_starts,
     timed,
 )
+from benchmarks.systems import QUIET
 
 NAMES = ["theta1", "theta2", "p1", "p2"]
-QUIET: Any = {"n_jobs": 1, "progress": False, "max_drift": np.inf}
 POINT = ck.DoublePendulum()
 STARTS, T_MAX = random_starts(4096), 20.0
 TOLERANCES = 10 ** -np.arange(5, 14, 0.125)

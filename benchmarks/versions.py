@@ -23,11 +23,11 @@ def jobs() -> dict[str, Callable[[], Any]]:
     """Our side of each row of `speed`, and then smooth systems that chaoskit was not tuned for."""
     import numpy as np
     import pandas as pd
-    import sympy as sp
+    from systems import QUIET as quiet
+    from systems import ensembles
 
     import chaoskit as ck
 
-    quiet: Any = {"n_jobs": 1, "progress": False, "max_drift": np.inf}
     point, random = ck.DoublePendulum(), np.random.default_rng(0)
     starts = pd.DataFrame(random.uniform(-np.pi, np.pi, (1024, 2)), columns=["theta1", "theta2"])
     axis, some = (np.arange(128) - 63.5) * np.pi / 64, np.linspace(0.6, 1.2, 1024)
@@ -36,10 +36,7 @@ def jobs() -> dict[str, Callable[[], Any]]:
     def end(system: Any, start: Any, t_max: float, **options: Any) -> Callable[[], Any]:
         return partial(ck.simulate, system, start, t_max, times=[0, t_max], **quiet, **options)
 
-    x, y, z, a, b, c = sp.symbols("x y z a b c")
-    wells = sum((0.06 + (x - np.cos(k)) ** 2 + (y - np.sin(k)) ** 2) ** -0.5 for k in (0, 2.1, 4.2))
-    springs = sp.exp(x - y) + sp.exp(y - z) + sp.exp(z - x)
-    own, moving, plane = ck.System.from_hamiltonian, (a**2 + b**2) / 2, {x: a, y: b}
+    others = list(ensembles().items())[2:]
     return {
         **{f"propagation, tol {t:g}": end(point, starts, 20, tol=t) for t in (1e-6, 1e-9, 1e-12)},
         "RK4": end(point, starts[:256], 20, dt=0.002),
@@ -49,12 +46,7 @@ def jobs() -> dict[str, Callable[[], Any]]:
         "largest exponent": partial(ck.lyapunov, point, starts[:64], 200, **quiet),
         "spectrum": partial(ck.lyapunov, point, starts[:32], 200, k=4, **quiet),
         "free jack": end(ck.JackBox(), boxes, 50, max_impacts=0),
-        "Lorenz": end(ck.Lorenz(), {"x": some}, 50),
-        "Hénon–Heiles": end(ck.HenonHeiles(), {"px": some / 2.5, "y": 0.1}, 200),
-        "driven pendulum": end(ck.DrivenPendulum(), {"theta": some}, 200),
-        "Kepler": end(own(moving - (x**2 + y**2) ** -0.5, plane), {"x": 1, "b": some}, 200),
-        "Toda": end(own(moving + c**2 / 2 + springs, plane | {z: c}), {"x": some, "b": 1}, 30),
-        "magnets": end(own(moving + (x**2 + y**2) / 4 - wells, plane), {"x": some, "y": 1}, 50),
+        **{name: end(system, start, 3 * t_max) for name, (system, start, t_max) in others},
     }
 
 

@@ -11,7 +11,7 @@ from chaoskit import cache
 from chaoskit.expr.graph import Node, topological_order
 
 # An array of `emit.ARRAYS`, a row in it, and in double-double the row of the low part.
-ArrayRow = tuple[str, *tuple[int, ...]]
+ArrayRow = tuple[str, int, *tuple[int, ...]]
 Listing = list[tuple[Any, ...]]
 
 # Lanes at a time. Wider hides the latency of a long chain; narrower spills fewer registers.

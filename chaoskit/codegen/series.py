@@ -91,7 +91,11 @@ class Recurrence:
         if f.op in ("less", "at_most", "floor"):
             return ZERO
         if f.op == "where":
-            return where(f.args[0], *map(self.term, f.args[1:]))
+            condition, a, b = f.args
+            if a == ZERO and condition.op == "less" and condition.args[0] == abs(b):
+                # Round-off is being dropped. What is small now may yet grow, so judge each order.
+                condition *= less(abs(self.term(b)), condition.args[1])
+            return where(condition, self.term(a), self.term(b))
         if wave := _sine_of_sum(f):
             return self.term(wave)
         if f.op == "add":

@@ -64,7 +64,7 @@ def kernel_body(
             with builder.if_then(_is_in_use(builder, arrays["time"], block)):
                 expand(arrays, stages[0], extended)
                 with for_range(builder, tangents) as tangent:
-                    vector = {name: arrays[name] for name in ("state", "rates")}
+                    vector = {"vector": arrays["state"], "rates": arrays["rates"]}
                     vector = moved(builder, vector, tangent.index, tangent_rows * lanes)
                     expand(arrays | vector, stages[1], False)
 

@@ -120,7 +120,7 @@ class SeriesKernel(Kernel):
 
     def source(self, lanes: int) -> str:
         (kept, history), recurrence = self._scratch, self._recurrence
-        inputs = {**self.inputs, **self.tangent_inputs}
+        inputs = {**self.inputs, **{n: ("vector", at[1]) for n, at in self.tangent_inputs.items()}}
         at_order: dict[Node, ArrayRow] = {_term_of(place): place for place in self._terms.values()}
         at_order[ORDER] = "order", 0
         at_order |= {found: ("sums", i) for i, found in enumerate(recurrence.sums.values())}
@@ -134,15 +134,15 @@ class SeriesKernel(Kernel):
 
         stages = []
         for stage, (first, later) in enumerate(self._next_order):
-            known = {**among(kept, 0), **among(history, 0)} if stage else {}
+            values, terms = (among(part, 0) if stage else {} for part in (kept, history))
             to_keep, to_recall = (
                 {p: n for n, p in among(x, stage).items()} for x in (kept, history)
             )
             extended = self.extended and not stage
             stages.append(
                 (
-                    Pass(inputs | known, extended).write(to_keep | first),
-                    Pass(known | inputs | at_order | kept, extended).write(to_recall | later),
+                    Pass(inputs | values, extended).write(to_keep | first),
+                    Pass(inputs | at_order | kept | terms, extended).write(to_recall | later),
                 )
             )
         block = min(lanes, BLOCK)

@@ -14,8 +14,8 @@ def value_at(lanes: Lanes, row: int, lane: int, theta: float) -> float:
     points = lanes.curve[row * (lanes.degree + 1) :]
     if theta >= 1:
         return points[lanes.degree, lane]
-    origin = points[0, lane]
-    total, power = 0.0, 1.0
+    origin = points[lanes.degree if theta > 0.5 else 0, lane]  # the nearer end keeps its digits
+    total, power = points[0, lane] - origin, 1.0
     for i in range(1, lanes.degree + 1):
         power *= theta
         total = total * (1 - theta) + lanes.binomials[i] * power * (points[i, lane] - origin)

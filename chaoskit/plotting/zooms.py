@@ -27,7 +27,11 @@ def with_centres(result: xr.Dataset) -> xr.Dataset:
         with localcontext(prec=60):
             centre = sum(Decimal(float(np.ravel(part)[nearest % np.size(part)])) for part in parts)
         finest = np.abs(offsets.values[offsets.values != 0]).min(initial=1e-3)
-        attrs = result[given].attrs | {CENTRE: _rounded(Decimal(centre), finest / 100)}
+        as_typed = Decimal(repr(float(centre)))  # if the centre was a float, show that float
+        text = _rounded(Decimal(centre), finest / 100)
+        if abs(as_typed - centre) < finest / 100 and abs(Decimal(float(centre)) - centre) < 1e-30:
+            text = _rounded(as_typed, 0)
+        attrs = result[given].attrs | {CENTRE: text}
         result = result.drop_vars([given, name + REMAINDER], errors="ignore")
         result = result.assign_coords({key: xr.Variable(offsets.dims, offsets.values, attrs)})
     return result

@@ -7,6 +7,7 @@ from typing import Any
 
 from chaoskit.checks import count, positive, unknown
 from chaoskit.codegen.series import Recurrence
+from chaoskit.codegen.switches import Held
 from chaoskit.engine.methods import METHODS
 from chaoskit.engine.methods.method import TIGHTEST_IN_DOUBLES, TIGHTEST_TOL, Stepping
 from chaoskit.expr.graph import TIME, named, topological_order
@@ -15,6 +16,7 @@ from chaoskit.systems.model import Model
 
 DEFAULT_TOL, DEFAULT_DT = 1e-10, 1e-3
 LEAD_BY_DECADE, CLEAR_LEAD = 1.15, 1.1
+CUT_SHORT = 0.7  # switches end steps, and long steps lose more by that
 CACHED_SUMS, MOST_NODES = 50, 1000
 MOST_FIXED_STEPS = 1e12  # days of work for one start: surely a slip, unless max_steps allows it
 COARSEST_CLOCK = 1e-6  # of the run: the round-off in the time that timed equations can bear
@@ -58,7 +60,8 @@ def _lead_of_taylor(model: Model) -> float:
     sums = len(Recurrence(model.rates, {named(name): named(f"@{name}") for name in moving}).sums)
     rows, calls = len(model.state), sum(node.op in LIBRARY for node in nodes)
     beyond_cache = max(0, sums - CACHED_SUMS)
-    return (rows + 0.3 * sums + 6 * calls) / (0.6 * (rows + sums) + beyond_cache + calls)
+    lead = (rows + 0.3 * sums + 6 * calls) / (0.6 * (rows + sums) + beyond_cache + calls)
+    return lead * (CUT_SHORT if Held(model.rates, moving).switches else 1)
 
 
 def stepping_of(given: Mapping[str, Any], span: float) -> Stepping:

@@ -2,7 +2,9 @@
 
 The series' last terms choose the step, so it is seldom rejected. But a series can mislead: it may
 have gaps, or end at a root. So the step is also judged by its defect, the difference at its end
-between the series' slope and the equations' own.
+between the series' slope and the equations' own. At a root or right beside one, as in x^1.5, no
+series is of any use. So after each rejection one step along the slope alone is tried, and judged in
+the same way.
 """
 
 import math
@@ -33,6 +35,7 @@ AIM = 0.15  # of the tolerance, for the last term: the error is then about that 
 SLACK = 8.0  # tolerances: a step with a larger last term or defect is rejected
 GREATEST_FACTOR = 8.0
 LEAST_ORDER = 6
+LEAP = 0.618  # of the step that the series would try: a ratio that fits no period
 
 
 def order_for(tol: float) -> int:
@@ -72,6 +75,7 @@ def _prepare(space: Workspace, equations: Equations, how: Stepping) -> Prepared:
         slope=space.spare(rows),
         last_term=space.spare(rows),
         stiff=space.spare(),
+        leap=space.carry([0.0]),
         ceiling=space.carry([GREATEST_FACTOR * how.first_step]),
     )
     rate, rate_next = space.spare(rows), space.spare(rows)
@@ -125,6 +129,11 @@ def choose_step(lanes: Lanes, own: Taylor) -> None:
     own.stiff[:] = where(stiff & (wanted < own.ceiling), 1.0, 0.0)
     wanted = smaller(larger(wanted, lanes.proposal * (1 / GREATEST_FACTOR)), own.ceiling)
     lanes.proposal[:] = smaller(wanted, own.longest_step)
+    leaps = own.leap > 0.0
+    if bits(leaps):
+        lanes.proposal[:] = where(leaps, LEAP * own.ceiling, lanes.proposal)
+        for row in range(lanes.rows, own.order * lanes.rows):
+            own.terms[row] = where(leaps, 0.0, own.terms[row])
 
 
 @helper
@@ -156,7 +165,8 @@ def step(lanes: Lanes, own: Taylor) -> None:
 def judge(lanes: Lanes, own: Taylor) -> Mask:
     """Accept or reject the step. Return a mask of the lanes whose step has shrunk to nothing."""
     h, error = lanes.h[:], 0.0 * lanes.ahead[WILDNESS]  # NaN if it left the finite numbers
-    instant = h < larger(own.instant * lanes.t_end, 64 * EPS * lanes.t)
+    leapt = own.leap > 0.0
+    instant = leapt & (h <= larger(own.instant * lanes.t_end, INSTANT * lanes.t))
     for row in range(lanes.rows):
         if own.error_weight[row] != 0:
             defect = lanes.rate_next[row] - own.slope[row]
@@ -164,15 +174,19 @@ def judge(lanes: Lanes, own: Taylor) -> Mask:
                 defect += lanes.rate_next[lanes.low_part + row] - own.slope[lanes.low_part + row]
             miss = larger(own.last_term[row], abs(h * defect))
             miss *= weight_of(lanes, own, row, abs(lanes.y_next[row]))
-            if row < lanes.base:  # one that begins as t^1.5 has no series to leave zero by
-                miss = where(instant & (own.peak[row] <= 0.0), 0.0, miss)
+            if row < lanes.base and bits(instant):  # t^1.5 has the same error in any first step
+                change = abs(lanes.rate_next[row])
+                sprang = (own.peak[row] < h * change) & (abs(defect) <= 2.0 * change)
+                miss = where(instant & sprang, 0.0, miss)
             error += miss
     good = error <= own.allowed
     shorter = h * where(error < 100.0 * own.allowed, 0.6, 1 / GREATEST_FACTOR)
+    shorter = where(leapt, own.ceiling, shorter)
+    own.leap[:] = where(good | leapt, 0.0, 1.0)
     # A step that was cut short by an observer says nothing against the longer one.
     own.ceiling[:] = where(good, larger(GREATEST_FACTOR * h, lanes.proposal), shorter)
     lanes.proposal[:] = smaller(lanes.proposal, own.ceiling)
-    return note_outcome(lanes, own, good, own.stiff > 0.0)
+    return note_outcome(lanes, own, good, leapt | (own.stiff > 0.0))
 
 
 @helper

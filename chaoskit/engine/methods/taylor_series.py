@@ -25,6 +25,7 @@ class Taylor(Scaled):
     slope: Rows  # of the series, at the step's end
     last_term: Rows  # its size there
     stiff: Row
+    leap: Row  # 1 if the step follows the slope alone
     ceiling: Row  # of the next step
 
 

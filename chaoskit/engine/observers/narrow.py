@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from chaoskit.engine.driver import Driver
 from chaoskit.engine.lanes import Lanes
-from chaoskit.engine.records import Floats, Int, Record, group
+from chaoskit.engine.methods.scales import INSTANT
+from chaoskit.engine.records import Floats, Int, Record, Rows, group
 from chaoskit.engine.simd import bits, fma, helper, larger, smaller, where
 from chaoskit.engine.workspace import fixed
 
@@ -32,6 +33,7 @@ class Features(Record):
     width_allowed: Floats
     reach: Floats
     shortest: Floats
+    frozen: Rows  # 1 if the last step was too short to change the argument
 
 
 def add_features(driver: Driver, first_measure: int, allowances: Sequence[Allowance]) -> None:
@@ -42,6 +44,7 @@ def add_features(driver: Driver, first_measure: int, allowances: Sequence[Allowa
         width_allowed=width,
         reach=reach,
         shortest=shortest,
+        frozen=driver.space.carry([0.0] * len(allowances)),
     )
     driver.before_commit.append((guard_features, own))
     driver.lanes.uneven = driver.lanes.limited = True
@@ -50,7 +53,7 @@ def add_features(driver: Driver, first_measure: int, allowances: Sequence[Allowa
 def guard_features(lanes: Lanes, own: Features) -> None:
     for i in range(lanes.groups):
         for feature in range(own.count):
-            guard(group(lanes, i), own, feature)
+            guard(group(lanes, i), group(own, i), feature)
 
 
 @helper
@@ -66,9 +69,14 @@ def guard(lanes: Lanes, own: Features, feature: int) -> None:
     distance = larger(larger(low, -high), 0.0)
     allowed, moved = fma(own.reach[feature], distance, own.width_allowed[feature]), high - low
     too_far, held_back = moved > allowed, lanes.h < smaller(lanes.proposal, lanes.t_end)
-    if bits(too_far | (held_back & (moved > 0.01 * allowed))):
+    # Nothing is gained by closing in further once the method itself wants only an instant, or the
+    # argument is within round-off of zero.
+    too_far &= (lanes.proposal > INSTANT * lanes.t_end) & (own.frozen[feature] <= 0.0)
+    near = held_back & (moved > 0.01 * allowed)
+    own.frozen[feature] = where(near & (abs(last - first) <= 0.0), 1.0, 0.0)
+    if bits(too_far | near):
         shortest = own.shortest[feature] * smaller(lanes.proposal, lanes.t_end)
         limit = larger(lanes.h * larger(AIM * allowed / moved, LEAST_FACTOR), shortest)
-        limited = too_far | (held_back & (moved > 0.01 * allowed))
+        limited = too_far | (near & (own.frozen[feature] <= 0.0))
         lanes.limit[:] = where(limited, smaller(limit, lanes.limit), lanes.limit)
         lanes.accepted[:] = where(too_far & (lanes.h > 2.0 * shortest), 0.0, lanes.accepted)

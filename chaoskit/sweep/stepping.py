@@ -60,7 +60,7 @@ def _lead_of_taylor(model: Model) -> float:
     sums = len(Recurrence(model.rates, {named(name): named(f"@{name}") for name in moving}).sums)
     rows, calls = len(model.state), sum(node.op in LIBRARY for node in nodes)
     beyond_cache = max(0, sums - CACHED_SUMS)
-    lead = (rows + 0.3 * sums + 6 * calls) / (0.6 * (rows + sums) + beyond_cache + calls)
+    lead = (rows + 0.3 * sums + 6 * calls) / (0.55 * rows + 0.7 * sums + beyond_cache + calls)
     return lead * (CUT_SHORT if Held(model.rates, moving).switches else 1)
 
 

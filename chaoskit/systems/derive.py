@@ -47,6 +47,13 @@ def from_ode(rates: Mapping[Any, Any], common: Common) -> Model:
     return _finish(model, common)
 
 
+def from_map(images: Mapping[Any, Any], common: Common) -> Model:
+    model = Model(common.name, _keys(images, "{x: next x}"), is_map=True)
+    translate = declare(model, common)
+    model.rates = [translate(image, f"the next {name}") for name, image in images.items()]
+    return _finish(model, common)
+
+
 def from_hamiltonian(hamiltonian: Any, pairs: Mapping[Any, Any], common: Common) -> Model:
     model = Model(common.name, _keys(pairs, "{q: p}"))
     model.momenta = [name_of(p, "a momentum") for p in pairs.values()]
@@ -76,7 +83,8 @@ def from_lagrangian(
     model.momenta = [name_of(names.get(q, f"p_{q}"), "a momentum") for q in coordinates]
     model.gap_labels = {label: list(values) for label, values in contacts.labels.items()}
     translate = declare(model, common)
-    if stray := sorted(translate(lagrangian, "the Lagrangian").names & set(model.momenta)):
+    model.lagrangian = translate(lagrangian, "the Lagrangian")
+    if stray := sorted(model.lagrangian.names & set(model.momenta)):
         raise ValueError(f"the Lagrangian holds the momentum {stray[0]!r}: use velocities")
 
     model.mass, offsets, at_rest = _split(lagrangian, model.velocities, translate)

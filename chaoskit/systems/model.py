@@ -26,6 +26,7 @@ from chaoskit.expr.graph import (
 STEP = named("@step")  # the stretch of time over which a bound on gap curvature must hold
 START_TIME, DURATION = named("@t0"), named("@duration")  # of a run
 WORK, LOSS = named("@work"), named("@loss")  # the energy gained from forces, and lost in impacts
+LATER_FIELDS = ("is_map", "lagrangian")
 
 
 def equations_in(fingerprint: str) -> str:
@@ -72,6 +73,10 @@ class Model:
 
     points: dict[str, Node] = field(default_factory=dict)  # <point>_x and <point>_y
     drawing: dict[str, Any] = field(default_factory=dict)  # how the points are joined
+
+    # Release 1.0 lacked the fields from here on. They are stored only where they are set.
+    is_map: bool = False  # the `rates` are then the next state, and time counts iterations
+    lagrangian: Node | None = None  # only to be shown: its inputs are the velocities
 
     @property
     def state(self) -> list[str]:
@@ -125,12 +130,13 @@ class Model:
         """
         fixed: dict[str, Any] = {"gap_scale": ONE, "rest_speed": as_node(0.01)}
         left = {name: value for name, value in fixed.items() if getattr(self, name) is None}
-        whole = replace(self, **left)
+        whole = replace(self, **left, lagrangian=None)
         digests = dict.fromkeys(digest(whole.to_json(rounded)) for rounded in (True, False))
         return "+".join([*digests, *left])
 
     def to_json(self, rounded: bool = False) -> str:
         content = {entry.name: getattr(self, entry.name) for entry in fields(self)}
+        content = {k: v for k, v in content.items() if v or k not in LATER_FIELDS}
         nodes: list[Node] = []
         json.dumps(content, default=nodes.append)
         kept = dict(zip(nodes, without_remainders(nodes) if rounded else nodes, strict=True))

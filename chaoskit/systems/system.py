@@ -133,6 +133,16 @@ class System:
 
         return _defined(derive.from_ode(rates, derive.Common.of(common)), common, rates)
 
+    @staticmethod
+    def from_map(images: Mapping[Any, Any], **common: Any) -> System:
+        """A map ``{x: the next x}``. Its time counts iterations.
+
+        It takes the other parameters of `from_lagrangian`.
+        """
+        from chaoskit.systems import derive
+
+        return _defined(derive.from_map(images, derive.Common.of(common)), common, images)
+
     @property
     def name(self) -> str:
         return self.model.name

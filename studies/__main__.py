@@ -16,7 +16,7 @@ from studies import page
 from studies.report import STYLE, Report
 
 STUDIES = (
-    "flip_maps", "horizon", "onset", "integrators", "random_pendulums",
+    "flip_maps", "horizon", "deep_zoom", "onset", "integrators", "random_pendulums",
     "rods", "jack", "escape", "experiment",
 )  # fmt: skip
 ROOT = Path(__file__).parents[1]

@@ -48,6 +48,12 @@ def test_horizon(tmp_path: Path) -> None:
         assert case["slope"] == pytest.approx(1 / exponent, rel=0.25)
 
 
+def test_deep_zoom(tmp_path: Path) -> None:
+    found = small("deep_zoom", tmp_path)
+    assert found["earliest"][-1] > found["earliest"][0] + 10 and found["trusted"] > 0.8
+    assert found["slope"] == pytest.approx(found["expected"], rel=0.2)
+
+
 def test_onset(tmp_path: Path) -> None:
     found = small("onset", tmp_path)
     assert found["shape"].lyapunov.max() > 1

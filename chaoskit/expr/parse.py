@@ -14,7 +14,7 @@ from chaoskit.checks import quoted, unknown
 from chaoskit.expr.double_double import Pair
 from chaoskit.expr.graph import PI, Node, apply, as_node, exactly
 from chaoskit.expr.operations import LIBRARY
-from chaoskit.units import Quantity, everyday
+from chaoskit.units import Quantity, everyday, unit_named
 
 CONSTANTS = {"pi": PI, "π": PI}
 ARITY = dict.fromkeys(["sin", "cos", "tan", "sqrt", "abs", *LIBRARY], 1) | {"atan2": 2, "pow": 2}
@@ -154,7 +154,10 @@ def exact_quantity(text: str) -> tuple[Pair, str]:
         names[key := f"n{len(names)}"] = exactly(Fraction(literal[1]))
         return f"({key}*{literal[2].replace('°', 'deg')})" if literal[2] else key
 
-    bare = text if _angle_unit(text) else text.removesuffix(unit)
+    if unit and unit_named(unit).si_name == _angle_unit(text):
+        bare, unit = text, _angle_unit(text)
+    else:
+        bare = text.removesuffix(unit)
     return formula(_LITERAL.sub(name, bare), names).pair, unit
 
 

@@ -25,8 +25,8 @@ COARSE = 1e-5  # starts this far apart are not looked at more closely
 # their difference. The cells of a zoom are each wanted for themselves.
 FINE_CELLS, FINE_TWINS = 1e-7, 1e-11
 LOOSEST_FOR_CELLS, LOOSEST_FOR_TWINS = 0.1, 10.0  # tolerances, in spacings, that pass unremarked
-MARGIN_FOR_CELLS, MARGIN_FOR_TWINS = 1e-4, 1e-3  # the tolerances that are chosen, in spacings
-EXTENDED_MARGIN = 1e-8  # in double-double, more digits cost little
+MARGIN_FOR_CELLS, MARGIN_FOR_TWINS = 1e-6, 1e-3  # the tolerances that are chosen, in spacings
+EXTENDED_MARGIN = 1e-10  # in double-double, more digits cost little
 MOST_PAIRS = 1024  # of neighbours that are looked at along a dimension
 
 

@@ -1,0 +1,108 @@
+"""Taylor's method in doubles, against closed forms and DOP853."""
+
+import numpy as np
+import pytest
+import sympy as sp
+from scipy.integrate import solve_ivp
+
+import chaoskit as ck
+from tests.common import JACKS, PENDULUMS, WILD, final, oscillator, system_in
+
+x, y, v, w, t, n = sp.symbols("x y v w t n")
+TAYLOR = {"method": "taylor"}
+FUNCTIONS = [
+    sp.sin(x * t), sp.cos(x - t), sp.tan(x), sp.exp(x), sp.log(1 + x), sp.sqrt(1 + x), x**n, n**x,
+    (1 + x) ** t, sp.asin(x), sp.acos(x), sp.atan(x), sp.atan2(x, t - 1), sp.sinh(x), sp.cosh(x),
+    sp.tanh(x), sp.asinh(x), sp.acosh(2 + x), sp.atanh(x), sp.erf(3 * x), x / (1 + t * x**2),
+]  # fmt: skip
+INTEGRALS = sp.symbols(f"y:{len(FUNCTIONS)}")
+
+
+def every_function():
+    """x is sin(t)/2 + 0.3, and each other variable integrates a function of it."""
+    rates = {x: sp.cos(t) / 2, **dict(zip(INTEGRALS, FUNCTIONS, strict=True))}
+    return ck.System.from_ode(rates, time=t, params={n: 2.7})
+
+
+def test_every_function_and_its_tangent():
+    system, start = every_function(), {"x": 0.3}
+    rates = sp.lambdify((t, x), [sp.cos(t) / 2, *(f.subs(n, 2.7) for f in FUNCTIONS)], "scipy")
+    initial = [0.3] + [0] * len(FUNCTIONS)
+    truth = solve_ivp(
+        lambda t, y: rates(t, y[0]), (0, 2), initial, "DOP853", rtol=3e-14, atol=1e-15
+    )
+    motion = ck.simulate(system, start, 2, tol=1e-14, **TAYLOR)
+    assert final(motion, system.variables) == pytest.approx(truth.y[:, -1], abs=1e-12)
+    ours, theirs = (
+        ck.sensitivity(system, start, 2, wrt=["x", "n"], tol=1e-13, method=method).sensitivity
+        for method in ("taylor", "dop853")
+    )
+    assert ours.values == pytest.approx(theirs.values, abs=1e-10)
+
+
+def test_the_error_follows_the_tolerance_between_steps_too():
+    for tol in (1e-6, 1e-10, 1e-14):
+        motion = ck.simulate(oscillator(), {"x": 1}, 20, tol=tol, max_drift=1, **TAYLOR)
+        assert tol / 100 < np.abs(motion.x - np.cos(motion.time)).max() < 30 * tol
+
+
+@pytest.mark.parametrize(("size", "rate"), [(1e-20, 1e20), (1e20, 1e-20)])
+def test_no_coefficient_overflows_in_any_units(size, rate):
+    for tol in (1e-15, 1e-30):
+        motion = ck.simulate(oscillator(), {"x": size, "k": rate**2}, 20 / rate, times=9, tol=tol)
+        assert motion.x.values / size == pytest.approx(np.cos(rate * motion.time.values), abs=1e-12)
+
+
+def test_where_there_is_no_series_or_it_misleads():
+    speed = sp.sqrt(v**2 + w**2)
+    a, b, c, d, e, f = sp.symbols("a:f")
+    rates = {
+        v: -v * speed, w: 1 - w * speed,  # quadratic drag from rest
+        x: y, y: -100 * sp.Max(x, 0) ** 1.5,  # Hertz's contact
+        a: t**40, b: sp.sqrt(t), c: sp.sqrt(sp.Max(0, t - 2)), d: -sp.sqrt(sp.Max(d, 0)),
+        e: sp.sin(t - 1.5) / (t - 1.5), f: 1 / (1 + sp.exp(-2000 * (t - 1))),
+    }  # fmt: skip
+    motion = ck.simulate(ck.System.from_ode(rates, time=t), {"x": -1, "y": 1, "d": 1}, 3, **TAYLOR)
+    truth = [np.tanh(3), -1, 3**41 / 41, 2 * 3**0.5, 2 / 3, 0, 2 * float(sp.Si(1.5)), 2]
+    assert final(motion, "wyabcdef") == pytest.approx(truth, rel=1e-8, abs=1e-12)
+
+
+def test_flips_that_graze():
+    for case in PENDULUMS["grazes"]:
+        found = ck.flip_time(system_in(case), case["start"], case["t"], tol=1e-14, **TAYLOR)
+        assert found.flip_time == pytest.approx(case["flip_time"] or np.inf, abs=1e-6)
+
+
+def test_impacts_and_their_tangents():
+    case = JACKS[0]
+    system, arguments = system_in(case), (case["start"], 2)
+    ours, theirs = (ck.simulate(system, *arguments, method=m) for m in ("taylor", "dop853"))
+    assert ours.impact_count == theirs.impact_count > 0
+    assert final(ours, system.variables) == pytest.approx(final(theirs, system.variables), abs=1e-7)
+    ours, theirs = (ck.sensitivity(system, *arguments, method=m) for m in ("taylor", "dop853"))
+    assert ours.sensitivity.values == pytest.approx(theirs.sensitivity.values, rel=1e-5, abs=1e-6)
+
+
+def test_bits_depend_on_neither_neighbours_nor_samples():
+    alone = ck.simulate(ck.Lorenz(), {"x": 1.0}, 50, times=2, **TAYLOR)
+    crowd = ck.simulate(ck.Lorenz(), {"x": np.linspace(1, 9, 70)}, 50, times=300, **TAYLOR)
+    assert np.array_equal(final(alone, "xyz"), final(crowd, "xyz")[:, 0])
+
+
+def test_stiffness_and_a_blow_up_are_named():
+    system = ck.System.from_ode({x: n * x**2 - w * (x - sp.cos(t))}, time=t, params={n: 0, w: 0})
+    with pytest.warns(ck.ChaoskitWarning, match="stiff"):
+        ck.simulate(system, {"w": 1e9}, 100, times=2, **TAYLOR)
+    with pytest.warns(ck.ChaoskitWarning, match="diverged"):
+        motion = ck.simulate(system, {"x": 1, "n": 1}, 2, **TAYLOR)
+    assert motion.failure_time == pytest.approx(1, abs=1e-8)
+
+
+def test_the_default_method_follows_the_system_and_the_tolerance_alone():
+    def method(system, starts, **options):
+        return ck.simulate(system, starts, 0.1, times=2, **options).method
+
+    assert method(ck.DoublePendulum(), WILD) == "dop853"
+    assert method(ck.DoublePendulum(), WILD, tol=1e-15) == "taylor"
+    assert method(ck.DoublePendulum(), WILD, dt=0.01) == "rk4"
+    assert method(ck.Lorenz(), {"x": 1}) == method(ck.Lorenz(), {"x": range(70)}) == "taylor"

@@ -8,6 +8,12 @@ from .systems.builtin.jack_box import JackBox as JackBox
 from .systems.builtin.classics import DrivenPendulum as DrivenPendulum
 from .systems.builtin.classics import HenonHeiles as HenonHeiles
 from .systems.builtin.classics import Lorenz as Lorenz
+from .systems.builtin.classics import Rossler as Rossler
+from .systems.builtin.classics import Duffing as Duffing
+from .systems.builtin.classics import MagneticPendulum as MagneticPendulum
+from .systems.builtin.maps import LogisticMap as LogisticMap
+from .systems.builtin.maps import HenonMap as HenonMap
+from .systems.builtin.maps import StandardMap as StandardMap
 
 # Starts
 from .starts.forms import grid as grid

@@ -18,7 +18,7 @@ from chaoskit.starts.forms import Starts, check_moves, directions
 from chaoskit.starts.space import Space
 from chaoskit.sweep.batch import Batch
 from chaoskit.sweep.integrate import integrate
-from chaoskit.sweep.integration import CAUSE, FAILURE_TIME
+from chaoskit.sweep.integration import CAUSE, FAILURE_TIME, SLOWED
 from chaoskit.sweep.job import Job
 from chaoskit.sweep.runner import run
 from chaoskit.sweep.settings import Options, Settings
@@ -80,7 +80,7 @@ def compare(
     >>> bool((twins.horizon < 40).all())
     True
     """
-    space, settings = Space(system, starts), Settings.of(compare, t_max, options)
+    space, settings = Space(system, starts), Settings.of(compare, t_max, options, system)
     model, physics = system.model, settings.physics
     arguments: dict[str, Any] = {}
     if against is None:
@@ -91,7 +91,7 @@ def compare(
             {name: np.asarray(typical.get(name, 0.0)) for name in names},
             eps,
             n,
-            physics.stepping.tol is not None,
+            bool(physics.stepping.tol) or model.is_map,
         )
         moves = dict(zip(names, eps * directions(n, len(names), seed).T, strict=True))
         picked: dict[str, xr.Variable] = {}
@@ -103,7 +103,7 @@ def compare(
         arguments["against"] = {k: {"dims": v.dims, "values": v.values} for k, v in picked.items()}
 
     shown, weights = physics.times(times), _weights(model, metric)
-    dense = watch_times(physics.t0, physics.t_max)
+    dense = watch_times(physics.t0, physics.t_max, model.is_map)
     question = Neighbours(
         n, moves, weights, positive("threshold", threshold), shown, dense,
         switch("keep_states", keep_states),
@@ -138,6 +138,10 @@ def compare(
     job = Job("compare", system, space, settings, question, outputs, arguments, coords, picked)
     job.runs, job.moves = n + 1, moves or _distances(system, space, picked)
     job.workspace = 8 * job.runs * len(np.union1d(shown, dense)) * (len(model.variables) + 8)
+    if model.is_map:  # many live on the unit interval, where nothing is ever 1 apart
+        job.concerns["parted without reaching the threshold: lower threshold"] = lambda part: (
+            np.isinf(part["horizon"]) & (part["separation"].max("time") > threshold / 10)
+        ).any("member")
     return run(job)
 
 
@@ -243,6 +247,7 @@ class Neighbours:
         answer = {k: by_start(each[k])[np.arange(batch.size), first] for k in (CAUSE, FAILURE_TIME)}
         answer[CAUSE][~by_start(valid).all(axis=1)] = CANNOT_RUN
         answer["energy_drift"] = by_start(each["energy_drift"]).max(axis=1)
+        answer[SLOWED] = by_start(each[SLOWED]).any(axis=1)
         if model.gaps:
             answer["caveats"] = np.bitwise_or.reduce(by_start(each["caveats"]), axis=1)
         measured = motion.observe_exactly({k: model.symbols[k] for k in self.weights}, times)
@@ -255,6 +260,8 @@ class Neighbours:
             apart[last_digit > 2 * np.abs([*self.moves.values()]).max()] = np.nan
         answer["separation"] = apart[..., shown]
         answer["horizon"] = horizon(self.dense, apart[..., dense], self.threshold)
+        if model.is_map:
+            answer["horizon"] = np.ceil(answer["horizon"])
         answer["horizon"][np.isnan(apart[..., 0])] = np.nan
         answer["growth_rate"], answer["growth_offset"] = fit_growth(
             self.dense, apart[..., dense], self.threshold, noise[..., dense]

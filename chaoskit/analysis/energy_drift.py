@@ -45,7 +45,7 @@ def energy_drift(
     >>> bool(abs(drift.energy_error).max() < 1e-6)
     True
     """
-    space, settings = Space(system, starts), Settings.of(energy_drift, t_max, options)
+    space, settings = Space(system, starts), Settings.of(energy_drift, t_max, options, system)
     if system.model.energy is None:
         raise ValueError(f"{system.name} has no energy: it needs a Lagrangian or a Hamiltonian")
     samples = settings.physics.times(times)

@@ -15,7 +15,7 @@ from chaoskit.starts.forms import Starts
 from chaoskit.starts.space import Space
 from chaoskit.sweep.batch import Batch
 from chaoskit.sweep.integrate import integrate
-from chaoskit.sweep.integration import CAUSE, FAILURE_TIME
+from chaoskit.sweep.integration import CAUSE, FAILURE_TIME, SLOWED
 from chaoskit.sweep.job import Job
 from chaoskit.sweep.requests import Event
 from chaoskit.sweep.runner import run
@@ -70,7 +70,9 @@ def flip_time(
     >>> flips.flip_time.values.round(4).tolist()
     [inf, 2.5564]
     """
-    space, settings = Space(system, starts), Settings.of(flip_time, t_max, options)
+    space, settings = Space(system, starts), Settings.of(flip_time, t_max, options, system)
+    if system.model.is_map:
+        raise ValueError(f"{system.name} is a map, whose angles jump: a flip needs a flow")
     if not system.model.flip_angles:
         raise ValueError(f"{system.name} has nothing that can flip: it needs angles= or flip=")
     outputs = {
@@ -99,7 +101,9 @@ class FirstFlip:
             forbidden = batch.at_start([less(model.energy + margin, model.flip_energy)])[0] > 0
         answer: Arrays = {"forbidden": forbidden, "trusted": forbidden.copy()}
         answer |= {"flip_time": np.full(batch.size, np.inf), "energy_drift": np.zeros(batch.size)}
-        answer |= {name: np.zeros(batch.size, int) for name in ("flip_arm", CAUSE, "caveats")}
+        answer |= {
+            name: np.zeros(batch.size, int) for name in ("flip_arm", CAUSE, SLOWED, "caveats")
+        }
         answer[FAILURE_TIME] = np.full(batch.size, np.nan)
         answer["tol_used"] = np.full(batch.size, batch.stepping.tol or DEFAULT_TOL)
         if forbidden.all():

@@ -76,7 +76,7 @@ def indicators(
     >>> round(float(found.megno))
     2
     """
-    space, settings = Space(system, starts), Settings.of(indicators, t_max, options)
+    space, settings = Space(system, starts), Settings.of(indicators, t_max, options, system)
     physics, size = settings.physics, len(system.model.state)
     if size < 2:
         raise ValueError(

@@ -86,7 +86,7 @@ def lyapunov(
     >>> round(float(spectrum.lyapunov[0]), 1), round(float(spectrum.lyapunov.sum()), 3)
     (0.9, -13.667)
     """
-    space, settings = Space(system, starts), Settings.of(lyapunov, t_max, options)
+    space, settings = Space(system, starts), Settings.of(lyapunov, t_max, options, system)
     physics, size = settings.physics, len(system.model.state)
     k = size if k in ("all", None) else count('k (or "all")', k)
     if k > size:

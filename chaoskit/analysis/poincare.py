@@ -18,7 +18,7 @@ from chaoskit.starts.forms import Starts
 from chaoskit.starts.space import Space
 from chaoskit.sweep.batch import Batch
 from chaoskit.sweep.integrate import integrate
-from chaoskit.sweep.integration import CAUSE, Integration
+from chaoskit.sweep.integration import CAUSE, FAILURE_TIME, Integration
 from chaoskit.sweep.job import Job
 from chaoskit.sweep.requests import Event
 from chaoskit.sweep.runner import run
@@ -65,7 +65,8 @@ def poincare(
         Count crossings on which the expression rises, falls, or either.
     period : float, text or SymPy expression
         Instead of a section, take the state at t0 + period, t0 + 2 period and so on. It may follow
-        the parameters, as ``"2*pi/frequency"`` does.
+        the parameters, as ``"2*pi/frequency"`` does. For a map it is a number of iterations, 1 by
+        default; over a swept parameter that gives an orbit diagram.
     transient : float
         Seconds at the beginning of the run whose crossings are left out.
     max_crossings : int
@@ -80,9 +81,15 @@ def poincare(
     >>> int(cut.crossing_count), bool(abs(cut.x).max() < 1e-12)
     (16, True)
     """
-    space, settings = Space(system, starts), Settings.of(poincare, t_max, options)
+    space, settings = Space(system, starts), Settings.of(poincare, t_max, options, system)
     model, physics = system.model, settings.physics
     period = in_seconds("period", period)
+    if model.is_map:
+        if section is not None:
+            raise ValueError(f"{system.name} is a map, and crosses no section: leave it out")
+        period = count(
+            "a map's period", 1 if period is None else _expression(model, period, "period").value
+        )
     if (section is None) == (period is None):
         raise ValueError('give either a section, such as section="theta1", or a period')
     if direction not in DIRECTIONS:
@@ -167,6 +174,8 @@ class Section:
     period: Node | None = None
 
     def __call__(self, batch: Batch) -> Arrays:
+        if batch.model.is_map:
+            return self._iterates(batch)
         model, begin, usable = batch.model, self.begin, np.ones(batch.size, bool)
         if self.period is not None:
             slack = SLACK * max(abs(batch.t0), abs(batch.t_max))
@@ -184,6 +193,19 @@ class Section:
             answer["caveats"] |= (found > self.room) * Caveat.LOG_CUT_OFF.value
         answer |= motion.observe(observables(model), rows, times)
         return answer | {"crossing_time": times, "crossing_count": found}
+
+    def _iterates(self, batch: Batch) -> Arrays:
+        assert self.period is not None
+        period = self.period.value
+        first = batch.t0 + period * ((self.begin - batch.t0) // period + 1)
+        times = first + period * np.arange(self.room)
+        motion = integrate(batch, samples=times)
+        answer = motion.common | motion.observe(observables(batch.model), motion.samples, times)
+        reached = np.fmin(answer[FAILURE_TIME], batch.t_max)
+        return answer | {
+            "crossing_time": np.where(times <= reached[:, None], times, np.nan),
+            "crossing_count": np.maximum((reached - first) // period + 1, 0).astype(int),
+        }
 
     def _settle(self, motion: Integration, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
         """Slide the points along the flow onto a curved surface, by Newton's method."""

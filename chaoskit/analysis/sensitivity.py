@@ -59,7 +59,7 @@ def sensitivity(
     >>> round(float(found.sensitivity.sel(state="theta1", wrt="l1")), 4)
     0.7384
     """
-    space, settings = Space(system, starts), Settings.of(sensitivity, t_max, options)
+    space, settings = Space(system, starts), Settings.of(sensitivity, t_max, options, system)
     model = system.model
     names = moved_names(
         space, "wrt", model.coordinates + speeds(model, space.values) if wrt is None else wrt

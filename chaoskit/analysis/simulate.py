@@ -59,7 +59,7 @@ def simulate(
     >>> round(float(motion.p1[0]), 6), round(float(motion.energy[-1]), 6)
     (4.0, -24.43)
     """
-    space, settings = Space(system, starts), Settings.of(simulate, t_max, options)
+    space, settings = Space(system, starts), Settings.of(simulate, t_max, options, system)
     model, samples = system.model, settings.physics.times(times)
     max_impacts = count("max_impacts", max_impacts, 0)
     over_time = {"time": len(samples)}

@@ -85,7 +85,7 @@ def sobol(
     >>> found.total_order.values.round(1).tolist()
     [1.0, 0.0]
     """
-    settings = Settings.of(sobol, t_max, options)
+    settings = Settings.of(sobol, t_max, options, system)
     if not isinstance(ranges, Mapping):
         raise TypeError(f"ranges must be a dict such as {{'m2': (1, 5)}}, not {ranges!r:.80}")
     spans, fixed = split_ranges(
@@ -126,7 +126,7 @@ def sobol(
         storing = {"out": store, "overwrite": False}
         runs = analysis(system, starts, t_max, **own, **{**options, **storing})
         result = _summarise(runs, of, list(spans), seed, confidence)
-        if analysis is simulate:
+        if analysis is simulate and not system.model.is_map:
             _warn_of_noise(system, starts, runs, of, physics)
         return result.assign_coords(coords).assign_attrs(attrs)
 

@@ -32,6 +32,7 @@ from chaoskit.expr.graph import (
     where,
 )
 from chaoskit.systems.model import LOSS, START_TIME, WORK, Model
+from chaoskit.systems.scales import as_flow
 from chaoskit.systems.walls import size_of_terms
 
 LARGEST_ANGLE = 1e9  # rad: the sine is exact up to here, and such a start has long diverged
@@ -70,7 +71,9 @@ class Program:
         model = self.model
         energy = [] if model.energy is None else [model.energy]
         watched = [*self.searched_gaps, *self.watched]
-        return Held([*model.rates, model.power, *energy, *watched], self.varying)
+        return Held(
+            [*model.rates, model.power, *energy, *watched], () if model.is_map else self.varying
+        )
 
     @cached_property
     def sliding(self) -> Sliding:
@@ -96,7 +99,7 @@ class Program:
         """The rate of each row before the tangents, by what the row holds."""
         model = self.model
         rates = dict(zip(map(named, model.state), self.sliding.clean_rates, strict=False))
-        rates |= dict.fromkeys(map(named, self.moved), ZERO)
+        rates |= {named(name): self._unchanged(name) for name in self.moved}
         if model.takes_work:
             rates[WORK] = self.sliding.clean_rates[-1]
         if model.gaps:
@@ -140,7 +143,15 @@ class Program:
 
     @cached_property
     def tangent_rates(self) -> list[Node]:
-        return jvp([self.flow.get(name, ZERO) for name in self.tangent], self.tangent)
+        return jvp([self.flow.get(k, self._unchanged(k)) for k in self.tangent], self.tangent)
+
+    def _unchanged(self, parameter: str) -> Node:
+        return named(parameter) if self.model.is_map else ZERO
+
+    @cached_property
+    def _column(self) -> dict[str, Node]:
+        """The direction in which the `jacobian` kernel differentiates."""
+        return {name: named(f"@column{index}") for index, name in enumerate(self.model.state)}
 
     @cached_property
     def read(self) -> set[Node]:
@@ -150,6 +161,8 @@ class Program:
 
     @cached_property
     def features(self) -> dict[Node, Allowance]:
+        if self.model.is_map:
+            return {}
         plain, surfaces = self.held.plain, [switch.surface for switch in self.held.switches]
         rates, watched = ([plain[n] for n in part] for part in (self.model.rates, self.followed))
         return narrow_features(rates, watched, surfaces, self.varying, self.adaptive)
@@ -160,7 +173,9 @@ class Program:
         model = self.model
         measures: dict[object, Node] = {"wildness": _wildness(model)}
         if self.tangents:
-            measures["motion"] = model.motion([metric_input(i) for i in range(len(model.state))])
+            measures["motion"] = as_flow(model).motion(
+                [metric_input(i) for i in range(len(model.state))]
+            )
         if model.gaps:
             measures |= self.contacts.measures
             for node in self.watched:
@@ -214,6 +229,9 @@ class Program:
             sizes = {n.value: _size(row) for n, row in self.row.items() if n.op == "input"}
             drive = spread(list(self.rates.values()), sizes, _size(first), self.varying)
             outputs["drive"] = (places("rates", drive), {})
+        if "jacobian" in self.method_kernels:
+            column = jvp([self.flow[name] for name in self.model.state], self._column)
+            outputs["jacobian"] = ({}, places("rates", column))
         if self.model.gaps:
             outputs["contacts"] = (places("rates", self.contacts.terms[0]), {})
             if self.tangents:
@@ -255,18 +273,19 @@ class Program:
         inputs |= by_node(places("time", [TIME, UNIT]))
         inputs |= by_node(places("extra", [_size(row) for row in range(self.base + 1)]))
         vector = by_node(places("state", list(self.tangent.values()), self.base))
+        column = by_node(places("extra", list(self._column.values())))
         written = [node for group in self.written.values() for node in group]
         inputs |= by_node(places("inputs", written))
         kernels = {
             name: (SeriesKernel if name == "series" else Kernel)(
-                inputs, in_time(once), vector, in_time(each),
-                self.extended and name in ("series", "end_of_step"),
+                inputs, in_time(once), column if name == "jacobian" else vector, in_time(each),
+                self.extended and name in ("series", "rhs", "end_of_step"),
             )
             for name, (once, each) in outputs.items()
         }  # fmt: skip
 
         # What depends on parameters alone is computed once a start. The kernels share `inputs`.
-        changing = [*inputs, *vector, *(n for k in kernels.values() for n in k.own_inputs)]
+        changing = [*inputs, *vector, *column, *(n for k in kernels.values() for n in k.own_inputs)]
         constants = fixed_parts([n for k in kernels.values() for n in k.expressions], changing)
         inputs |= by_node(places("inputs", constants, len(written), len(constants) * self.extended))
         return kernels, constants

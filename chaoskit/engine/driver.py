@@ -52,6 +52,7 @@ class Driver:
         carried = {
             "t": 0.0, "t_residue": 0.0, "t_end": duration, "jumped": 0.0, "limit": math.inf,
             "proposal": stepping.dt or stepping.first_step, "audited_at": 0.0, "hindered": 0.0,
+            "stiff_steps": 0.0,
         }  # fmt: skip
         spare = ["live", "h", "accepted", "t_next", "low", "high", "asked"]
         spare += ["loaded_at", "next_audit", "hindrance"]
@@ -72,7 +73,9 @@ class Driver:
             y_next=space.spare(equations.rows),
             ahead=space.spare(equations.measures),
             delay=space.spare(equations.rows - equations.base),
-            uneven=method.adaptive,
+            uneven=method.adaptive or method.discrete,
+            limited=method.discrete,
+            discrete=method.discrete,
             curve_rows=equations.base,
             step_budget=stepping.max_steps or STEP_BUDGET,
             capped=stepping.max_steps is not None,

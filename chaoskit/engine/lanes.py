@@ -49,6 +49,7 @@ class Lanes(Record):
     delay: Rows  # in each tangent's first row: how much later the neighbour meets that event
 
     # The step being tried.
+    discrete: Int  # whether steps are whole iterations of a map
     uneven: Int  # whether a lane can go on after a step that was rejected or cut short
     limited: Int  # whether any observer sets `limit` or `safe_step`
     proposal: Row  # the method's choice of h
@@ -79,6 +80,7 @@ class Lanes(Record):
     audited_at: Row  # a time
     hindered: Row  # the steps since the audit that were short for a `Cause`
     hindrance: Row  # the latest such cause
+    stiff_steps: Row  # those of the whole run that were short for stiffness
 
     # The starts. `table` has a run of `carried_count` values for each.
     starts: Int

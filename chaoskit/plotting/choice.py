@@ -11,7 +11,7 @@ from chaoskit.plotting.fields import plot_field
 from chaoskit.plotting.labels import name_of
 from chaoskit.plotting.motion import plot_motion
 from chaoskit.plotting.reading import json_attribute, start_dims
-from chaoskit.plotting.sections import plot_section, section_axes
+from chaoskit.plotting.sections import plot_iterates, plot_section, section_axes
 from chaoskit.plotting.selection import Request
 from chaoskit.plotting.series import plot_series
 from chaoskit.plotting.sheet import WIDE, Sheet
@@ -52,6 +52,11 @@ def draw(request: Request, sheet: Sheet, defaults: list[str]) -> str:
     if "crossing" in request.array.dims:
         return plot_section(request, sheet, not defaults)
     if is_plain and result.attrs.get("analysis") == "simulate" and "time" in request.array.dims:
+        has_plane = (
+            len(names) > 1 or math.prod(request.array.shape) > len(LINES) * result.sizes["time"]
+        )
+        if result.attrs.get("method") == "map" and has_plane:
+            return plot_iterates(request, sheet)
         plot_motion(request, sheet)
         return "motion"
     has_room = len(start_dims(request.array)) < 2 and not sheet.is_single

@@ -174,11 +174,9 @@ def _settings(result: xr.Dataset) -> list[str]:
     if "exponent" in result.coords and not result["exponent"].ndim and result["exponent"] > 0:
         fixed.insert(0, pretty(f"lambda{result['exponent'].item() + 1}"))
     text = ", ".join(fixed[:MOST_SETTINGS]) + ", …" * (len(fixed) > MOST_SETTINGS)
-    until = (
-        [f"run to {value_text(float(result.attrs['t_max']), 6)} s"]
-        if "t_max" in result.attrs
-        else []
-    )
+    form = "run to iteration {}" if result.attrs.get("method") == "map" else "run to {} s"
+    t_max = result.attrs.get("t_max")
+    until = [] if t_max is None else [form.format(value_text(float(t_max), 7))]
     return ([text] if text else []) + until
 
 

@@ -35,6 +35,17 @@ def section_axes(result: xr.Dataset) -> list[str]:
     return [name for name in dict.fromkeys([*names, "crossing_time", *others]) if name in result]
 
 
+def plot_iterates(request: Request, sheet: Sheet) -> str:
+    """A map's trajectories as dots. Over a parameter, only their second halves: the attractors."""
+    result = request.result
+    if any(result[dim].attrs.get(ROLE) == PARAMETER for dim in start_dims(request.array)):
+        result = result.isel(time=slice(result.sizes["time"] // 2, None))
+        sheet.notes.append(f"from iteration {result['time'][0].item():g}")
+    times = result["time"].broadcast_like(request.array.sel(time=result["time"]))
+    result = result.assign(crossing_time=times).drop_vars("time").rename_dims(time="crossing")
+    return plot_section(replace(request, result=result), sheet, is_chosen=False)
+
+
 def plot_section(request: Request, sheet: Sheet, is_chosen: bool) -> str:
     """Returns the subject. `is_chosen`: the user picked the variable, so it goes on the y axis."""
     result = request.result
@@ -83,7 +94,10 @@ def plot_section(request: Request, sheet: Sheet, is_chosen: bool) -> str:
     if section := arguments.get("section"):
         way = {1: ", rising", -1: ", falling"}.get(arguments.get("direction", 0), "")
         sheet.notes.insert(0, plain(f"section {section}{' = 0' * ('=' not in section)}{way}"))
-    elif "period" in arguments:
+    elif "period" in arguments and (result.attrs.get("method"), arguments["period"]) != (
+        "map",
+        "1",
+    ):
         sheet.notes.insert(0, plain(f"period {arguments['period']}"))
     if drifted:
         sheet.legend(
@@ -99,6 +113,8 @@ def plot_section(request: Request, sheet: Sheet, is_chosen: bool) -> str:
             ]
         )
 
+    if result.attrs.get("method") == "map":
+        return "orbit diagram" if ruler else "iterates"
     return "bifurcation diagram" if ruler else "Poincaré section"
 
 

@@ -20,6 +20,11 @@ Starts: TypeAlias = Mapping[Any, Any] | xr.Dataset | pd.DataFrame | pd.Series
 VALUE_BYTES = 32  # a value of the starts is held a few times over on its way into a result
 RESOLVED = 4  # units in the last place: a smaller move is mostly rounding
 HARDLY_ROUNDED = 1000  # units in the last place: a smaller move keeps its remainder
+# `nearby` takes the speeds and parameters of these for what they are. Others have names such as a.
+KNOWN_BY_NAME = (
+    "DoublePendulum", "CompoundPendulum", "JackBox", "ChainPendulum", "DrivenPendulum",
+    "HenonHeiles", "Lorenz",
+)  # fmt: skip
 UNDECIDED = "nearby"  # the attribute of a cloud whose `vary` waits for the system
 
 
@@ -161,7 +166,7 @@ def nearby(
 
 def _provisional(call: Mapping[str, Any]) -> xr.Dataset:
     """The cloud as far as it can be told without the system."""
-    models = [kind().model for kind in BUILT_IN.values()]
+    models = [BUILT_IN[name]().model for name in KNOWN_BY_NAME]
     others = {name for m in models for name in m.velocities + m.momenta + m.parameters}
     likely = [
         name for name in call["values"] if name not in others and not name.endswith(REMAINDER)

@@ -169,6 +169,8 @@ def _equations(
     lows = [False] * program.low
     return Equations(
         kernels=kernels,
+        variables=len(model.state),
+        integrated=sum(node.op == "input" for node in program.row),
         base=program.base,
         tangents=count,
         dimension=len(program.tangent),

@@ -16,6 +16,8 @@ from chaoskit.sweep.requests import Reduction
 
 # A system may have a symbol called failure_time, but none that begins with @.
 CAUSE, FAILURE_TIME = "@failure_cause", "@failure_time"
+SLOWED = "@slowed by stiffness"
+MANY_STIFF_STEPS = 1e5
 
 # Near its end a variable that blows up goes as (t* - t)^-α. From this α on, it has diverged; a
 # gentler rise, like the speed in a collision, is a singularity.
@@ -25,7 +27,7 @@ DIVERGING_POWER = 0.6
 class Integration:
     """A finished run. What a start did not reach before it failed is NaN.
 
-    common : `CAUSE`, `FAILURE_TIME`, `energy_drift` and `caveats`, for `sweep.task`
+    common : `CAUSE`, `FAILURE_TIME`, `SLOWED`, `energy_drift` and `caveats`, for `sweep.task`
     samples : the base rows at the sample times: row, start, time
     totals : the tangents' totals (`engine.codes`) at their times: total, start, time
     final : every row at the end: row, start
@@ -47,6 +49,9 @@ class Integration:
             FAILURE_TIME: np.where(causes == Cause.NONE, np.nan, batch.t0 + elapsed),
             "energy_drift": np.zeros(batch.size),
         }
+        stiff_steps = driver.space.final(lanes.stiff_steps)[0]
+        self.common[SLOWED] = stiff_steps > np.where(causes == Cause.MAX_STEPS, 0, MANY_STIFF_STEPS)
+        self.common[SLOWED] &= stiff_steps > self.attempts / 8
         if self._impacts:
             self.common["caveats"] = self._impacts.caveats
 

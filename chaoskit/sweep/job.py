@@ -38,6 +38,7 @@ class Job:
     mirror_symmetric: bool = False  # a mirrored start has the same outputs
     moves: Mapping[str, np.ndarray] = field(default_factory=dict)  # from a start to its members
     doubles_only: str = ""  # why the question cannot be put in double-double
+    slowed_by_stiffness: bool = field(default=False, init=False)  # set as it runs
     # Things to warn of: a message, and which starts it concerns given a slab of the result.
     concerns: dict[str, Callable[[xr.Dataset], Any]] = field(default_factory=dict)
 
@@ -62,6 +63,13 @@ class Job:
         self.common = [name for name in failure if name not in used]  # the user's name wins
         self.outputs |= {n: replace(failure[n], outlives_failure=True) for n in self.common}
         self.outputs["status"] = coded("status", Status)  # last: it is also stored last
+        if model.is_map:  # its time is a count
+            plain = {"s": "1", "1/s": "1"}
+            self.outputs = {
+                k: replace(o, units=plain.get(o.units, o.units)) for k, o in self.outputs.items()
+            }
+            if "time" in self.coords:
+                self.coords["time"].attrs |= {"long_name": "iteration", "units": "1"}
         if is_built_in(self.system):
             shape = getattr(self.system, "shape", ())
             maker = {MADE_BY: " ".join([model.name, *map(str, shape)])}

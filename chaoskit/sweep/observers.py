@@ -9,6 +9,7 @@ import numpy as np
 
 from chaoskit.codegen.program import Program
 from chaoskit.engine.driver import Driver
+from chaoskit.engine.observers import strides
 from chaoskit.engine.observers.events import Events, Watch, add_events
 from chaoskit.engine.observers.impacts import Impacts, add_impacts
 from chaoskit.engine.observers.narrow import add_features
@@ -48,7 +49,7 @@ def attach(
     """Those that reject a step come first, then those that cut it, then those that only look."""
     if np.ndim(batch.t0) and (samples is not None or events or tangents):
         raise ValueError("samples, events and tangents need one t0 for all starts")
-    filled, switches = Filled(), None
+    filled, switches, timed = Filled(), None, []
     if program.features:
         first = program.measure["feature", next(iter(program.features))]
         add_features(driver, first, list(program.features.values()))
@@ -61,7 +62,8 @@ def attach(
     if events:
         filled.events = _events(driver, program, batch, initial, events, max_events)
     if samples is not None:
-        filled.samples = add_samples(driver, samples - batch.t0)
+        timed.append(add_samples(driver, samples - batch.t0))
+        filled.samples = timed[0].samples
     if tangents:
         totals = add_totals(
             driver,
@@ -73,6 +75,13 @@ def attach(
         if tangents.target_error is not None and tangents.edges is not None:
             stop_when_precise(driver, totals, tangents.edges, tangents.target_error)
         filled.totals = totals.samples
+        timed.append(totals)
+        if program.model.is_map:
+            driver.before_commit.insert(0, (strides.guard_tangents, totals))
+        if program.model.is_map and tangents.purpose == "indicators":
+            driver.after_commit.append((strides.single_iterations, totals))
+    if program.model.is_map:
+        driver.after_commit += [(strides.land_on_samples, record) for record in timed]
     return filled
 
 

@@ -137,6 +137,7 @@ def with_precision(
     `limit` says why the analysis itself cannot run in double-double, if it cannot.
     """
     model, stepping, left_open = space.model, physics.stepping, physics.left_open
+    assert model.is_map == (stepping.method == "map"), "Settings.of needs the system"
     limit = limit or why_not_extended(model, None if "method" in left_open else stepping.method)
     if stepping.extended and limit:
         raise ValueError(
@@ -147,6 +148,8 @@ def with_precision(
         is_one_exact_start = space.size == 1 and any(v.any() for v in space.remainders.values())
         tol = TIGHTEST_TOL if is_one_exact_start else detail.tol if detail else DEFAULT_TOL
         stepping = replace(stepping, tol=max(tol, TIGHTEST_IN_DOUBLES) if limit else tol)
+        if model.is_map:  # its only error is round-off
+            stepping = replace(stepping, tol=TIGHTEST_TOL if stepping.extended else None)
         if limit and detail and detail.tol < TIGHTEST_IN_DOUBLES:
             warn(
                 f"{_apart(detail)} That needs double-double, but {limit}. The run stops at "
@@ -164,7 +167,9 @@ def warn_if_unresolved(detail: Detail | None, stepping: Stepping, model: Model) 
     if detail is None:
         return
     error, setting = stepping.tol, f"tol={stepping.tol}"
-    if error is None:  # a fixed step's errors are smooth in the start, so twins bear them all
+    if error is None and model.is_map:
+        error, setting = TIGHTEST_IN_DOUBLES, "float64"
+    elif error is None:  # a fixed step's errors are smooth in the start, so twins bear them all
         assert stepping.dt is not None
         truncation = (
             min(stepping.dt / detail.natural_time, 1) ** METHODS[stepping.method].order / 100

@@ -13,6 +13,7 @@ from chaoskit.engine.codes import Status
 from chaoskit.engine.driver import Checkpointer
 from chaoskit.progress import Progress, explaining_compilation
 from chaoskit.sweep import sizing
+from chaoskit.sweep.integration import SLOWED
 from chaoskit.sweep.job import Job
 from chaoskit.sweep.precision import finest_detail, warn_if_unresolved, with_precision
 from chaoskit.sweep.stepping import check_clock
@@ -126,6 +127,7 @@ def _fill(job: Job, sink: Sink, computed: Shape, mirror_axes: tuple[int, ...]) -
         return given, extras, tiles.size_of(region)
 
     def deliver(region: Region, arrays: Arrays) -> None:
+        job.slowed_by_stiffness |= arrays.pop(SLOWED, None) is not None
         shape = tuple(part.stop - part.start for part in region)
         sink.write(region, {name: a.reshape(shape + a.shape[1:]) for name, a in arrays.items()})
 

@@ -1,5 +1,6 @@
 """The options that every analysis shares."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypedDict
@@ -12,21 +13,24 @@ from chaoskit.files import PathLike
 from chaoskit.limits import MOST_THREADS, check_entries
 from chaoskit.quantities import in_seconds
 from chaoskit.starts.forms import numbers
-from chaoskit.sweep.stepping import Stepping, stepping_of
+from chaoskit.sweep.stepping import Stepping, iteration_of, stepping_of
+from chaoskit.systems.system import System
 
 SAMPLE_RATE, MOST_SAMPLES = 100, 10_001
+MOST_ITERATES = 100_001
 SAMPLE_BYTES = 64  # the least that a sample takes: its time, and one variable, in a few copies
 
 
 class Options(TypedDict, total=False):
     """The keyword arguments of every analysis.
 
-    method : {"dop853", "taylor", "rk4", "gauss", "euler"}
+    method : {"dop853", "taylor", "stiff", "rk4", "gauss", "euler"}
         By default the faster of the first two for the system and `tol`, or "rk4" if `dt` is given.
+        A map takes no method and no `dt`.
     dt : float
-        The step (s) of the last three, 1e-3 by default; for the first two, their longest step.
+        The step (s) of the last three, 1e-3 by default; for the others, their longest step.
     tol : float
-        The relative error allowed in a step of the first two: 1e-10 by default, or less if the
+        The relative error allowed in a step of the first three: 1e-10 by default, or less if the
         starts are finer than that resolves. From below 1e-16 to 1e-30 the run is in double-double.
     t0 : float
         When the run begins (s). It ends at `t_max`.
@@ -80,6 +84,22 @@ class Physics:
         """The sample times that `times` stands for: an array, a count, or None for the default."""
         begin = self.t0 if begin is None else begin
         times = in_seconds(argument, times)
+        if self.stepping.method == "map":
+            return self._iterations(times, argument, begin)
+        return self._even_or_given(times, argument, begin)
+
+    def _iterations(self, times: Any, argument: str, begin: float) -> np.ndarray:
+        """A count of samples is spread over the iterations; by default each one has its sample."""
+        if times is None or (not isinstance(times, range) and np.ndim(times) == 0):
+            size = MOST_ITERATES if times is None else count(argument, times, 2)
+            size = min(size, max(2, int(self.t_max - begin) + 1))
+            return np.unique(np.round(self._even_or_given(size, argument, math.ceil(begin))))
+        found = self._even_or_given(times, argument, begin)
+        if np.any(found % 1):
+            raise ValueError(f"{argument} must be whole numbers: a map's time counts iterations")
+        return found
+
+    def _even_or_given(self, times: Any, argument: str, begin: float) -> np.ndarray:
         if times is None:
             times = max(2, min(round(SAMPLE_RATE * (self.t_max - begin)) + 1, MOST_SAMPLES))
         if not isinstance(times, range) and np.ndim(times) == 0:
@@ -119,7 +139,13 @@ class Settings:
     overwrite: bool
 
     @classmethod
-    def of(cls, analysis: Callable[..., Any], t_max: Any, options: Mapping[str, Any]) -> "Settings":
+    def of(
+        cls,
+        analysis: Callable[..., Any],
+        t_max: Any,
+        options: Mapping[str, Any],
+        system: System | None = None,
+    ) -> "Settings":
         known = [*(analysis.__kwdefaults__ or {}), *Options.__annotations__]
         for name in options:
             if name not in known:
@@ -132,8 +158,12 @@ class Settings:
             raise ValueError(f"t_max must be later than t0={t0:g}, not {t_max:g}")
         max_drift = given.get("max_drift", 1e-4)
         max_drift = np.inf if max_drift == np.inf else positive("max_drift", max_drift)
-        stepping = stepping_of(given, t_max - t0)
-        left_open = frozenset({"method", "tol"} - set(given) if stepping.tol else ())
+        if isinstance(system, System) and system.model.is_map:
+            stepping, open_options = iteration_of(given, t0, t_max), {"tol"}
+        else:
+            stepping = stepping_of(given, t_max - t0)
+            open_options = {"method", "tol"} if stepping.tol else set()
+        left_open = frozenset(open_options - set(given))
         physics = Physics(t0, t_max, stepping, max_drift, left_open)
 
         n_jobs = count("n_jobs", given.get("n_jobs", -1), least=-(2**31))

@@ -15,6 +15,7 @@ from chaoskit.expr.operations import LIBRARY
 from chaoskit.systems.model import Model
 
 DEFAULT_TOL, DEFAULT_DT = 1e-10, 1e-3
+FOR_FLOWS = [name for name, method in METHODS.items() if not method.discrete]
 LEAD_BY_DECADE, CLEAR_LEAD = 1.15, 1.1
 CUT_SHORT = 0.7  # switches end steps, and long steps lose more by that
 CACHED_SUMS, MOST_NODES = 50, 1000
@@ -64,6 +65,20 @@ def _lead_of_taylor(model: Model) -> float:
     return lead * (CUT_SHORT if Held(model.rates, moving).switches else 1)
 
 
+def iteration_of(given: Mapping[str, Any], t0: float, t_max: float) -> Stepping:
+    """For a map. A `tol` only says whether it is iterated in double-double."""
+    if "dt" in given or given.get("method", "map") != "map":
+        raise ValueError("a map is iterated, one unit of time at a time: leave out method and dt")
+    if t0 % 1 or t_max % 1:
+        raise ValueError(
+            f"a map's time counts iterations, so {t0 if t0 % 1 else t_max:g} must be whole"
+        )
+    if "max_steps" in given and count("max_steps", given["max_steps"]) < t_max - t0:
+        raise ValueError(f"the run has {t_max - t0:g} iterations, more than max_steps")
+    checked = stepping_of({name: given[name] for name in {"tol"} & set(given)}, t_max - t0)
+    return Stepping("map", None, checked.tol if checked.extended else None, first_step=1.0)
+
+
 def stepping_of(given: Mapping[str, Any], span: float) -> Stepping:
     """What the options say. `sweep.precision` then chooses what they leave open."""
     dt, tol = (positive(name, given[name]) if name in given else None for name in ("dt", "tol"))
@@ -72,8 +87,8 @@ def stepping_of(given: Mapping[str, Any], span: float) -> Stepping:
             'give dt (for the fixed step of "rk4") or tol (for an adaptive one), not both'
         )
     method = str(given.get("method", "rk4" if dt else "dop853")).lower()
-    if method not in METHODS:
-        raise ValueError(unknown("method", given["method"], METHODS))
+    if method not in FOR_FLOWS:
+        raise ValueError(unknown("method", given["method"], FOR_FLOWS))
     if METHODS[method].adaptive:
         tol = tol or DEFAULT_TOL
         if tol < TIGHTEST_TOL:

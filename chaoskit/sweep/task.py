@@ -9,7 +9,7 @@ from chaoskit.engine.codes import Cause, Status
 from chaoskit.engine.driver import Checkpointer
 from chaoskit.results.schema import Output
 from chaoskit.sweep.batch import Batch
-from chaoskit.sweep.integration import CAUSE
+from chaoskit.sweep.integration import CAUSE, SLOWED
 from chaoskit.sweep.settings import Physics
 from chaoskit.systems.model import Model
 
@@ -72,4 +72,6 @@ class Task:
                     arrays[name][places[kept]] = values if kept.all() else values[kept]
         if "failure_time" in self.common:
             arrays["failure_time"][status == Status.INVALID] = physics.t0
+        if np.any(answer.get(SLOWED, False)):  # not stored, but told to the user
+            arrays[SLOWED] = np.ones(size, bool)
         return arrays

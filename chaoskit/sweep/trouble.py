@@ -34,7 +34,7 @@ def _advice(job: Job) -> dict[tuple[Status, int], str]:
         Cause.SINGULARITY: " at a singularity, where the equations or their derivatives are "
         "infinite: soften it, or use other coordinates",
         Cause.STIFFNESS: " because the equations are stiff, or jump in a way that is not written "
-        "as a switch: shorten the run, or remove the fastest time scale",
+        'as a switch: use method="stiff"',
         Cause.SWITCHING: " at a switch that flips ever faster, or has no consistent side: "
         "smooth it, for example with tanh",
         Cause.IMPACTS: " in impacts that come ever faster: a body needs a larger rest_speed to "
@@ -46,6 +46,10 @@ def _advice(job: Job) -> dict[tuple[Status, int], str]:
         Cause.SPOILT_TANGENTS: " in energy by enough to spoil the indicators, so that regular "
         f'motion may look chaotic: use {finer}, or method="gauss"',
     }
+    if stepping.method == "stiff":
+        causes[Cause.STIFFNESS] = " because the equations jump, or hold only round-off: smooth them"
+    if model.is_map:
+        causes[Cause.BLOW_UP] = ": their orbits escape, or leave the domain of a function"
     advice = {
         (cause.status, int(cause)): SUMMARY[cause.status] + text for cause, text in causes.items()
     }
@@ -85,5 +89,9 @@ def warn_of_trouble(job: Job, result: xr.Dataset) -> None:
     for key, n in sorted(found.items()):
         failures[advice.get(key) or advice[key[0], -1]] += n
     lines = [f"{n:,} of {space.size:,} starts {text}." for text, n in (failures + counts).items()]
+    lines += ["See the result's status."] if lines else []
+    is_named = any('"stiff"' in line for line in lines)
+    if job.slowed_by_stiffness and not is_named and job.settings.physics.stepping.method != "stiff":
+        lines.append('Stiffness kept the steps short: method="stiff" would need far fewer.')
     if lines:
-        warn(" ".join(lines) + " See the result's status.")
+        warn(" ".join(lines))

@@ -8,6 +8,7 @@ ln(c)/t.
 import functools
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,15 @@ from chaoskit.systems.model import Model
 
 PROBES, BISECTIONS, MUCH_FASTER = 34, 12, 8
 BALANCING_SWEEPS, WEAK = 3, 0.01  # a squared coupling below WEAK has little say
+
+
+@functools.lru_cache(maxsize=64)
+def as_flow(model: Model) -> Model:
+    """For judging sizes, a map counts as the flow that changes as much in a unit of time."""
+    if not model.is_map:
+        return model
+    changes = [image - named(name) for name, image in zip(model.state, model.rates, strict=True)]
+    return replace(model, rates=changes, is_map=False)
 
 
 @functools.lru_cache(maxsize=64)
@@ -57,7 +67,7 @@ def natural_scales(
     model: Model, values: Mapping[str, Any], size: int, duration: Any, moved: Sequence[str] = ()
 ) -> tuple[np.ndarray, np.ndarray]:
     """The sizes of the state and then the `moved` parameters (name, start), and the time."""
-    state, n = model.state, len(model.state)
+    model, state, n = as_flow(model), model.state, len(model.state)
 
     def by_start(rows: Sequence[Any]) -> np.ndarray:
         return _finite([np.broadcast_to(row, size) for row in rows]).T

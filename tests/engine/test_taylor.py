@@ -91,7 +91,7 @@ def test_bits_depend_on_neither_neighbours_nor_samples():
 
 def test_stiffness_and_a_blow_up_are_named():
     system = ck.System.from_ode({x: n * x**2 - w * (x - sp.cos(t))}, time=t, params={n: 0, w: 0})
-    with pytest.warns(ck.ChaoskitWarning, match="stiff"):
+    with pytest.warns(ck.ChaoskitWarning, match='method="stiff"'):
         ck.simulate(system, {"w": 1e9}, 100, times=2, **TAYLOR)
     with pytest.warns(ck.ChaoskitWarning, match="diverged"):
         motion = ck.simulate(system, {"x": 1, "n": 1}, 2, **TAYLOR)

@@ -68,6 +68,7 @@ def test_special_values_are_those_of_doubles():
         ("2pi", "2*pi", ""),
         ("1.5e-7 cm", "3/20000000", "cm"), ("pi/2 rad/s", "pi/2", "rad/s"), ("0", "0", ""),
         ("90deg + 1e-25", "pi/2 + 10**-25", "rad"), ("sqrt(2)", "sqrt(2)", ""),
+        ("0.1 deg/s^2", "1/10", "deg/s^2"),
     ],
 )  # fmt: skip
 def test_text_means_exactly_its_number(text, truth, unit):

@@ -14,9 +14,14 @@ FINEST, RELATIVE_SPACING = 0.01, 1e-3  # s, and of the time gone
 LEAST_SAMPLES, MOST_SAMPLES = 1001, 10_001
 
 
-def watch_times(t0: float, t_max: float) -> np.ndarray:
-    """When separations are measured: every 0.01 s, or in a long run every 0.1% of the time gone."""
+def watch_times(t0: float, t_max: float, is_map: bool = False) -> np.ndarray:
+    """When separations are measured: every 0.01 s, or in a long run every 0.1% of the time gone.
+
+    For a map, an iteration takes the place of 0.01 s.
+    """
     span = t_max - t0
+    if is_map:
+        return t0 + np.unique(np.round(watch_times(0, span * FINEST) / FINEST))
     size = int(np.clip(round(span / FINEST) + 1, LEAST_SAMPLES, MOST_SAMPLES))
     even, widest = np.linspace(t0, t_max, size), span / (size - 1)
     if widest <= 1.001 * FINEST:

@@ -39,6 +39,7 @@ def follow_twins(
     while len(active := np.flatnonzero((goal < len(times)) & (answer[CAUSE] == Cause.NONE))):
         batch.report(float((clock.mean() - batch.t0) / (batch.t_max - batch.t0)))
         until = np.minimum(clock[active] + interval[active], times[goal[active]])
+        until = np.ceil(until) if model.is_map else until
         unit, here = sizes[:, active], state[:, active]
         distance = DISTANCE * np.maximum(1, 1e-3 * np.abs(here / unit).max(axis=0))
         pairs = np.hstack([here, here + distance * unit * offset[:, active]])
@@ -50,7 +51,11 @@ def follow_twins(
         growth, elapsed = np.log(length / distance), until - clock[active]
         # An interval in which they parted too far is taken again, shorter.
         failed = outcome[CAUSE].reshape(2, n).max(axis=0) > Cause.NONE
-        kept = failed | ~(np.abs(growth) > TOO_FAR) | (elapsed < 1e-6 * first[active])
+        kept = (
+            failed
+            | ~(np.abs(growth) > TOO_FAR)
+            | (elapsed <= np.maximum(1e-6 * first[active], model.is_map))
+        )
         ideal = elapsed * AIM / np.maximum(np.abs(growth), 1e-9)
         interval[active] = np.where(
             elapsed > 0, np.minimum(ideal, 2 * interval[active]), interval[active]
@@ -72,9 +77,10 @@ def follow_twins(
         answer["energy_drift"][done] += outcome["energy_drift"][:n][kept]
         if model.gaps:
             answer["caveats"][done] |= outcome["caveats"][:n][kept]
-        arrived = done[(clock[done] >= times[goal[done]]) & ~failed[kept]]
-        totals[:, arrived, goal[arrived]] = running[:, arrived]
-        goal[arrived] += 1
+        arrived = done[~failed[kept]]
+        while len(arrived := arrived[clock[arrived] >= np.append(times, np.inf)[goal[arrived]]]):
+            totals[:, arrived, goal[arrived]] = running[:, arrived]
+            goal[arrived] += 1
     return answer, totals
 
 

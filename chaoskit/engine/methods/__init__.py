@@ -3,7 +3,17 @@
 from chaoskit.engine.methods.dop853 import DOP853
 from chaoskit.engine.methods.euler import EULER
 from chaoskit.engine.methods.gauss import GAUSS
+from chaoskit.engine.methods.iteration import ITERATION
+from chaoskit.engine.methods.radau import RADAU
 from chaoskit.engine.methods.rk4 import RK4
 from chaoskit.engine.methods.taylor import TAYLOR
 
-METHODS = {"dop853": DOP853, "taylor": TAYLOR, "rk4": RK4, "gauss": GAUSS, "euler": EULER}
+METHODS = {
+    "dop853": DOP853,
+    "taylor": TAYLOR,
+    "stiff": RADAU,
+    "rk4": RK4,
+    "gauss": GAUSS,
+    "euler": EULER,
+    "map": ITERATION,
+}

@@ -33,6 +33,8 @@ class Equations:
     """A compiled system: the addresses of its kernels, and what its rows are."""
 
     kernels: Mapping[str, int]
+    variables: int  # the first rows
+    integrated: int  # how many rows come before the watched expressions
     base: int
     tangents: int
     dimension: int
@@ -70,8 +72,9 @@ class Prepared(NamedTuple):
 class Method:
     """A way to take one step in every lane."""
 
-    order: int  # 0 if it follows the tolerance
+    order: int  # 0 if it follows the tolerance, or has no error
     prepare: Callable[[Workspace, Equations, Stepping], Prepared]
     kernels: tuple[str, ...] = ("rhs", "end_of_step")  # those of `codegen.program` that it calls
     adaptive: bool = False  # it takes a `tol`, and chooses its own steps
     extends: bool = False  # it can run in double-double
+    discrete: bool = False  # it iterates a map

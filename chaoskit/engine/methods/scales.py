@@ -81,6 +81,14 @@ def scale_of(lanes: Lanes, own: Scaled, row: int, reached: Vec) -> Vec:
     return helped + own.floor[row]
 
 
+@helper
+def weight_of(lanes: Lanes, own: Scaled, row: int, reached: Vec) -> Vec:
+    """What turns a row's error into a relative one. A tangent has length 1."""
+    if row < lanes.base:
+        return own.error_weight[row] / scale_of(lanes, own, row, reached)
+    return own.error_weight[row] * lanes.metric[(row - lanes.base) % lanes.dimension]
+
+
 def review(lanes: Lanes, own: Scaled) -> None:
     """Pass sizes from row to row, as the equations would in a time of some steps.
 

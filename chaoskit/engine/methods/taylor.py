@@ -12,13 +12,12 @@ import math
 from chaoskit.engine.lanes import WILDNESS, Lanes
 from chaoskit.engine.methods import taylor_extended
 from chaoskit.engine.methods.method import Equations, Method, Prepared, Stepping
-from chaoskit.engine.methods.scales import EPS, INSTANT, scale_fields, scale_of
+from chaoskit.engine.methods.scales import EPS, INSTANT, scale_fields, weight_of
 from chaoskit.engine.methods.taylor_series import Taylor, enclose, interpolate, sum_rows, term
 from chaoskit.engine.methods.trouble import end_vanished, note_outcome, trouble_fields
 from chaoskit.engine.records import call, group
 from chaoskit.engine.simd import (
     Mask,
-    Vec,
     bits,
     floor,
     fma,
@@ -134,14 +133,6 @@ def choose_step(lanes: Lanes, own: Taylor) -> None:
         lanes.proposal[:] = where(leaps, LEAP * own.ceiling, lanes.proposal)
         for row in range(lanes.rows, own.order * lanes.rows):
             own.terms[row] = where(leaps, 0.0, own.terms[row])
-
-
-@helper
-def weight_of(lanes: Lanes, own: Taylor, row: int, reached: Vec) -> Vec:
-    """What turns a row's error into a relative one. A tangent has length 1."""
-    if row < lanes.base:
-        return own.error_weight[row] / scale_of(lanes, own, row, reached)
-    return own.error_weight[row] * lanes.metric[(row - lanes.base) % lanes.dimension]
 
 
 def sum_series(lanes: Lanes, own: Taylor) -> None:

@@ -42,7 +42,7 @@ def note_outcome(lanes: Lanes, own: Scaled, good: Mask, rough: Mask) -> Mask:
 def note_trouble(lanes: Lanes, own: Scaled, rough: Mask, rejected: Mask) -> None:
     """Choose the lanes whose scales the next step reviews. A rejected step's review is redone."""
     count = where(rough, 1.0, 0.0)
-    lanes.hindered[:] = lanes.hindered + count
+    lanes.hindered[:], lanes.stiff_steps[:] = lanes.hindered + count, lanes.stiff_steps + count
     lanes.hindrance[:] = where(rough, STIFFNESS, lanes.hindrance)
     due = rough & (own.rough_steps + count >= own.patience)
     own.rough_steps[:] = where(due, 0.0, own.rough_steps + count)

@@ -30,11 +30,12 @@ def sample_fields(space: Workspace, times: np.ndarray, quantities: int) -> dict[
     }
 
 
-def add_samples(driver: Driver, times: np.ndarray) -> np.ndarray:
-    """The base rows at the given rising times, once the driver has run: row, start, time."""
+def add_samples(driver: Driver, times: np.ndarray) -> Samples:
+    """Once the driver has run, `samples` holds the base rows at the given rising times."""
     own = Samples(**sample_fields(driver.space, times, driver.lanes.base))
-    driver.before_commit.append((sample_exactly if driver.lanes.low_part else sample, own))
-    return own.samples
+    is_series = driver.lanes.low_part and not driver.lanes.discrete
+    driver.before_commit.append((sample_exactly if is_series else sample, own))
+    return own
 
 
 @helper

@@ -35,6 +35,7 @@ class Totals(Samples):
     """Its samples are those of the totals: see `codes.ACTIVITY`."""
 
     orthogonal: Int
+    collapsed: Float
     motion: Int  # the measure
     count: Int
     totals: Rows
@@ -58,6 +59,7 @@ def add_totals(
     own = Totals(
         **sample_fields(space, times, count),
         orthogonal=orthogonal,
+        collapsed=0.0 if driver.lanes.discrete else COLLAPSED,
         motion=motion,
         count=count,
         totals=space.carry([0.0] * count),
@@ -126,7 +128,7 @@ def orthonormalise(lanes: Lanes, own: Totals) -> None:
         own.triangle[j * lanes.tangents + j] = length
         totals[GROWTH + j] += log(length)
         lanes.now[WILDNESS] = fma(0.0, length, lanes.now[WILDNESS])
-        shrink = where(length < COLLAPSED, 0.0, 1.0 / length)
+        shrink = where(length < own.collapsed, 0.0, 1.0 / length)
         for k in range(n):
             vector[k] *= shrink
             rate[k] *= shrink

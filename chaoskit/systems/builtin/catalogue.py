@@ -2,8 +2,16 @@
 
 from chaoskit.systems.builtin.base import BuiltIn
 from chaoskit.systems.builtin.chain import ChainPendulum
-from chaoskit.systems.builtin.classics import DrivenPendulum, HenonHeiles, Lorenz
+from chaoskit.systems.builtin.classics import (
+    DrivenPendulum,
+    Duffing,
+    HenonHeiles,
+    Lorenz,
+    MagneticPendulum,
+    Rossler,
+)
 from chaoskit.systems.builtin.jack_box import JackBox
+from chaoskit.systems.builtin.maps import HenonMap, LogisticMap, StandardMap
 from chaoskit.systems.builtin.pendulums import CompoundPendulum, DoublePendulum
 
 BUILT_IN: dict[str, type[BuiltIn]] = {
@@ -16,5 +24,11 @@ BUILT_IN: dict[str, type[BuiltIn]] = {
         DrivenPendulum,
         HenonHeiles,
         Lorenz,
+        Rossler,
+        Duffing,
+        MagneticPendulum,
+        LogisticMap,
+        HenonMap,
+        StandardMap,
     )
 }

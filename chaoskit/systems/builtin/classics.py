@@ -1,4 +1,4 @@
-"""Three textbook examples of chaos. They are dimensionless: read "s" as their unit of time."""
+"""Textbook examples of chaos. They are dimensionless: read "s" as their unit of time."""
 
 import math
 from typing import Any
@@ -93,4 +93,93 @@ class Lorenz(BuiltIn):
             name="Lorenz",
             params={sigma: 10, rho: 28, beta: sp.Rational(8, 3)},
             drawing={"points": {"point": (x, z)}, "bobs": ["point"], "trails": ["point"]},
+        )
+
+
+class Rossler(BuiltIn):
+    """Rössler's spiral: x' = -y - z, y' = x + a y, z' = b + z (x - c).
+
+    Variables: `x`, `y`, `z`. Parameters: `a` (0.2), `b` (0.2), `c` (5.7).
+    """
+
+    showcase = Showcase(
+        start={"x": 1.0, "y": 1.0, "z": 0.0}, plane={"c": (2.0, 8.0), "a": (0.1, 0.3)}, section="x"
+    )
+
+    @staticmethod
+    def define(*shape: Any) -> System:
+        import sympy as sp
+
+        x, y, z, a, b, c = sp.symbols("x y z a b c")
+        return System.from_ode(
+            {x: -y - z, y: x + a * y, z: b + z * (x - c)},
+            name="Rossler",
+            params={a: 0.2, b: 0.2, c: 5.7},
+            drawing={"points": {"point": (x, y)}, "bobs": ["point"], "trails": ["point"]},
+        )
+
+
+class Duffing(BuiltIn):
+    """A driven particle in two wells: x'' = x - x³ - damping x' + amplitude cos(frequency t).
+
+    Variables: `x`, `v`. Parameters: `damping` (0.2), `amplitude` (0.3), `frequency` (1).
+    """
+
+    showcase = Showcase(
+        start={"x": 1.0}, plane={"x": (-2.0, 2.0), "v": (-2.0, 2.0)}, period="2*pi/frequency"
+    )
+
+    @staticmethod
+    def define(*shape: Any) -> System:
+        import sympy as sp
+
+        x, v, t, damping, amplitude, frequency = sp.symbols("x v t damping amplitude frequency")
+        return System.from_lagrangian(
+            v**2 / 2 + x**2 / 2 - x**4 / 4,
+            {x: v},
+            forces={x: amplitude * sp.cos(frequency * t) - damping * v},
+            name="Duffing",
+            time=t,
+            params={damping: 0.2, amplitude: 0.3, frequency: 1},
+            units={"energy": "1", frequency: "rad/s"},
+            drawing={"points": {"point": (x, v)}, "bobs": ["point"], "trails": ["point"]},
+        )
+
+
+class MagneticPendulum(BuiltIn):
+    """A bob that swings a `height` above three magnets, which lie on the unit circle.
+
+    The first is at (1, 0). Each has the potential -strength/distance, and gravity ½ spring r².
+    Variables: `x`, `y`, `vx`, `vy`. Parameters: `spring` (0.5), `strength` (1), `height` (0.25),
+    `damping` (0.2).
+    """
+
+    showcase = Showcase(
+        start={"x": -1.5, "y": 1.2}, plane={"x": (-2.0, 2.0), "y": (-2.0, 2.0)}, section="y"
+    )
+
+    @staticmethod
+    def define(*shape: Any) -> System:
+        import sympy as sp
+
+        x, y, vx, vy = sp.symbols("x y vx vy")
+        spring, strength, height, damping = sp.symbols("spring strength height damping")
+        turns = [2 * sp.pi * k / 3 for k in range(3)]
+        magnets = {f"magnet{k}": (sp.cos(a), sp.sin(a)) for k, a in enumerate(turns, 1)}
+        pull = sum(
+            1 / sp.sqrt((x - a) ** 2 + (y - b) ** 2 + height**2) for a, b in magnets.values()
+        )
+        return System.from_lagrangian(
+            (vx**2 + vy**2) / 2 - spring * (x**2 + y**2) / 2 + strength * pull,
+            {x: vx, y: vy},
+            forces={x: -damping * vx, y: -damping * vy},
+            name="MagneticPendulum",
+            params={spring: 0.5, strength: 1, height: 0.25, damping: 0.2},
+            units={"energy": "1"},
+            require=[height > 0],
+            drawing={
+                "points": {"bob": (x, y), **magnets},
+                "bobs": ["bob", *magnets],
+                "trails": ["bob"],
+            },
         )

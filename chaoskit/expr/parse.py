@@ -34,6 +34,7 @@ _NAME = re.compile(r"(?<![\w.])[^\W\d][\w\u0300-\u036f]*")
 _PLACEHOLDER = re.compile(r"\b_(\d+)\b")
 # A unit follows a number at once, and a formula after a space.
 _NUMBER_THEN_UNIT = re.compile(rf"([-+]?{_NUMBER})(?:\s*+(?=/?[^\W\d]|[°%˚])|\s++(?=1/))(.+)")
+_ANGULAR_ACCELERATION = re.compile(r"(deg|°|rad)/s(\^|\*\*)\d")  # the power is not the number's
 _FORMULA_THEN_UNIT = re.compile(r"(.{0,200}?(?:[\d)π]|pi))\s++((?:[^\W\d]|[°%]|1/).*)")
 
 
@@ -132,7 +133,7 @@ def quantity(text: str) -> Quantity:
     """The value and the unit of text such as `1.5`, `50cm`, `pi/2 rad/s` or `90deg + 1e-9`."""
     text = text.replace("−", "-").strip()
     parts = _NUMBER_THEN_UNIT.fullmatch(text)
-    if parts and everyday(parts[2]):
+    if parts and (everyday(parts[2]) or _ANGULAR_ACCELERATION.fullmatch(parts[2])):
         return Quantity(float(parts[1]), parts[2])
     try:
         return Quantity(number(text), _angle_unit(text))
@@ -154,7 +155,7 @@ def exact_quantity(text: str) -> tuple[Pair, str]:
         names[key := f"n{len(names)}"] = exactly(Fraction(literal[1]))
         return f"({key}*{literal[2].replace('°', 'deg')})" if literal[2] else key
 
-    if unit and unit_named(unit).si_name == _angle_unit(text):
+    if unit and unit_named(unit).powers == unit_named(_angle_unit(text) or "1").powers != {}:
         bare, unit = text, _angle_unit(text)
     else:
         bare = text.removesuffix(unit)

@@ -65,7 +65,7 @@ def test_a_plain_grid_that_is_fine_gets_its_tolerance_or_a_warning():
     axes = ck.plot(flips)
     assert "1.62673666508" in axes.get_xlabel()
     assert "100.0% trusted" in axes.texts[-1].get_text()
-    assert {"−4", "0", "4"} <= {label.get_text() for label in axes.get_xticklabels()}
+    assert {"−5", "0", "5"} <= {label.get_text() for label in axes.get_xticklabels()}
     for options in ({"tol": 1e-10}, {"dt": 1e-3}):
         with pytest.warns(ck.ChaoskitWarning, match="finer than"):
             ck.flip_time(POINT, starts, 1, **options)

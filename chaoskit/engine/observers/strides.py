@@ -1,5 +1,7 @@
 """Keeps a map's steps, each of many iterations, as short as its samples and tangents need."""
 
+import math
+
 from chaoskit.engine.lanes import Lanes, restart
 from chaoskit.engine.observers.samples import Samples
 from chaoskit.engine.observers.tangents import Totals, dot
@@ -8,8 +10,9 @@ from chaoskit.engine.simd import Mask, bits, floor, fma, helper, larger, rough_l
 
 # In powers of two of a squared length, over one step: how much a tangent may grow or shrink, and
 # how much of it may cancel when it is made orthogonal to the others.
-MOST_GROWTH, MOST_CANCELLED = 600.0, 50.0
-AIM = 0.6
+MOST_GROWTH, MOST_CANCELLED = 600.0, 76.0
+AIM = 0.85
+LONGEST_FOR_SEVERAL = 8.0  # iterations: lanes with short steps would wait for one with a long step
 SEED = 1e-100  # natural sizes
 
 
@@ -52,7 +55,7 @@ def guard(lanes: Lanes, own: Totals) -> Mask:
                 copy[k] = fma(-overlap, other[k], copy[k])
             left = dot(copy, copy, n)
         size = rough_log2(whole)
-        loss = larger(abs(size) / MOST_GROWTH, (size - rough_log2(left)) / MOST_CANCELLED)
+        loss = larger(abs(size) * (1 / MOST_GROWTH), (size - rough_log2(left)) * (1 / MOST_CANCELLED))
         strain = larger(where(whole > 0.0, loss, 2.0 * own.orthogonal), strain)
         wiped = (left <= 0.0) & (lanes.h <= 1.0) & (lanes.accepted > 0.0)
         if own.orthogonal and bits(wiped):
@@ -60,5 +63,7 @@ def guard(lanes: Lanes, own: Totals) -> Mask:
             for k in range(n):
                 vector[k] += where(wiped, SEED / (1 + j + k), 0.0) / lanes.metric[k]
     lanes.accepted[:] = where((strain > 1.0) & (lanes.h > 1.0), 0.0, lanes.accepted)
-    lanes.limit[:] = smaller(larger(floor(AIM * lanes.h / strain), 1.0), lanes.limit)
+    longest = LONGEST_FOR_SEVERAL if own.orthogonal and lanes.tangents > 1 else math.inf
+    limit = smaller(larger(floor(AIM * lanes.h / strain), 1.0), longest)
+    lanes.limit[:] = smaller(limit, lanes.limit)
     return reseeded

@@ -5,8 +5,7 @@ import math
 from chaoskit.engine.lanes import Lanes, restart
 from chaoskit.engine.observers.samples import Samples
 from chaoskit.engine.observers.tangents import Totals, dot
-from chaoskit.engine.records import group
-from chaoskit.engine.simd import Mask, bits, floor, fma, helper, larger, rough_log2, smaller, where
+from chaoskit.engine.simd import bits, floor, fma, larger, rough_log2, smaller, where
 
 # In powers of two of a squared length, over one step: how much a tangent may grow or shrink, and
 # how much of it may cancel when it is made orthogonal to the others.
@@ -26,19 +25,9 @@ def single_iterations(lanes: Lanes, own: Totals) -> None:
 
 
 def guard_tangents(lanes: Lanes, own: Totals) -> None:
-    """Take a step again, shorter, if its tangents have lost their digits."""
-    reseeded = 0
-    for i in range(lanes.groups):
-        reseeded |= bits(guard(group(lanes, i), group(own, i)))
-    if reseeded:
-        restart(lanes)
+    """Take a step again, shorter, if its tangents have lost their digits. Renew one that has none.
 
-
-@helper
-def guard(lanes: Lanes, own: Totals) -> Mask:
-    """Return a mask of the lanes in which a tangent was wiped out, and has been set anew.
-
-    That happens at a critical point, as from x = 1/2 in the logistic map. The exponent is that of
+    A tangent is wiped out at a critical point, as from x = 1/2 in the logistic map. The exponent is that of
     the orbit which follows.
     """
     n, strain = lanes.dimension, 0.0 * lanes.h
@@ -55,7 +44,9 @@ def guard(lanes: Lanes, own: Totals) -> Mask:
                 copy[k] = fma(-overlap, other[k], copy[k])
             left = dot(copy, copy, n)
         size = rough_log2(whole)
-        loss = larger(abs(size) * (1 / MOST_GROWTH), (size - rough_log2(left)) * (1 / MOST_CANCELLED))
+        loss = larger(
+            abs(size) * (1 / MOST_GROWTH), (size - rough_log2(left)) * (1 / MOST_CANCELLED)
+        )
         strain = larger(where(whole > 0.0, loss, 2.0 * own.orthogonal), strain)
         wiped = (left <= 0.0) & (lanes.h <= 1.0) & (lanes.accepted > 0.0)
         if own.orthogonal and bits(wiped):
@@ -66,4 +57,5 @@ def guard(lanes: Lanes, own: Totals) -> Mask:
     longest = LONGEST_FOR_SEVERAL if own.orthogonal and lanes.tangents > 1 else math.inf
     limit = smaller(larger(floor(AIM * lanes.h / strain), 1.0), longest)
     lanes.limit[:] = smaller(limit, lanes.limit)
-    return reseeded
+    if bits(reseeded):
+        restart(lanes)

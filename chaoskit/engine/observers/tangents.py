@@ -19,7 +19,7 @@ from chaoskit.engine.codes import (
 from chaoskit.engine.driver import Driver
 from chaoskit.engine.lanes import AUDIT, RUNNING, WILDNESS, Lanes, end_lane
 from chaoskit.engine.observers.samples import Samples, mark_taken, sample_fields, sample_index
-from chaoskit.engine.records import Float, Floats, Int, Ints, Rows, group
+from chaoskit.engine.records import Float, Floats, Int, Ints, Rows
 from chaoskit.engine.simd import Vec, bits, fma, has, helper, larger, log, sqrt, where
 from chaoskit.engine.workspace import fixed
 
@@ -102,12 +102,6 @@ def squared_length(lanes: Lanes, vector: Rows) -> Vec:
 
 
 def renormalise(lanes: Lanes, own: Totals) -> None:
-    for i in range(lanes.groups):
-        orthonormalise(group(lanes, i), group(own, i))
-
-
-@helper
-def orthonormalise(lanes: Lanes, own: Totals) -> None:
     """Modified Gram–Schmidt after every step. That costs a few per cent, and no growth is too fast.
 
     The rates are linear in the vectors, so the same operations keep them right.

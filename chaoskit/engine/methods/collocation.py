@@ -15,7 +15,7 @@ from chaoskit.engine.lanes import Lanes
 from chaoskit.engine.methods import lu
 from chaoskit.engine.methods.scales import Scaled
 from chaoskit.engine.records import Address, Float, Floats, Int, Row, Rows, call, group
-from chaoskit.engine.simd import Vec, fma, helper, where
+from chaoskit.engine.simd import Vec, fma, helper, larger, where
 from chaoskit.engine.workspace import fixed
 
 STAGES, SYSTEMS = 5, 3  # one eigenvalue is real, and the others are two conjugate pairs
@@ -50,6 +50,7 @@ class Collocation(Scaled):
     residuals: Rows  # likewise
     identity: Rows
     columns: Rows  # of the Jacobian
+    stiffness: Row  # roughly the square of h times its largest eigenvalue
     sizes_now: Rows  # of the variables: pivots are chosen in these units
     matrices: Rows
     pivots: Rows
@@ -108,6 +109,11 @@ def factorise(lanes: Lanes, own: Collocation) -> None:
     call(own.jacobian, (lanes.y, lanes.t, lanes.inputs, own.columns, own.identity, n))
     for index in range(lanes.groups):
         h, part = group(lanes, index).h[:], group(own, index)
+        part.stiffness[:] = 0.0
+        for i in range(n):
+            for j in range(i + 1):
+                loop = (h * part.columns[n * i + j]) * (h * part.columns[n * j + i])
+                part.stiffness[:] = larger(abs(loop), part.stiffness)
         for system in range(SYSTEMS):
             matrix = part.matrices[2 * n * n * system :]
             for i in range(n):

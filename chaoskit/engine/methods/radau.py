@@ -40,6 +40,10 @@ from chaoskit.engine.workspace import Workspace
 
 MOST_ITERATIONS, COMFORTABLE = 20, 10.0  # of Newton's method; after more, the step does not grow
 SAFETY, LEAST_FACTOR, GREATEST_FACTOR = math.log2(0.8), -3.0, 3.0  # in powers of two
+ONSET_ERROR = 0.1  # of a row's first size: see `scales.excuse_onsets`
+# Beyond this `stiffness`, a watched expression is evaluated at each stage and not integrated. Its
+# rate would multiply what error Newton's method leaves by the stiffness.
+DIRECT = 1e4
 
 
 class Radau(Collocation):
@@ -55,10 +59,10 @@ def _prepare(space: Workspace, equations: Equations, how: Stepping) -> Prepared:
         "time": 1, "state": rows, "changes": STAGES * rows, "residuals": STAGES * rows,
         "identity": n * n, "columns": n * n, "sizes_now": n, "matrices": 2 * SYSTEMS * n * n,
         "pivots": SYSTEMS * n, "solutions": 2 * SYSTEMS * rows, "error": rows,
-        "going": 1, "iterations": 1, "last_change": 1,
+        "stiffness": 1, "going": 1, "iterations": 1, "last_change": 1,
     }  # fmt: skip
     own = Radau(
-        **scale_fields(space, equations, how.tol),
+        **scale_fields(space, equations, how.tol) | {"onset": ONSET_ERROR / how.tol},
         **trouble_fields(space),
         **{name: equations.kernels[name] for name in ("rhs", "end_of_step", "jacobian")},
         **{name: space.spare(length) for name, length in lengths.items()},
@@ -89,12 +93,13 @@ def step(lanes: Lanes, own: Radau) -> None:
         for i in range(lanes.groups):
             correct(group(lanes, i), group(own, i))
 
-    for stage in range(STAGES if own.integrated < lanes.base else 0):
-        # The rate of an expression would multiply what error is left by the stiffness.
+    direct = own.stiffness > DIRECT
+    for stage in range(STAGES if own.integrated < lanes.base and bits(direct) else 0):
         go_to_stage(lanes, own, stage)
         evaluate(lanes, own, own.state, own.time, own.residuals)
         for row in range(own.integrated, lanes.base):
-            own.changes[stage * lanes.rows + row] = own.state[row] - lanes.y[row]
+            at = stage * lanes.rows + row
+            own.changes[at] = where(direct, own.state[row] - lanes.y[row], own.changes[at])
     estimate_error(lanes, own)
     for row in range(lanes.rows):
         change = own.changes[(STAGES - 1) * lanes.rows + row]
@@ -182,10 +187,10 @@ def estimate_error(lanes: Lanes, own: Radau) -> None:
             own.solutions[2 * row + which] = fma(lanes.h, rate, -slope)
     call(own.solve, (lanes, own, 1))
     for row in range(lanes.rows):
+        error = 0.2 * abs(own.solutions[2 * row]) + abs(own.solutions[2 * row + 1])
         if own.integrated <= row < lanes.base:
-            own.error[row] = abs(own.state[row] - own.error[row])
-        else:
-            own.error[row] = 0.2 * abs(own.solutions[2 * row]) + abs(own.solutions[2 * row + 1])
+            error = where(own.stiffness > DIRECT, abs(own.state[row] - own.error[row]), error)
+        own.error[row] = error
 
 
 @helper

@@ -25,7 +25,7 @@ def single_iterations(lanes: Lanes, own: Totals) -> None:
 
 
 def guard_tangents(lanes: Lanes, own: Totals) -> None:
-    """Take a step again, shorter, if its tangents have lost their digits. Renew one that has none.
+    """Retake a step if its tangents have lost their digits, and renew one that has none.
 
     A tangent is wiped out at a critical point, as from x = 1/2 in the logistic map. The exponent is that of
     the orbit which follows.

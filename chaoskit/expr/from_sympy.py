@@ -1,6 +1,6 @@
 """SymPy expressions to graphs, arranged so that what depends on parameters alone stands apart."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from fractions import Fraction
 from functools import reduce
 from math import inf, prod
@@ -9,59 +9,18 @@ from typing import Any
 import sympy as sp
 from sympy.core.function import AppliedUndef  # SymPy documents it at this path
 
-from chaoskit.expr.graph import (
-    ONE,
-    Node,
-    apply,
-    as_node,
-    exactly,
-    less,
-    maximum,
-    minimum,
-    sign,
-    total,
-    where,
-)
-from chaoskit.expr.operations import LIBRARY
-
-FUNCTIONS: dict[str, Callable[..., Node]] = {
-    **{name: lambda *args, name=name: apply(name, *args) for name in [*LIBRARY, "floor"]},
-    "Pow": lambda base, exponent: base**exponent,
-    "Abs": abs,
-    "sign": sign,
-    "ceiling": lambda x: -apply("floor", -x),
-    "Mod": lambda a, b: a - b * apply("floor", a / b),
-    "Min": minimum,
-    "Max": maximum,
-    "Heaviside": lambda x, at_zero=0.5: where(abs(x), less(0, x), at_zero),
-    "StrictLessThan": less,
-    "StrictGreaterThan": lambda a, b: less(b, a),
-    "LessThan": lambda a, b: apply("at_most", a, b),
-    "GreaterThan": lambda a, b: apply("at_most", b, a),
-    "Equality": lambda a, b: apply("at_most", abs(a - b), 0),
-    "Unequality": lambda a, b: less(0, abs(a - b)),
-    "And": minimum,
-    "Or": maximum,
-    "Not": lambda condition: 1 - condition,
-}
-TRIGONOMETRY: dict[str, Callable[[Node, Node], Node]] = {
-    "sin": lambda sine, cosine: sine,
-    "cos": lambda sine, cosine: cosine,
-    "tan": lambda sine, cosine: sine / cosine,
-    "cot": lambda sine, cosine: cosine / sine,
-    "sec": lambda sine, cosine: 1 / cosine,
-    "csc": lambda sine, cosine: 1 / sine,
-}
+from chaoskit.expr.functions import FUNCTIONS, TRIGONOMETRY, piecewise
+from chaoskit.expr.graph import ONE, Node, apply, as_node, exactly, total
 
 
 def as_expression(value: Any, role: str) -> Any:
-    """`value` as SymPy, with one real symbol for each name. Text is refused, never run."""
+    """`value` as SymPy, with one real symbol for each name. Text must be parsed before."""
     try:
         expression = sp.sympify(value, strict=True)
     except sp.SympifyError:
         expression = None
     if not isinstance(expression, sp.Expr | sp.logic.boolalg.Boolean) or expression.is_Matrix:
-        raise TypeError(f"{role} must be a SymPy expression or a number, not {value!r}")
+        raise TypeError(f"{role} must be text, a SymPy expression or a number, not {value!r}")
     return expression.xreplace({s: sp.Symbol(s.name, real=True) for s in expression.free_symbols})
 
 
@@ -127,10 +86,7 @@ class Translator:
         if kind in TRIGONOMETRY:
             return TRIGONOMETRY[kind](*self._sine_and_cosine(expression.args[0]))
         if kind == "Piecewise":
-            result = as_node(float("nan"))
-            for value, condition in reversed(expression.args):
-                result = where(self.node(condition), self.node(value), result)
-            return result
+            return piecewise(*((self.node(x), self.node(holds)) for x, holds in expression.args))
         if kind not in FUNCTIONS:
             raise NotImplementedError(f"{kind} in {expression}")
         return FUNCTIONS[kind](*map(self.node, expression.args))

@@ -1,123 +1,60 @@
 """Formulas typed on a command line or in a file. They are parsed, never run."""
 
-import ast
-import math
-import operator
 import re
-import unicodedata
-import warnings
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any
 
-from chaoskit.checks import quoted, unknown
+from chaoskit.expr import functions
 from chaoskit.expr.double_double import Pair
+from chaoskit.expr.grammar import NUMBER, NUMBER_WITH_UNIT, read
 from chaoskit.expr.graph import PI, Node, apply, as_node, exactly
-from chaoskit.expr.operations import LIBRARY
+from chaoskit.expr.names import folded as folded
+from chaoskit.expr.names import spelt_as as spelt_as
 from chaoskit.units import Quantity, everyday
 
 CONSTANTS = {"pi": PI, "π": PI}
-ARITY = dict.fromkeys(["sin", "cos", "tan", "sqrt", "abs", *LIBRARY], 1) | {"atan2": 2, "pow": 2}
-OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.Pow: operator.pow,
-    ast.USub: operator.neg,
-    ast.UAdd: lambda value: value,
-}
-_NUMBER = r"(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?"
-_NUMBER_WITH_UNIT = re.compile(rf"(?<![\w.])({_NUMBER})\s*+(deg|°|rad|pi|π)(/s)?(?!\w)(\s*\*\*)?")
-_LITERAL = re.compile(rf"(?<![\w.])({_NUMBER})(?:\s*+(deg|°|rad|pi|π)(?:/s)?(?!\w))?")
-_NAME = re.compile(r"(?<![\w.])[^\W\d][\w\u0300-\u036f]*")
-_PLACEHOLDER = re.compile(r"\b_(\d+)\b")
+_LITERAL = re.compile(rf"(?<![\w.])({NUMBER})(?:\s*+(deg|°|rad|pi|π)(?:/s)?(?!\w))?")
 # A unit follows a number at once, and a formula after a space.
-_NUMBER_THEN_UNIT = re.compile(rf"([-+]?{_NUMBER})(?:\s*+(?=/?[^\W\d]|[°%˚])|\s++(?=1/))(.+)")
+_NUMBER_THEN_UNIT = re.compile(rf"([-+]?{NUMBER})(?:\s*+(?=/?[^\W\d]|[°%˚])|\s++(?=1/))(.+)")
 _FORMULA_THEN_UNIT = re.compile(r"(.{0,200}?(?:[\d)π]|pi))\s++((?:[^\W\d]|[°%]|1/).*)")
+_EQUALS = re.compile(r"(?<![<>!=])==?(?!=)")
 
 
-def _in_radians(match: re.Match[str]) -> str:
-    value, unit, power = float(match[1]), match[2], match[4] or ""
-    if unit in ("deg", "°", "rad"):
-        return f"{value if unit == 'rad' else math.radians(value)!r}{power}"
-    return f"{value!r}*{math.pi!r}**" if power else repr(value * math.pi)
+class _Graphs:
+    def __init__(self, **constants: Node) -> None:
+        self.constants: Mapping[str, Node] = CONSTANTS | constants
+
+    def number(self, value: float) -> Node:
+        return as_node(value)
+
+    def call(self, name: str, *args: Any) -> Node:
+        if name == "Piecewise":
+            return functions.piecewise(*args)
+        if name != "divide":
+            return functions.call(name, *args)
+        a, b = args
+        if a.op == b.op == "number" and b.value:
+            return exactly(a.pair / b.pair, a.value / b.value)  # rounded once, as Python would
+        return a / b
 
 
-def folded(name: str) -> str:
-    """A name with one form for letters that have several, such as ϕ and φ. x² is not x2."""
-    parts = re.split("([⁰¹²³⁴-⁻]+)", name)
-    parts[::2] = [unicodedata.normalize("NFKC", part) for part in parts[::2]]
-    return "".join(parts)
+def formula(text: str, names: Mapping[str, Node], conditions: bool = True) -> Node:
+    """The graph of arithmetic and conditions on numbers, `names` and the common functions.
 
-
-def spelt_as(name: str, known: Collection[str]) -> str:
-    """The one known name that is `name` in another form of its letters, or else `name`.
-
-    Python itself turns the keyword ℓ into l, and keyboards differ in which µ they type.
+    `120deg` and `2pi` are numbers, and `^` is a power. A condition is 1 where it holds, else 0;
+    unless `conditions`, it may only be a part of the formula.
     """
-    alike = [] if name in known else [other for other in known if folded(other) == folded(name)]
-    return alike[0] if len(alike) == 1 else name
+    return read(text, names, _Graphs(E=apply("exp", 1)), conditions)
 
 
-def formula(text: str, names: Mapping[str, Node]) -> Node:
-    """The graph of arithmetic on numbers, `names` and the common functions.
-
-    `120deg` and `2pi` are numbers, and `^` is a power.
-    """
-    known = {**CONSTANTS, **names}
-    typed: list[str] = []
-
-    def hide(name: re.Match[str]) -> str:
-        """Python's parser would rewrite ϕ, and refuse θ₁ and lambda, so it sees no name."""
-        typed.append(name[0])
-        return f"_{len(typed) - 1}"
-
-    def as_typed(part: ast.expr) -> str:
-        return _PLACEHOLDER.sub(lambda hidden: typed[int(hidden[1])], ast.unparse(part))
-
-    def build(part: ast.expr) -> Node:
-        match part:
-            case ast.Constant(value=int() | float() as value):
-                return as_node(value)
-            case ast.Name():
-                if (name := spelt_as(as_typed(part), known)) not in known:
-                    raise ValueError(unknown("name", name, known))
-                return known[name]
-            case ast.UnaryOp(op=op, operand=operand) if type(op) in OPERATORS:
-                return OPERATORS[type(op)](build(operand))
-            case ast.BinOp(left=left, op=op, right=right) if type(op) in OPERATORS:
-                a, b = build(left), build(right)
-                if isinstance(op, ast.Div) and a.op == b.op == "number" and b.value:
-                    return exactly(
-                        a.pair / b.pair, a.value / b.value
-                    )  # rounded once, as Python would
-                return OPERATORS[type(op)](a, b)
-            case ast.Call(func=ast.Name() as function, args=args, keywords=[]):
-                if (name := as_typed(function)) not in ARITY:
-                    raise ValueError(unknown("function", name, ARITY))
-                if len(args) != ARITY[name]:
-                    raise ValueError(f"{name} takes {ARITY[name]} argument(s)")
-                if name == "tan":
-                    return apply("sin", build(args[0])) / apply("cos", build(args[0]))
-                return apply(name, *map(build, args))
-        raise ValueError(
-            f"{quoted(as_typed(part))} is not allowed; "
-            "use numbers, names, + - * / ** and functions such as sin"
-        )
-
-    source = _NUMBER_WITH_UNIT.sub(_in_radians, text.replace("−", "-").replace("^", "**"))
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about the style of text that is refused anyway
-            tree = ast.parse(_NAME.sub(hide, source).strip(), mode="eval")
-        return build(tree.body)
-    except (RecursionError, MemoryError):
-        raise ValueError(f"cannot read {quoted(text)}: it is too long or too deep") from None
-    except (SyntaxError, OverflowError, IndexError):
-        raise ValueError(f"cannot read {quoted(text)} as a number or a formula") from None
-    except ValueError as error:
-        raise ValueError(f"in {quoted(text)}: {error}") from None
+def equation(text: str, names: Mapping[str, Node]) -> Node:
+    """What is zero where an equation such as `x = 1` holds. A lone formula equals zero."""
+    for sign in _EQUALS.finditer(text):
+        left, right = text[: sign.start()], text[sign.end() :]
+        if left.count("(") == left.count(")"):
+            return formula(left, names, False) - formula(right, names, False)
+    return formula(text, names, False)
 
 
 def number(text: str) -> float:
@@ -125,7 +62,7 @@ def number(text: str) -> float:
     try:
         return float(text)
     except ValueError:
-        return float(formula(text, {}).value)
+        return float(read(text, {}, _Graphs(), conditions=False).value)
 
 
 def quantity(text: str) -> Quantity:
@@ -161,7 +98,7 @@ def exact_quantity(text: str) -> tuple[Pair, str]:
 def _angle_unit(text: str) -> str:
     """The unit of a formula with an angle in it, other than in a function's argument."""
     calls: list[bool] = []  # for each open bracket
-    for token in re.finditer(rf"(?<=\w)\s*\(|[()]|{_NUMBER_WITH_UNIT.pattern}", text):
+    for token in re.finditer(rf"(?<=\w)\s*\(|[()]|{NUMBER_WITH_UNIT.pattern}", text):
         if token[0].endswith("("):
             calls.append(text[token.start() - 1 : token.start()].isalnum())
         elif token[0] == ")":

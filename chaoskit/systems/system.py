@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
-from chaoskit.checks import finite, unknown
-from chaoskit.expr.graph import TIME
+import numpy as np
+from numpy.typing import ArrayLike
+
+from chaoskit.checks import finite, quoted, unknown
+from chaoskit.expr.graph import TIME, evaluate
 from chaoskit.expr.parse import spelt_as
 from chaoskit.quantities import in_own_unit
 from chaoskit.systems.model import Model
@@ -17,21 +20,22 @@ from chaoskit.systems.values import check_fixed, with_defaults
 class System:
     """Equations of motion with named variables and parameters.
 
-    Make one with `from_lagrangian`, `from_hamiltonian` or `from_ode`, or take a built-in one.
+    Make one with a `from_` method, or take a built-in one. A formula is text or SymPy, and a
+    variable is a name, a symbol or a function of time.
     """
 
     def __init__(
-        self, model: Model, params: Mapping[str, float], symbols: Iterable[Any] = ()
+        self, model: Model, params: Mapping[str, float], symbols: Mapping[str, Any] | None = None
     ) -> None:
         self.model = model
         self.source: str | None = None  # "file.py:name", if a command loaded it from there
-        self._own_symbols = {str(symbol): symbol for symbol in symbols}
+        self._own_symbols = dict(symbols or {})
         self.given = self._checked(params)
 
     @staticmethod
     def from_lagrangian(
         lagrangian: Any,
-        coordinates: Mapping[Any, Any],
+        coordinates: Mapping[Any, Any] | Sequence[Any],
         *,
         forces: Mapping[Any, Any] | None = None,
         momenta: Mapping[Any, Any] | None = None,
@@ -43,12 +47,13 @@ class System:
         gap_labels: Mapping[str, Sequence[Any]] | None = None,
         **common: Any,
     ) -> System:
-        """A mechanical system from a SymPy Lagrangian that is quadratic in the velocities.
+        """A mechanical system from a Lagrangian.
 
         Parameters
         ----------
         lagrangian : expression
-        coordinates : {coordinate: velocity}
+        coordinates : {coordinate: velocity}, or a list
+            In a list, the velocity of `q` or `q(t)` is named `q_dot`.
         forces : {coordinate: generalised force}
             Friction, drives and anything else without a potential. Their work is tracked.
         momenta : {coordinate: symbol}
@@ -72,6 +77,7 @@ class System:
         ----------------
         name : str
         time : symbol
+            In text it is `t`, unless that names something else. Functions of time bring theirs.
         params : {symbol: default}
             A default that is an expression follows the parameters in it.
         angles : coordinates that are the same after a turn of 2π
@@ -94,44 +100,52 @@ class System:
 
         Examples
         --------
-        >>> import sympy as sp, chaoskit as ck
-        >>> y, v, g = sp.symbols("y v g")
+        >>> import chaoskit as ck
         >>> ball = ck.System.from_lagrangian(
-        ...     v**2 / 2 - g * y, {y: v}, params={g: 9.8}, gaps={"floor": y}, restitution=0.5
+        ...     "v^2/2 - g*y", {"y": "v"}, params={"g": 9.8}, gaps={"floor": "y"}, restitution=0.5
         ... )
         >>> ball.variables
         ['y', 'v', 'p_y']
         """
-        from chaoskit.systems import derive
+        from chaoskit.systems import construct
 
-        contacts = derive.Contacts(
+        contacts = construct.Contacts(
             gaps or {}, restitution, rest_speed, gap_scale, gap_curvature, gap_labels or {}
         )
-        model = derive.from_lagrangian(
-            lagrangian, coordinates, forces or {}, momenta or {}, contacts, derive.Common.of(common)
+        return construct.from_lagrangian(
+            lagrangian, coordinates, forces or {}, momenta or {}, contacts, common
         )
-        return _defined(model, common, coordinates, coordinates.values(), (momenta or {}).values())
 
     @staticmethod
     def from_hamiltonian(hamiltonian: Any, coordinates: Mapping[Any, Any], **common: Any) -> System:
-        """A system from a SymPy Hamiltonian and ``{coordinate: momentum}``.
+        """A system from a Hamiltonian and ``{coordinate: momentum}``.
 
         It takes the other parameters of `from_lagrangian`.
         """
-        from chaoskit.systems import derive
+        from chaoskit.systems import construct
 
-        model = derive.from_hamiltonian(hamiltonian, coordinates, derive.Common.of(common))
-        return _defined(model, common, coordinates, coordinates.values())
+        return construct.from_hamiltonian(hamiltonian, coordinates, common)
 
     @staticmethod
     def from_ode(rates: Mapping[Any, Any], **common: Any) -> System:
-        """A system from first-order equations ``{x: dx/dt}`` in SymPy. It has no energy.
+        """A system from first-order equations ``{x: dx/dt}``. It has no energy.
 
         It takes the other parameters of `from_lagrangian`.
         """
-        from chaoskit.systems import derive
+        from chaoskit.systems import construct
 
-        return _defined(derive.from_ode(rates, derive.Common.of(common)), common, rates)
+        return construct.from_ode(rates, common)
+
+    @staticmethod
+    def from_function(function: Callable[..., Any], state: Sequence[Any], **common: Any) -> System:
+        """A system from NumPy code ``function(t, y, *params)``, as for SciPy's `solve_ivp`.
+
+        `state` names the entries of y. The function is traced once, and the trace is checked
+        against it on numbers. It takes the other parameters of `from_lagrangian`.
+        """
+        from chaoskit.systems import construct
+
+        return construct.from_function(function, state, common)
 
     @staticmethod
     def from_map(images: Mapping[Any, Any], **common: Any) -> System:
@@ -139,9 +153,9 @@ class System:
 
         It takes the other parameters of `from_lagrangian`.
         """
-        from chaoskit.systems import derive
+        from chaoskit.systems import construct
 
-        return _defined(derive.from_map(images, derive.Common.of(common)), common, images)
+        return construct.from_map(images, common)
 
     @property
     def name(self) -> str:
@@ -158,6 +172,11 @@ class System:
         return list(self.model.coordinates)
 
     @property
+    def state(self) -> list[str]:
+        """The variables that are integrated, in the order of `rhs`."""
+        return self.model.state
+
+    @property
     def params(self) -> dict[str, float]:
         """The value of every parameter, derived defaults included."""
         values = with_defaults(self.model, self.given)
@@ -170,6 +189,41 @@ class System:
 
         own = {name: s for name, s in self._own_symbols.items() if isinstance(s, sp.Symbol)}
         return {name: own.get(name, sp.Symbol(name)) for name in self.model.symbols}
+
+    @property
+    def equations(self) -> list[Any]:
+        """The equations of motion in SymPy; for a Lagrangian, those of Euler and Lagrange.
+
+        A very long part is named w1, w2, ..., and its equation follows those of the motion.
+        """
+        from chaoskit.systems import equations
+
+        return equations.equations(self.model, self._own_symbols)
+
+    @property
+    def lagrangian(self) -> Any:
+        """The Lagrangian in SymPy, or None if the system was not made from one."""
+        from chaoskit.systems import equations
+
+        return equations.lagrangian(self.model, self._own_symbols)
+
+    @property
+    def hamiltonian(self) -> Any:
+        """The energy in SymPy, in terms of coordinates and momenta, or None if it has no such form."""
+        from chaoskit.systems import equations
+
+        return equations.hamiltonian(self.model, self._own_symbols)
+
+    def rhs(self, t: ArrayLike, y: ArrayLike) -> np.ndarray:
+        """The rates of `state`, as `solve_ivp` needs them; for a map, the next state.
+
+        Further axes of `y` are further states. Walls play no part.
+        """
+        t, y = np.asarray(t, float), np.asarray(y, float)
+        if y.shape[:1] != (len(self.state),):
+            raise ValueError(f"y must have a row for each of {quoted(self.state)}, not {y.shape}")
+        values = dict(zip(self.state, y, strict=True)) | self.params | {TIME.value: t}
+        return np.array(np.broadcast_arrays(t, y[0], *evaluate(self.model.rates, values))[2:])
 
     def with_params(self, **params: float) -> Self:
         """A copy with some parameters changed. Derived defaults follow."""
@@ -194,7 +248,7 @@ class System:
     def __repr__(self) -> str:
         return f"{self.name}({', '.join(f'{k}={v:g}' for k, v in self.params.items())})"
 
+    def _repr_latex_(self) -> str:
+        from chaoskit.systems.typeset import typeset
 
-def _defined(model: Model, common: Mapping[str, Any], *symbols: Iterable[Any]) -> System:
-    groups = [*symbols, common.get("params") or (), [common["time"]] if model.time else ()]
-    return System(model, {}, [symbol for group in groups for symbol in group])
+        return typeset(self.model, self._own_symbols, self.params)

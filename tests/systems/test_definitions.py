@@ -126,7 +126,7 @@ def test_symbols_are_the_users_own_and_a_system_can_be_pickled():
         (lambda: lagrangian(v**2 - sp.Function("U")(x), {x: v}), r"U\(x\)"),
         (lambda: ck.System.from_ode({x: sp.Integral(y, (y, 0, x))}), "Integral"),
         (lambda: ck.System.from_ode({x: sp.I * x}), "not a real number"),
-        (lambda: ck.System.from_ode({x: "__import__('os')"}), "SymPy expression"),
+        (lambda: ck.System.from_ode({x: "__import__('os')"}), "unknown function"),
         (lambda: ck.System.from_ode({x: 1}, params={sp.Symbol("x_0"): 1}), "x_0"),
         (lambda: ck.System.from_ode({sp.Symbol("status"): 1}), "status"),
         (lambda: ck.System.from_ode({x: 1}, params={x: 1}), "two roles"),

@@ -1,0 +1,174 @@
+"""Replacements for the NumPy functions that would turn traced values into floats."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from chaoskit.expr.graph import ONE, Node, total
+from chaoskit.expr.tracer import (
+    REPLACED,
+    Traced,
+    Untraceable,
+    Value,
+    as_numbers,
+    choose,
+    holds_values,
+    node_of,
+    traced,
+)
+
+LARGEST_MATRIX = 8  # the cost of Cramer's rule doubles with each row
+
+
+def _replaces(original: Any) -> Callable[[Callable[..., Any]], None]:
+    def register(replacement: Callable[..., Any]) -> None:
+        def either(*args: Any, **options: Any) -> Any:
+            if holds_values([*args, *options.values()]):
+                return replacement(*args, **options)
+            return original(*map(as_numbers, args), **options)
+
+        REPLACED[original] = either
+
+    return register
+
+
+def _array(item: Any) -> Any:
+    return traced(np.asarray(item, object))
+
+
+def _fillable(array: np.ndarray) -> Any:
+    """Floats as objects, so that values can be assigned. Integers may be indices, and stay."""
+    return traced(array.astype(object) if array.dtype == float else array)
+
+
+def _making(original: Any) -> Callable[..., Any]:
+    return lambda *args, **options: _fillable(original(*map(as_numbers, args), **options))
+
+
+def _converting(original: Any) -> Callable[..., Any]:
+    def convert(item: Any, dtype: Any = None, **options: Any) -> Any:
+        is_float = dtype is None or np.dtype(dtype) in (float, object)
+        if not holds_values(item) and not (is_float and isinstance(item, Traced)):
+            return _fillable(original(as_numbers(item), dtype, **options))
+        array = traced(original(item, object, **options))
+        if any(isinstance(entry, np.ndarray | list) and np.ndim(entry) for entry in array.flat):
+            raise Untraceable("the rows of this array differ in length")
+        counts = dtype is not None and any(getattr(x, "is_condition", False) for x in array.flat)
+        return array.astype(dtype) if counts or not is_float else array
+
+    return convert
+
+
+def _full(shape: Any, fill_value: Any, dtype: Any = None, **options: Any) -> Any:
+    if holds_values(fill_value):
+        return np.broadcast_to(_array(fill_value), shape, subok=True).copy()
+    return _fillable(np.full(shape, as_numbers(fill_value), dtype, **options))
+
+
+def _empty(shape: Any, dtype: Any = float, **options: Any) -> Any:
+    """NaN shows up an entry that is never set."""
+    return _full(shape, np.nan if np.dtype(dtype) == np.float64 else 0, dtype, **options)
+
+
+def _full_like(like: Any, fill_value: Any, dtype: Any = None, shape: Any = None) -> Any:
+    own = np.asarray(like).dtype
+    dtype = np.dtype(own if dtype is None else dtype)
+    dtype = np.dtype(float) if dtype.kind == "O" else dtype
+    fill_value = (np.nan if dtype.kind == "f" else 0) if fill_value is None else fill_value
+    return _full(np.asarray(like).shape if shape is None else shape, fill_value, dtype)
+
+
+REPLACED.update({make: _making(make) for make in (np.zeros, np.ones, np.eye, np.identity)})
+REPLACED.update({make: _converting(make) for make in (np.array, np.asarray, np.asanyarray)})
+REPLACED.update({np.full: _full, np.empty: _empty, np.full_like: _full_like})
+for _make, _fill in ((np.zeros_like, 0), (np.ones_like, 1), (np.empty_like, None)):
+    REPLACED[_make] = lambda like, *args, fill=_fill, **kw: _full_like(like, fill, *args, **kw)
+
+
+@_replaces(np.where)
+def _where(condition: Any, *choices: Any) -> Any:
+    if not choices:
+        raise Untraceable("the number of indices would vary. Write np.where(condition, a, b)")
+    return choose(condition, *choices)
+
+
+@_replaces(np.select)
+def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+    for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
+        default = choose(condition, choice, default)
+    return default
+
+
+@_replaces(np.clip)
+def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    for limit, bound in zip([np.maximum, np.minimum] * 2, (a_min, a_max, min, max), strict=True):
+        a = a if bound is None else limit(_array(a), bound)
+    return a
+
+
+@_replaces(np.linalg.norm)
+def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    x = _array(x)
+    is_vector = isinstance(axis, int) or x.ndim == 1
+    if ord in (None, "fro") or (is_vector and ord == 2):
+        return np.sqrt((x * x).sum(axis, keepdims=keepdims))
+    if not is_vector or ord <= 0:
+        raise Untraceable(f"the norm of order {ord} cannot be compiled. Write it out")
+    if ord == np.inf:
+        return abs(x).max(axis, keepdims=keepdims)
+    return (abs(x) ** ord).sum(axis, keepdims=keepdims) ** (1 / ord)
+
+
+@_replaces(np.linalg.det)
+def _determinant(a: Any) -> Value:
+    return Value(_expanded(_square(a)))
+
+
+@_replaces(np.linalg.inv)
+def _inverse(a: Any) -> Any:
+    return _inverted(_square(a))
+
+
+@_replaces(np.linalg.solve)
+def _solve(a: Any, b: Any) -> Any:
+    inverse = _inverted(_square(a)) if holds_values(a) else np.linalg.inv(as_numbers(a))
+    return inverse @ _array(b)
+
+
+def _square(matrix: Any) -> list[list[Node]]:
+    matrix = _array(matrix)
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+        raise Untraceable(f"one square matrix is needed, not the shape {matrix.shape}")
+    if len(matrix) > LARGEST_MATRIX:
+        raise Untraceable(
+            f"a matrix that varies can have {LARGEST_MATRIX} rows at most. "
+            "For a mass matrix, use System.from_lagrangian"
+        )
+    return [[node_of(entry) for entry in row] for row in matrix]
+
+
+def _expanded(rows: list[list[Node]]) -> Node:
+    """The determinant, by Laplace's expansion."""
+
+    @functools.cache
+    def minor(columns: tuple[int, ...]) -> Node:
+        if not columns:
+            return ONE
+        return total(
+            (-1) ** k * rows[-len(columns)][j] * minor(columns[:k] + columns[k + 1 :])
+            for k, j in enumerate(columns)
+        )
+
+    return minor(tuple(range(len(rows))))
+
+
+def _inverted(rows: list[list[Node]]) -> Any:
+    """By Cramer's rule: elimination would have to choose pivots, which depend on the state."""
+    size, determinant = range(len(rows)), _expanded(rows)
+
+    def cofactor(i: int, j: int) -> Node:
+        return (-1) ** (i + j) * _expanded([r[:j] + r[j + 1 :] for r in rows[:i] + rows[i + 1 :]])
+
+    return _array([[Value(cofactor(j, i) / determinant) for j in size] for i in size])

@@ -1,0 +1,50 @@
+"""The functions that a formula may hold, under SymPy's names, as operations on graphs."""
+
+from collections.abc import Callable
+
+from chaoskit.expr.graph import Node, apply, as_node, less, maximum, minimum, sign, where
+from chaoskit.expr.operations import LIBRARY
+
+FUNCTIONS: dict[str, Callable[..., Node]] = {
+    **{name: lambda *args, name=name: apply(name, *args) for name in [*LIBRARY, "floor"]},
+    "Pow": lambda base, exponent: base**exponent,
+    "Abs": abs,
+    "sign": sign,
+    "ceiling": lambda x: -apply("floor", -x),
+    "Mod": lambda a, b: a - b * apply("floor", a / b),
+    "Min": minimum,
+    "Max": maximum,
+    "Heaviside": lambda x, at_zero=0.5: where(abs(x), less(0, x), at_zero),
+    "StrictLessThan": less,
+    "StrictGreaterThan": lambda a, b: less(b, a),
+    "LessThan": lambda a, b: apply("at_most", a, b),
+    "GreaterThan": lambda a, b: apply("at_most", b, a),
+    "Equality": lambda a, b: apply("at_most", abs(a - b), 0),
+    "Unequality": lambda a, b: less(0, abs(a - b)),
+    "And": minimum,
+    "Or": maximum,
+    "Not": lambda condition: 1 - condition,
+}
+TRIGONOMETRY: dict[str, Callable[[Node, Node], Node]] = {
+    "sin": lambda sine, cosine: sine,
+    "cos": lambda sine, cosine: cosine,
+    "tan": lambda sine, cosine: sine / cosine,
+    "cot": lambda sine, cosine: cosine / sine,
+    "sec": lambda sine, cosine: 1 / cosine,
+    "csc": lambda sine, cosine: 1 / sine,
+}
+
+
+def piecewise(*pieces: tuple[Node, Node]) -> Node:
+    """The value of the first (value, condition) whose condition holds, and NaN if none does."""
+    result = as_node(float("nan"))
+    for value, condition in reversed(pieces):
+        result = where(condition, value, result)
+    return result
+
+
+def call(name: str, *args: Node) -> Node:
+    """The graph of the function that SymPy calls `name`."""
+    if name in TRIGONOMETRY:
+        return TRIGONOMETRY[name](apply("sin", *args), apply("cos", *args))
+    return apply(name, *args) if name == "sqrt" else FUNCTIONS[name](*args)

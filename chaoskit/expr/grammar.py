@@ -1,0 +1,219 @@
+"""What text may say: the one walk over a formula's syntax, for graphs and for SymPy alike.
+
+Python's parser gives the tree, and nothing is run: whatever is not listed here is refused.
+"""
+
+import ast
+import math
+import operator
+import re
+import warnings
+from collections.abc import Callable, Mapping
+from itertools import pairwise
+from typing import Any, Protocol
+
+from chaoskit.checks import quoted, unknown
+from chaoskit.expr.functions import TRIGONOMETRY
+from chaoskit.expr.names import spelt_as
+from chaoskit.expr.operations import LIBRARY
+
+DEEPEST = 60  # levels of nesting; SymPy needs several stack frames for each
+COMPARISONS: dict[type, str] = {
+    ast.Lt: "StrictLessThan",
+    ast.Gt: "StrictGreaterThan",
+    ast.LtE: "LessThan",
+    ast.GtE: "GreaterThan",
+    ast.Eq: "Equality",
+    ast.NotEq: "Unequality",
+}
+LOGIC = ("And", "Or", "Not")
+ARITHMETIC: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+}
+CALLED: dict[type, str] = {ast.Div: "divide", ast.Pow: "Pow", ast.Mod: "Mod"}
+
+_UNARY = [*TRIGONOMETRY, *LIBRARY, "sqrt", "Abs", "sign", "floor", "ceiling", "Not"]
+# The least and the most arguments of each function.
+ARITY: dict[str, tuple[int, float]] = {
+    **{name: (1, 1) for name in _UNARY if name != "pow"},
+    **dict.fromkeys(["atan2", "Pow", "Mod", "Rational", *COMPARISONS.values()], (2, 2)),
+    **dict.fromkeys(["Min", "Max", "And", "Or"], (2, math.inf)),
+    "log": (1, 2),
+    "Heaviside": (1, 2),
+    "Piecewise": (1, math.inf),
+}
+SPELLINGS = {
+    **{form: name for name in ARITY for form in (name, name.lower())},
+    **dict(zip(["Lt", "Gt", "Le", "Ge", "Eq", "Ne"], COMPARISONS.values(), strict=True)),
+    **{f"arc{name[1:]}": name for name in LIBRARY if name.startswith("a")},
+    **{"ceil": "ceiling", "ln": "log", "minimum": "Min", "maximum": "Max"},
+}
+_OFFERED = [name for name in ARITY if name not in COMPARISONS.values()]
+
+NUMBER = r"(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?"
+NUMBER_WITH_UNIT = re.compile(rf"(?<![\w.])({NUMBER})\s*+(deg|°|rad|pi|π)(/s)?(?!\w)(\s*\*\*)?")
+_NAME = re.compile(r"(?<![\w.])[^\W\d][\w\u0300-\u036f]*")
+_PLACEHOLDER = re.compile(r"\b_(\d+)\b")
+_KEYWORDS = ("if", "else", "and", "or", "not", "True", "False")
+
+
+class Algebra(Protocol):
+    """What a formula is made of. Its values add, subtract and multiply by themselves."""
+
+    constants: Mapping[str, Any]
+
+    def number(self, value: float) -> Any:
+        """A literal: an int, a float or a bool."""
+
+    def call(self, name: str, *args: Any) -> Any:
+        """One of `ARITY`, or "divide"."""
+
+
+def read(text: str, names: Mapping[str, Any], algebra: Algebra, conditions: bool = True) -> Any:
+    """The formula in `text`. Unless `conditions`, the whole of it must not be a condition."""
+    walk = _Walk(names, algebra)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about the style of text that is refused anyway
+            tree = ast.parse(walk.as_python(text), mode="eval").body
+        if not conditions and walk.is_condition(tree):
+            raise ValueError("a condition is not allowed here")
+        return walk.build(tree, 0)
+    except (RecursionError, MemoryError):
+        raise ValueError(f"cannot read {quoted(text)}: it is too long or too deep") from None
+    except (SyntaxError, OverflowError, IndexError):
+        raise ValueError(f"cannot read {quoted(text)} as a number or a formula") from None
+    except ValueError as error:
+        raise ValueError(f"in {quoted(text)}: {error}") from None
+
+
+class _Walk:
+    def __init__(self, names: Mapping[str, Any], algebra: Algebra) -> None:
+        self.names, self.algebra = names, algebra
+        self.known = {**algebra.constants, **names}
+        self.typed: list[str] = []
+
+    def as_python(self, text: str) -> str:
+        for sign, meaning in zip("−^≤≥≠", ["-", "**", "<=", ">=", "!="], strict=True):
+            text = text.replace(sign, meaning)
+        text = _NAME.sub(self._hide, NUMBER_WITH_UNIT.sub(self._in_radians, text))
+        # As words, & and | bind more loosely than a comparison, as the writer of x > 0 & y > 0 meant.
+        text = re.sub(r"\|\|?", " or ", re.sub("&&?", " and ", text))
+        # A comment would swallow the lines that follow it, once they are joined.
+        return " ".join(re.sub("#.*", "", text).split())
+
+    def _in_radians(self, match: re.Match[str]) -> str:
+        value, unit, power = float(match[1]), match[2], match[4] or ""
+        per_second = match[3] if match[3] and "s" in self.names else ""  # then s is no unit
+        if unit in ("deg", "°", "rad"):
+            return f"{value if unit == 'rad' else math.radians(value)!r}{per_second}{power}"
+        product = f"{int(value) if value.is_integer() else value!r}*{unit}"
+        return f"{product}**" if power and not per_second else f"({product}){per_second}{power}"
+
+    def _hide(self, name: re.Match[str]) -> str:
+        """Python's parser would rewrite ϕ, and refuse θ₁ and lambda, so it sees no name."""
+        if name[0] in _KEYWORDS and name[0] not in self.names:
+            return name[0]
+        self.typed.append(name[0])
+        return f"_{len(self.typed) - 1}"
+
+    def as_typed(self, part: ast.expr) -> str:
+        return _PLACEHOLDER.sub(lambda hidden: self.typed[int(hidden[1])], ast.unparse(part))
+
+    def is_condition(self, part: ast.expr) -> bool:
+        match part:
+            case ast.Call(func=ast.Name() as function):
+                return SPELLINGS.get(self.as_typed(function)) in (*LOGIC, *COMPARISONS.values())
+            case ast.UnaryOp(op=ast.Not() | ast.Invert()) | ast.Constant(value=bool()):
+                return True
+        return isinstance(part, ast.Compare | ast.BoolOp)
+
+    def condition(self, part: ast.expr, depth: int) -> Any:
+        if not self.is_condition(part):
+            raise ValueError(f"{quoted(self.as_typed(part))} must be a condition, such as x > 0")
+        return self.build(part, depth + 1)
+
+    def value(self, part: ast.expr, depth: int) -> Any:
+        """In arithmetic, a condition counts as 1 or 0."""
+        built, number = self.build(part, depth + 1), self.algebra.number
+        return self._choice(built, number(1), number(0)) if self.is_condition(part) else built
+
+    def _choice(self, condition: Any, a: Any, b: Any) -> Any:
+        return self.algebra.call("Piecewise", (a, condition), (b, self.algebra.number(True)))
+
+    def build(self, part: ast.expr, depth: int) -> Any:
+        if depth > DEEPEST:
+            raise RecursionError
+        call = self.algebra.call
+        match part:
+            case ast.Constant(value=int() | float() as value):
+                return self.algebra.number(value)
+            case ast.Name():
+                if (name := spelt_as(self.as_typed(part), self.known)) not in self.known:
+                    raise ValueError(unknown("name", name, self.known))
+                return self.known[name]
+            case ast.UnaryOp(op=ast.USub(), operand=operand):
+                return -self.value(operand, depth)
+            case ast.UnaryOp(op=ast.UAdd(), operand=operand):
+                return self.value(operand, depth)
+            case ast.UnaryOp(operand=operand):
+                return call("Not", self.condition(operand, depth))
+            case ast.BinOp(op=op) if type(op) in ARITHMETIC | CALLED:
+                return self._arithmetic(part, depth)
+            case ast.BoolOp(op=op, values=values):
+                return call(type(op).__name__, *(self.condition(v, depth) for v in values))
+            case ast.Compare(left=left, ops=ops, comparators=others):
+                sides = pairwise(self.value(side, depth) for side in [left, *others])
+                kinds = [COMPARISONS[type(op)] for op in ops]  # `in` and `is` were hidden
+                return call("And", *(call(k, *pair) for k, pair in zip(kinds, sides, strict=True)))
+            case ast.IfExp(test=test, body=a, orelse=b):
+                holds = self.condition(test, depth)
+                return self._choice(holds, self.value(a, depth), self.value(b, depth))
+            case ast.Call(func=ast.Name() as function, args=args, keywords=[]):
+                return self._function(self.as_typed(function), args, depth)
+        raise ValueError(
+            f"{quoted(self.as_typed(part))} is not allowed; "
+            "use numbers, names, + - * / ** %, conditions and functions such as sin"
+        )
+
+    def _arithmetic(self, part: ast.expr, depth: int) -> Any:
+        """A long sum is a deep tree, so its left side is followed by a loop."""
+        steps = []
+        while isinstance(part, ast.BinOp) and type(part.op) in ARITHMETIC | CALLED:
+            steps.append((type(part.op), part.right))
+            part = part.left
+        result = self.value(part, depth)
+        for op, right in reversed(steps):
+            depth += op in (ast.Pow, ast.Mod)  # these do nest
+            operands = result, self.value(right, depth)
+            is_called = op in CALLED
+            result = (
+                self.algebra.call(CALLED[op], *operands) if is_called else ARITHMETIC[op](*operands)
+            )
+        return result
+
+    def _function(self, typed: str, args: list[ast.expr], depth: int) -> Any:
+        if typed not in SPELLINGS:
+            if typed in self.known:
+                raise ValueError(
+                    f"{typed} is not a function: write {typed} alone, or {typed}*(...)"
+                )
+            raise ValueError(unknown("function", typed, _OFFERED))
+        name, call = SPELLINGS[typed], self.algebra.call
+        least, most = ARITY[name]
+        if not least <= len(args) <= most:
+            more = "" if most == least else " or more" if most == math.inf else f" or {most}"
+            raise ValueError(f"{typed} takes {least}{more} argument(s)")
+        if name == "Piecewise":
+            return call(name, *(self._piece(arg, depth) for arg in args))
+        values = [(self.condition if name in LOGIC else self.value)(arg, depth) for arg in args]
+        if name == "log" and len(values) == 2:
+            return call("divide", *(call("log", value) for value in values))
+        return call("divide" if name == "Rational" else name, *values)
+
+    def _piece(self, part: ast.expr, depth: int) -> tuple[Any, Any]:
+        if not isinstance(part, ast.Tuple) or len(part.elts) != 2:
+            raise ValueError("Piecewise takes pairs, as in Piecewise((a, x > 0), (b, True))")
+        return self.value(part.elts[0], depth), self.condition(part.elts[1], depth)

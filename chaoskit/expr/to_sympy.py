@@ -1,0 +1,211 @@
+"""Graphs back to SymPy, for people to read."""
+
+import itertools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from fractions import Fraction
+from typing import Any
+
+import sympy as sp
+
+from chaoskit.expr.graph import PI, ZERO, Node, apply, less, sign, topological_order
+
+LONGEST = 400  # operations that are written out in one place
+Recipe = tuple[Callable[..., Any], Sequence[Node]]  # a SymPy function, and its operands
+
+
+def number(node: Node) -> Any:
+    """A number as it was probably written: 2, 1/2, 8/3, 2π or 9.81."""
+    if not math.isfinite(node.value):
+        return sp.sympify(node.value)
+    exact = Fraction(node.value) + Fraction(node.remainder)
+    if not node.remainder:
+        is_plain = exact.denominator <= 16 and abs(exact) < 1e9
+        return sp.Rational(exact) if is_plain else sp.Float(node.value)
+    pi = Fraction(PI.value) + Fraction(PI.remainder)
+    for size, unit in ((Fraction(1), 1), (pi, sp.pi), (1 / pi, 1 / sp.pi)):
+        ratio = (exact / size).limit_denominator(10_000)
+        if abs(ratio) < 1e9 and abs(ratio * size - exact) < 1e-28 * abs(exact):
+            return sp.Rational(ratio) * unit
+    return sp.Float(node.value)
+
+
+def written_size(node: Node) -> int:
+    """How many operations it takes to write a graph out. That can double with each node."""
+    size: dict[Node, int] = {}
+    for part in topological_order([node]):
+        size[part] = 1 + sum(size[arg] for arg in part.args)
+    return size[node]
+
+
+def with_joined_angles(outputs: Sequence[Node]) -> list[Node]:
+    """The outputs with cos a cos b + sin a sin b as cos(a - b) again, and so on."""
+    new: dict[Node, Node] = {}
+    for node in topological_order(outputs):
+        args = [new[arg] for arg in node.args]
+        same = node if tuple(args) == node.args else apply(node.op, *args)
+        new[node] = (node.op == "add" and _joined(*args)) or same
+    return [new[node] for node in outputs]
+
+
+def _joined(first: Node, second: Node) -> Node | None:
+    terms = {}
+    for term in (first, second):
+        factor, product = (-1, term.args[0]) if term.op == "neg" else (1, term)
+        if product.op != "mul" or any(arg.op not in ("sin", "cos") for arg in product.args):
+            return None
+        x, y = sorted(product.args, key=lambda arg: arg.args[0].key)
+        terms[x.op, y.op] = factor, x.args[0], y.args[0]
+    for op, lead, other, turn in (
+        ("cos", ("cos", "cos"), ("sin", "sin"), -1),
+        ("sin", ("sin", "cos"), ("cos", "sin"), 1),
+    ):
+        if terms.keys() == {lead, other} and terms[lead][1:] == terms[other][1:]:
+            factor, a, b = terms[lead]
+            return factor * apply(op, a + turn * factor * terms[other][0] * b)
+    return None
+
+
+class Writer:
+    """Writes graphs in the given `symbols`.
+
+    With a `new_symbol`, a long part gets a name, and its equation is added to `definitions`.
+    """
+
+    def __init__(
+        self, symbols: Mapping[str, Any], new_symbol: Callable[[], Any] | None = None
+    ) -> None:
+        self.symbols, self.new_symbol = symbols, new_symbol
+        self.definitions: list[Any] = []
+        self.done: dict[Node, Any] = {}
+        self.size: dict[Node, int] = {}
+        self.long: set[Node] = set()
+
+    def __call__(self, node: Node) -> Any:
+        if self.new_symbol:
+            self._find_long_parts(node)
+        recipes: dict[Node, Recipe] = {}
+
+        def operands(part: Node) -> Sequence[Node]:
+            if part in self.done:
+                return ()
+            recipes[part] = self._recipe(part)
+            return recipes[part][1]
+
+        for part in topological_order([node], operands):
+            if part not in self.done:
+                build, args = recipes[part]
+                self.done[part] = build(*(self.done[arg] for arg in args))
+                if part in self.long and self.new_symbol:
+                    name = self.new_symbol()
+                    self.definitions.append(sp.Eq(name, _value(self.done[part]), evaluate=False))
+                    self.done[part] = name
+        return _value(self.done[node])
+
+    def _find_long_parts(self, node: Node) -> None:
+        for part in topological_order([node], lambda part: () if part in self.size else part.args):
+            if part not in self.size:
+                self.long.update(arg for arg in part.args if self.size[arg] > LONGEST)
+                self.size[part] = 1 + sum(1 if x in self.long else self.size[x] for x in part.args)
+
+    def _recipe(self, node: Node) -> Recipe:
+        if node.op == "input":
+            return lambda: self.symbols[node.value], ()
+        if node.op == "number":
+            return lambda: number(node), ()
+        if node.op == "where":
+            return _choice(*node.args)
+        if (inside := _sign_of(node)) is not None:
+            x, factor = inside
+            return lambda x: factor * sp.sign(_value(x)), [x]
+        if node.op in ("add", "mul"):
+            signs, parts = self._flattened(node)
+            join = _sum if node.op == "add" else _product
+            return lambda *values: join(signs, values), parts
+        function = _SPELT.get(node.op) or getattr(sp, node.op)
+        return lambda *values: function(*map(_value, values)), node.args
+
+    def _flattened(self, node: Node) -> tuple[list[int], list[Node]]:
+        """The terms of a sum or the factors of a product, and their signs."""
+        signs, parts, stack = [], [], [(1, arg) for arg in node.args]
+        while stack:
+            factor, part = stack.pop()
+            if part.op == "neg" and part not in self.long:
+                stack.append((-factor, part.args[0]))
+            elif part.op == node.op and part not in self.long and _sign_of(part) is None:
+                a, b = part.args
+                stack += [(factor, a), (factor if node.op == "add" else 1, b)]
+            else:
+                signs.append(factor)
+                parts.append(part)
+        return signs, parts
+
+
+_SPELT: dict[str, Callable[..., Any]] = {
+    "neg": lambda x: _product([-1], [x]),
+    "inv": lambda x: 1 / x,
+    "abs": sp.Abs,
+    "pow": sp.Pow,
+    "less": sp.Lt,
+    "at_most": sp.Le,
+}
+
+
+def _is_condition(value: Any) -> bool:
+    return isinstance(value, sp.Rel) or not isinstance(value, sp.Expr)
+
+
+def _value(value: Any) -> Any:
+    return sp.Piecewise((1, value), (0, True)) if _is_condition(value) else value
+
+
+def _sum(signs: Sequence[int], terms: Sequence[Any]) -> Any:
+    if sorted(signs) == [-1, 1] and terms[signs.index(1)] == 1:
+        subtracted = terms[signs.index(-1)]
+        if _is_condition(subtracted):
+            return sp.Not(subtracted)
+    pairs = zip(signs, terms, strict=True)
+    return sp.Add(*(_product([factor], [term]) for factor, term in pairs))
+
+
+def _product(signs: Sequence[int], factors: Sequence[Any]) -> Any:
+    """With σ (y - x) for -σ (x - y): a graph keeps whichever sorts first."""
+    if len(factors) == 1 and factors[0].is_Add:
+        return sp.Add(*(_product(signs, [term]) for term in factors[0].args))
+    product = sp.Mul(math.prod(signs), *map(_value, factors))
+    if product.is_Mul and product.could_extract_minus_sign():
+        for part in product.args:
+            if part.is_Add and any(term.could_extract_minus_sign() for term in part.args):
+                return sp.Mul(-1, -part, *(other for other in product.args if other is not part))
+    return product
+
+
+def _sign_of(node: Node) -> tuple[Node, int] | None:
+    """The x and the ±1 for which a node is ±sign(x)."""
+    if node.op == "add" and node.args[0].op == "less" and ZERO in node.args[0].args:
+        for x, factor in itertools.product(node.args[0].args, (1, -1)):
+            if node == factor * sign(x):
+                return x, factor
+    return None
+
+
+def _choice(condition: Node, a: Node, b: Node) -> Recipe:
+    def extreme(of_numbers: Any, of_conditions: Any) -> Callable[..., Any]:
+        return lambda *pair: (
+            of_conditions(*pair)
+            if all(map(_is_condition, pair))
+            else of_numbers(*map(_value, pair), evaluate=False)
+        )
+
+    def pieces(holds: Any, a: Any, b: Any) -> Any:
+        holds = holds if _is_condition(holds) else sp.Ne(holds, 0)
+        return sp.Piecewise((_value(a), holds), (_value(b), True))
+
+    if condition == less(a, b):
+        return extreme(sp.Min, sp.And), [a, b]
+    if condition == less(b, a):
+        return extreme(sp.Max, sp.Or), [a, b]
+    if a.op == "less" and a.args[0] == ZERO and condition == abs(a.args[1]) and b.op == "number":
+        if b.value in (0, 0.5, 1):
+            return lambda x, at_zero: sp.Heaviside(_value(x), at_zero), [a.args[1], b]
+    return pieces, [condition, a, b]

@@ -1,0 +1,237 @@
+"""Stand-ins for numbers and arrays, which record as a graph what NumPy code does with them."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NoReturn
+
+import numpy as np
+
+from chaoskit.expr.graph import Node, as_node, less, where
+from chaoskit.expr.ufuncs import ARITHMETIC, LOGIC, UFUNCS
+
+# Functions that NumPy cannot carry out on objects; `array_functions` has their replacements.
+REPLACED: dict[Any, Callable[..., Any]] = {}
+
+
+class Untraceable(Exception):
+    """The code does something that no graph can record. The message says what to write."""
+
+
+class Value:
+    """A number that depends on time, the state or the parameters."""
+
+    __slots__ = ("is_condition", "node")
+
+    def __init__(self, node: Node, is_condition: bool = False) -> None:
+        self.node, self.is_condition = node, is_condition
+
+    def __bool__(self) -> NoReturn:
+        raise Untraceable(
+            "Python cannot branch on time, the state or a parameter here. Write "
+            "np.where(condition, a, b) for an if; & | ~ for and, or, not; and np.maximum and "
+            "np.minimum for max and min"
+        )
+
+    def __float__(self) -> NoReturn:
+        raise Untraceable(
+            "this needs a plain float. Write np.sin for math.sin and so on, leave out float(), "
+            "and make an array that you fill with np.zeros_like(y), inside the function"
+        )
+
+    def __index__(self) -> NoReturn:
+        raise Untraceable(
+            "this needs a plain integer. Write np.floor for int() and round(), choose with "
+            "np.where, and keep sizes and indices out of params="
+        )
+
+    def __round__(self, digits: int | None = None) -> NoReturn:
+        self.__index__()
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        return _ufunc(ufunc, method, inputs, options)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        if function in REPLACED:
+            return REPLACED[function](*args, **options)
+        return function(*(_as_arrays(arg) for arg in args), **options)
+
+    def __getattr__(self, name: str) -> Any:
+        """On a plain array of objects, np.sin calls the method sin of each."""
+        if name not in UFUNCS:
+            raise AttributeError(f"a traced number has no attribute {name!r}")
+        return partial(_operate, name, self)
+
+    def astype(self, dtype: Any) -> Any:
+        return np.array(self, object).view(Traced).astype(dtype)[()]
+
+
+def _operator(name: str, reflected: bool = False) -> Callable[..., Any]:
+    def method(*operands: Any) -> Any:
+        operands = operands[::-1] if reflected else operands
+        if any(isinstance(x, np.ndarray | list | tuple) for x in operands):
+            return getattr(np, name)(*operands)
+        return _operate(name, *operands)
+
+    return method
+
+
+for _method, _name in {
+    **{"add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide", "pow": "power"},
+    **{"mod": "remainder", "floordiv": "floor_divide"},
+    **{"and": "bitwise_and", "or": "bitwise_or", "xor": "bitwise_xor"},
+}.items():
+    setattr(Value, f"__{_method}__", _operator(_name))
+    setattr(Value, f"__r{_method}__", _operator(_name, reflected=True))
+for _method, _name in {
+    **{"neg": "negative", "pos": "positive", "abs": "absolute", "invert": "invert"},
+    **{"lt": "less", "gt": "greater", "le": "less_equal", "ge": "greater_equal"},
+    **{"eq": "equal", "ne": "not_equal", "floor": "floor", "ceil": "ceil"},
+}.items():
+    setattr(Value, f"__{_method}__", _operator(_name))
+Value.__hash__ = None  # type: ignore[assignment,method-assign]  # no look-up by a traced number
+
+
+class Traced(np.ndarray):
+    """An array of objects: values, and plain numbers."""
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: Any, *inputs: Any, **options: Any) -> Any:
+        return _ufunc(ufunc, method, inputs, options)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        if function in REPLACED:
+            return REPLACED[function](*args, **options)
+        try:
+            return traced(super().__array_function__(function, (Traced,), args, options))
+        except (TypeError, ValueError):
+            if holds_values([*args, *options.values()]):
+                raise
+        return function(*map(as_numbers, args), **options)
+
+    def __getitem__(self, index: Any) -> Any:
+        if holds_values(index) and np.ndim(index):
+            raise Untraceable(
+                "a mask picks a varying number of entries. Write np.where(mask, a, b)"
+            )
+        return super().__getitem__(index)
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        if isinstance(index, Traced) and index.shape == self.shape and np.ndim(value) == 0:
+            index, value = ..., choose(index, value, self)
+        if isinstance(value, np.ndarray) and value.ndim == 0:
+            value = value.item()  # or the array itself would become the entry
+        super().__setitem__(index, value)
+
+    def astype(self, dtype: Any, *args: Any, **options: Any) -> Any:
+        if not holds_values(self):
+            return as_numbers(self).astype(dtype, *args, **options)
+        if np.dtype(dtype).kind in "iu" and all(map(_is_condition, self.flat)):
+            dtype = float
+        if np.dtype(dtype) not in (float, object):
+            raise Untraceable(f"only float64 can be traced, not {np.dtype(dtype)}")
+        return _each(lambda x: Value(node_of(x)), self)
+
+
+def node_of(value: Any) -> Node:
+    if isinstance(value, Value):
+        return value.node
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        return node_of(value.item())
+    if isinstance(value, numbers.Real | np.bool_):
+        return as_node(float(value))
+    if isinstance(value, numbers.Complex):
+        raise Untraceable("complex numbers cannot be traced. Write real and imaginary parts")
+    raise Untraceable(f"a {type(value).__name__} stands where a number is needed")
+
+
+def holds_values(item: Any) -> bool:
+    if isinstance(item, np.ndarray):
+        return item.dtype == object and any(map(holds_values, item.flat))
+    if isinstance(item, list | tuple):
+        return any(map(holds_values, item))
+    return isinstance(item, Value)
+
+
+def traced(item: Any) -> Any:
+    """An array of objects as `Traced`; anything else as it is."""
+    is_objects = isinstance(item, np.ndarray) and item.dtype == object
+    return item.view(Traced) if is_objects else item
+
+
+def as_numbers(item: Any) -> Any:
+    """A `Traced` that holds no values as an ordinary array; anything else as it is."""
+    return np.array(item.tolist()).reshape(item.shape) if isinstance(item, Traced) else item
+
+
+def choose(condition: Any, a: Any, b: Any) -> Any:
+    """As `np.where`."""
+
+    def one(holds: Any, a: Any, b: Any) -> Value:
+        chosen = where(_truth(holds), node_of(a), node_of(b))
+        return Value(chosen, _is_condition(a) and _is_condition(b))
+
+    return _each(one, condition, a, b)
+
+
+def _as_arrays(item: Any) -> Any:
+    if isinstance(item, list | tuple):
+        return type(item)(map(_as_arrays, item))
+    return traced(np.array(item, object)) if isinstance(item, Value) else item
+
+
+def _objects(item: Any) -> np.ndarray:
+    return np.asarray(item, object)
+
+
+def _each(function: Callable[..., Any], *arrays: Any) -> Any:
+    return traced(np.frompyfunc(function, len(arrays), 1)(*map(_objects, arrays)))
+
+
+def _is_condition(value: Any) -> bool:
+    return value.is_condition if isinstance(value, Value) else isinstance(value, bool | np.bool_)
+
+
+def _truth(value: Any) -> Node:
+    return node_of(value) if _is_condition(value) else less(0, abs(node_of(value)))
+
+
+def _operate(name: str, *operands: Any) -> Value:
+    if name in ("add", "multiply") and all(map(_is_condition, operands)):
+        name = "logical_or" if name == "add" else "logical_and"  # as for NumPy's booleans
+    nodes = map(_truth if name in LOGIC else node_of, operands)
+    return Value(UFUNCS[name](*nodes), name not in ARITHMETIC)
+
+
+def _ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    name, (out,) = ufunc.__name__, options.pop("out", [None])
+    target = inputs[0] if method == "at" else out
+    if isinstance(target, np.ndarray) and target.dtype != object and holds_values(inputs):
+        raise Untraceable(
+            "an array of plain numbers cannot be changed in place. Write a = a + b for a += b, "
+            "or make the array with np.zeros_like(y)"
+        )
+    options.pop("dtype", None)
+    if method != "at" and not holds_values(inputs):
+        result = getattr(ufunc, method)(*map(as_numbers, inputs), **options)
+    elif name == "matmul":
+        result = np.matmul(*map(_objects, inputs))
+    elif name not in UFUNCS:
+        raise Untraceable(f"{name} cannot be compiled. Write it out in simpler functions")
+    else:
+        arrays: list[Any] = [
+            x if method == "at" and i == 1 else _objects(x) for i, x in enumerate(inputs)
+        ]
+        if method in ("reduce", "accumulate") and name == "add":
+            arrays[0] = _objects(_each(lambda x: Value(node_of(x)), arrays[0]))  # count conditions
+        if "where" in options and method == "__call__":
+            mask = options.pop("where")
+            result = choose(mask, ufunc(*inputs), np.nan if out is None else out)
+        else:
+            own = np.frompyfunc(partial(_operate, name), ufunc.nin, 1, identity=ufunc.identity)
+            result = getattr(own, method)(*arrays, **options)
+    if out is None:
+        return traced(result)
+    out[...] = result
+    return out

@@ -1,0 +1,173 @@
+"""A model's equations, Lagrangian and Hamiltonian in SymPy, written from its graphs."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from sympy.core.function import AppliedUndef  # SymPy documents it at this path
+
+from chaoskit.expr.calculus import gradient, jvp
+from chaoskit.expr.collect import collected
+from chaoskit.expr.graph import (
+    ONE,
+    TIME,
+    ZERO,
+    Node,
+    apply,
+    evaluate,
+    named,
+    substitute,
+    topological_order,
+)
+from chaoskit.expr.to_sympy import Writer, with_joined_angles, written_size
+from chaoskit.systems.model import Model
+from chaoskit.systems.values import with_defaults
+
+LONGEST_ALONE = 1_000_000  # operations in an expression that can have no named parts
+LONGEST_TO_FACTOR = 400
+
+
+def symbols_of(model: Model, own: Mapping[str, Any]) -> dict[str, Any]:
+    """What stands for each input of a graph: the user's own symbol or function, if known."""
+    names = model.variables + model.parameters
+    given = {name: x for name, x in own.items() if not isinstance(x, str)}
+    timed = [x.args[0] for x in given.values() if isinstance(x, AppliedUndef)]
+    time = model.time or ("n" if model.is_map else "t")
+    while time in names:
+        time += "_"
+    symbols = {name: given.get(name, sp.Symbol(name)) for name in names}
+    return symbols | {TIME.value: timed[0] if timed else given.get(time, sp.Symbol(time))}
+
+
+def equations(model: Model, own: Mapping[str, Any], rows: Sequence[int] | None = None) -> list[Any]:
+    """The equations of motion, or some `rows` of them; then those of their named parts."""
+    symbols = symbols_of(model, own)
+    t = symbols[TIME.value]
+    for name in model.variables:
+        if not isinstance(symbols[name], AppliedUndef):
+            symbols[name] = sp.Function(name)(t)
+    for q, v in zip(model.coordinates, model.velocities, strict=False):
+        symbols[v], symbols[f"@rate of {v}"] = symbols[q].diff(t), symbols[q].diff(t, 2)
+    free = (f"w{i}" for i in itertools.count(1) if f"w{i}" not in {*symbols, t.name})
+    write = Writer(symbols, lambda: sp.Function(next(free))(t))
+
+    rows = range(count(model)) if rows is None else rows
+    if model.velocities:
+        sides = [_second_order(model, row, write) for row in rows]
+    else:
+        unknowns = [symbols[model.state[row]] for row in rows]
+        left = [x.subs(t, t + 1) if model.is_map else x.diff(t) for x in unknowns]
+        rates = with_joined_angles([model.rates[row] for row in rows])
+        sides = list(zip(left, map(write, rates), strict=True))
+    return [sp.Eq(*pair, evaluate=False) for pair in sides] + write.definitions
+
+
+def count(model: Model) -> int:
+    """How many equations of motion there are."""
+    return len(model.velocities or model.state)
+
+
+def _second_order(model: Model, row: int, write: Writer) -> tuple[Any, Any]:
+    """The sides of an Euler–Lagrange equation: the terms with accelerations, and the rest."""
+    v = [named(name) for name in model.velocities]
+    a = [named(f"@rate of {name}") for name in model.velocities]
+    parts = _without_forces(model, row) or _from_rates(model, row)
+    if parts is None:
+        return write(a[row]), write(*with_joined_angles([model.rates[len(v) + row]]))
+    momentum, force = with_joined_angles(parts)
+    (inertia,) = jvp([momentum], dict(zip(model.velocities, a, strict=True)))
+    (coasting,) = jvp([momentum], {**dict(zip(model.coordinates, v, strict=True)), TIME.value: ONE})
+
+    def tidy(node: Node) -> Any:
+        terms = collected(node, write, model.parameters)
+        return write(node) if terms is None else sp.Add(*(c * x for x, c in terms.items()))
+
+    return tidy(inertia), tidy(force - coasting)
+
+
+def _without_forces(model: Model, row: int) -> list[Node] | None:
+    """∂L/∂v and ∂L/∂q, if the Lagrangian alone gives the motion. A model keeps no forces."""
+    if model.lagrangian is None:
+        return None
+    (in_time,) = substitute(gradient(model.lagrangian, [TIME.value]), model.symbols)
+    if model.power != -in_time:
+        return None
+    (joined,) = with_joined_angles([model.lagrangian])
+    parts = gradient(joined, [model.velocities[row], model.coordinates[row]])
+
+    # A force can still do no work, like a magnetic one. It is then there at any state.
+    random = np.random.default_rng(0)
+    values = with_defaults(model, {})
+    values = {k: x * random.uniform(1, 1.1) or random.uniform(0.1, 1) for k, x in values.items()}
+    for name in [*model.state, TIME.value]:
+        values[name] = random.uniform(-1, 1, 16) * np.geomspace(0.01, 10, 16)
+    (change,) = model.rate_of([model.symbols[model.momenta[row]]])
+    a, b = evaluate([change, *substitute(parts[1:], model.symbols)], values)
+    with np.errstate(invalid="ignore"):
+        agree = np.isfinite(a - b).any() and not np.any(abs(a - b) > 1e-9 * abs(b))
+    return parts if agree else None
+
+
+def _from_rates(model: Model, row: int) -> list[Node] | None:
+    """A momentum and its rate, in terms of the velocities."""
+    if model.momenta[row] not in model.state:
+        return None
+    velocities = dict(zip(model.rates, map(named, model.velocities), strict=False))
+    force = _replaced(model.rates[len(model.velocities) + row], velocities)
+    momenta = dict(zip(model.momenta, model.momenta_from_velocities, strict=True))
+    return [model.momenta_from_velocities[row], *substitute([force], momenta)]
+
+
+def _replaced(output: Node, parts: Mapping[Node, Node]) -> Node:
+    new = {**parts, **{-old: -part for old, part in parts.items()}}
+    for node in topological_order([output], lambda node: () if node in new else node.args):
+        if node not in new:
+            new[node] = apply(node.op, *(new[arg] for arg in node.args)) if node.args else node
+    return new[output]
+
+
+def lagrangian(model: Model, own: Mapping[str, Any]) -> Any:
+    return model.lagrangian and _alone(
+        model.lagrangian, model, symbols_of(model, own), "Lagrangian"
+    )
+
+
+def hamiltonian(model: Model, own: Mapping[str, Any]) -> Any:
+    """The energy in coordinates and momenta. With over two of each, its M⁻¹ is left as that."""
+    if model.energy is None or not set(model.momenta) <= set(model.state):
+        return None
+    symbols = symbols_of(model, own)
+
+    def write(node: Node) -> Any:
+        return _alone(node, model, symbols, "Hamiltonian")
+
+    if not model.mass:
+        return write(model.energy)
+    offsets = substitute(model.momenta_from_velocities, dict.fromkeys(model.velocities, ZERO))
+    p = [write(named(name) - offset) for name, offset in zip(model.momenta, offsets, strict=True)]
+    mass = sp.ImmutableMatrix([[write(entry) for entry in row] for row in model.mass])
+    potential = write(_replaced(model.energy, {model.kinetic: ZERO}))
+    if all(x == ZERO for i, row in enumerate(model.mass) for x in row[:i]):
+        return sp.Add(*(x**2 / (2 * mass[i, i]) for i, x in enumerate(p)), potential)
+    if len(p) > 2:
+        column = sp.ImmutableMatrix(p)
+        return sp.Trace(sp.MatMul(column.T, sp.Inverse(mass), column)) / 2 + potential
+    a, b, _, c = mass
+    parts = [c * p[0] ** 2 - 2 * b * p[0] * p[1] + a * p[1] ** 2, a * c - b**2]
+    if sp.count_ops(parts) < LONGEST_TO_FACTOR:
+        parts = [sp.factor_terms(part) for part in parts]
+    return parts[0] / parts[1] / 2 + potential
+
+
+def _alone(node: Node, model: Model, symbols: Mapping[str, Any], role: str) -> Any:
+    (node,) = with_joined_angles([node])
+    if (size := written_size(node)) > LONGEST_ALONE:
+        raise ValueError(f"the {role} is too long to write as one expression: see .equations")
+    expression = Writer(symbols)(node)
+    if size > LONGEST_TO_FACTOR:
+        return expression
+    constants = {symbols[name] for name in model.parameters}
+    sums = [x for x in expression.atoms(sp.Add) if x.free_symbols <= constants]
+    return expression.xreplace({x: sp.factor_terms(x) for x in sums})

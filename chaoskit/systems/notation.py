@@ -1,0 +1,193 @@
+"""From text and functions of time to plain SymPy symbols, which is all that a derivation sees."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import sympy as sp
+from sympy.core.function import AppliedUndef  # SymPy documents it at this path
+
+from chaoskit.expr.names import DOT
+from chaoskit.expr.text_to_sympy import expression
+from chaoskit.systems.declare import Common, listed, name_of
+
+
+def variables_in(mapping: Any, form: str) -> list[Any]:
+    """The keys of a definition's dict."""
+    if not isinstance(mapping, Mapping):
+        raise TypeError(f"give the variables as a dict {form}, not {mapping!r}")
+    return list(mapping)
+
+
+def with_velocities(coordinates: Any) -> dict[Any, Any]:
+    """{coordinate: velocity}. In a list of coordinates, the velocity of q is q_dot."""
+    if isinstance(coordinates, Mapping):
+        pairs = dict(coordinates)
+    else:
+        pairs = dict.fromkeys(ordered(coordinates))
+    for q, v in pairs.items():
+        if v is None or (_is_timed(q) and v == q.diff(q.args[0])):
+            pairs[q] = _name(q) + DOT
+    return pairs
+
+
+def ordered(variables: Any) -> list[Any]:
+    """A list of variables, each once."""
+    if isinstance(variables, set | frozenset):
+        raise TypeError("give the variables as a list: a set has no order")
+    variables = listed(variables)
+    if twice := [variable for variable in variables if variables.count(variable) > 1]:
+        raise ValueError(f"the variable {twice[0]} is listed twice")
+    return variables
+
+
+def _is_timed(value: Any) -> bool:
+    return isinstance(value, AppliedUndef) and len(value.args) == 1 and value.args[0].is_Symbol
+
+
+def _name(variable: Any) -> str:
+    if isinstance(variable, sp.Derivative):
+        raise TypeError(f"a variable must be a symbol or a function of time, not {variable}")
+    return name_of(variable.name if _is_timed(variable) else variable, "a variable")
+
+
+class Notation:
+    """The names of one definition. Calling it rewrites a formula in plain symbols."""
+
+    def __init__(
+        self,
+        variables: Iterable[Any],
+        common: Mapping[str, Any],
+        velocities: Mapping[Any, Any] | None = None,
+    ) -> None:
+        self.given = Common.of(common)
+        if not isinstance(self.given.params, Mapping):
+            raise TypeError(f"params must be a dict of defaults, not {self.given.params!r}")
+        variables = list(variables)
+        self.variables = [_name(variable) for variable in variables]
+        self.parameters = [name_of(key, "a key of params") for key in self.given.params]
+        self.names = self.variables + self.parameters
+        self.velocities = {_name(q): _name(v) for q, v in (velocities or {}).items()}
+        self.time = self.given.time
+        self.is_timed = self.time is not None  # a system that never mentions time has none
+        # The user's own symbols and functions, to give back in `System.equations`.
+        self.own = dict(zip(self.names, [*variables, *self.given.params], strict=True))
+        for variable in filter(_is_timed, variables):
+            self._note_time(variable)
+
+    @property
+    def time_name(self) -> str | None:
+        if self.time is not None:
+            return name_of(self.time, "time")
+        return None if "t" in self.names else "t"
+
+    def __call__(self, value: Any, role: str) -> Any:
+        if isinstance(value, str):
+            return self._from_text(value, role)
+        if isinstance(value, sp.Basic) and value.has(AppliedUndef, sp.Derivative):
+            value = self._without_functions(value, role)
+        if self.time is not None and isinstance(value, sp.Basic):
+            self.is_timed |= any(str(symbol) == self.time_name for symbol in value.free_symbols)
+        return value
+
+    def key(self, symbol: Any) -> Any:
+        """A name, from whatever stands for a variable."""
+        if _is_timed(symbol) or isinstance(symbol, sp.Derivative):
+            return self._without_functions(symbol, "a name")
+        return symbol
+
+    def keys(self, mapping: Any, role: str) -> dict[Any, Any]:
+        if not isinstance(mapping, Mapping):
+            raise TypeError(f"{role} must be a dict, not {mapping!r}")
+        plain = {self.key(key): value for key, value in mapping.items()}
+        if len({str(key) for key in plain}) < len(mapping):
+            raise ValueError(f"a name is given twice among {', '.join(map(str, mapping))}")
+        return plain
+
+    def pairs(self, mapping: Any, role: str) -> dict[Any, Any]:
+        """A dict from names to names."""
+        return {key: self.key(value) for key, value in self.keys(mapping, role).items()}
+
+    def formulas(self, mapping: Any, role: str) -> dict[Any, Any]:
+        """A dict from names to formulas."""
+        return {
+            key: self(x, f"{role}[{str(key)!r}]") for key, x in self.keys(mapping, role).items()
+        }
+
+    def common(self) -> Common:
+        """The shared arguments. Take them last: any formula may be the one to mention time."""
+        given = self.given
+        plain = replace(
+            given,
+            params=self.formulas(given.params, "params"),
+            units=self.keys(given.units, "units"),
+            angles=[self.key(angle) for angle in listed(given.angles)],
+            mirror=[self.key(name) for name in listed(given.mirror)],
+            require=self._each(given.require, "require"),
+            flip=None if given.flip is None else self._each(given.flip, "flip"),
+            flip_energy=self(given.flip_energy, "flip_energy"),
+            energy_scale=self(given.energy_scale, "energy_scale"),
+            drawing=self._drawing(given.drawing),
+        )
+        if self.time is not None:
+            self.own[str(self.time_name)] = self.time
+        return replace(plain, time=self.time_name if self.is_timed else None)
+
+    def _each(self, values: Any, role: str) -> list[Any]:
+        return [self(value, role) for value in listed(values)]
+
+    def _drawing(self, drawing: Any) -> Any:
+        if not isinstance(drawing, Mapping) or "points" not in drawing:
+            return drawing
+        points = self.keys(drawing["points"], "points")
+        return {**drawing, "points": {k: self._each(xy, f"point {k}") for k, xy in points.items()}}
+
+    def _from_text(self, text: str, role: str) -> Any:
+        time = self.time_name
+        names = {"t": sp.Symbol(time), time: sp.Symbol(time)} if time else {}
+        try:
+            value = expression(text, names | {name: sp.Symbol(name) for name in self.names})
+        except ValueError as error:
+            advice = ". A parameter needs a default in params=" * ("unknown name" in str(error))
+            raise ValueError(f"{role}: {error}{advice}") from None
+        self.is_timed |= time is not None and value.has(sp.Symbol(time))
+        return value
+
+    def _note_time(self, function: Any) -> None:
+        (time,) = function.args
+        if time.name in self.names:
+            raise ValueError(f"in {function}, {time} must be time, but it has another role too")
+        if self.time is not None and time.name != self.time_name:
+            raise ValueError(f"{function} must be a function of the time, which is {self.time}")
+        self.time = time
+
+    def _without_functions(self, value: Any, role: str) -> Any:
+        value = value.xreplace({part: part.doit() for part in value.atoms(sp.Derivative)})
+        plain = {}
+        for function in value.atoms(AppliedUndef):
+            if function.name in self.variables:
+                if not _is_timed(function):
+                    raise ValueError(
+                        f"{role} holds {function}: a variable can be used only at the present time"
+                    )
+                self._note_time(function)
+                plain[function] = sp.Symbol(function.name)
+            elif _is_timed(function) and str(function.args[0]) == self.time_name:
+                raise ValueError(
+                    f"{role} holds the undefined function {function}: list it with the "
+                    f"variables ({', '.join(self.variables)}), or write out its formula"
+                )
+        for part in value.atoms(sp.Derivative):
+            if part.expr not in plain:
+                continue  # refused by name when it is translated
+            if part.derivative_count > 1 or part.expr.name not in self.velocities:
+                raise ValueError(
+                    f"{role} holds {part}, but only the first derivatives of a Lagrangian's "
+                    "coordinates may appear: make the lower derivative a variable of its own"
+                )
+            velocity = self.velocities[part.expr.name]
+            plain[part] = sp.Symbol(velocity)
+            if isinstance(self.own[velocity], str):
+                self.own[velocity] = part
+        self.own |= {f.name: f for f in plain if _is_timed(f)}
+        return value.xreplace(plain)

@@ -99,7 +99,7 @@ class _Walk:
         for sign, meaning in zip("−^≤≥≠", ["-", "**", "<=", ">=", "!="], strict=True):
             text = text.replace(sign, meaning)
         text = _NAME.sub(self._hide, NUMBER_WITH_UNIT.sub(self._in_radians, text))
-        # As words, & and | bind more loosely than a comparison, as the writer of x > 0 & y > 0 meant.
+        # As words, & and | bind more loosely than comparisons, which x > 0 & y > 0 needs.
         text = re.sub(r"\|\|?", " or ", re.sub("&&?", " and ", text))
         # A comment would swallow the lines that follow it, once they are joined.
         return " ".join(re.sub("#.*", "", text).split())

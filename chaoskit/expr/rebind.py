@@ -62,7 +62,7 @@ def rebound(item: Any, done: dict[int, Any]) -> Any:
         return rebound(item.py_func, done)
     if isinstance(item, FunctionType) and not is_library(item.__globals__.get("__name__")):
         return done.get(id(item)) or _copied(item, done)
-    if getattr(np, getattr(item, "__name__", ""), None) is item:
+    if item is vars(np).get(getattr(item, "__name__", ""), np):
         return lambda *args, **options: traced(item(*args, **options))
     return item
 

@@ -205,7 +205,7 @@ def _choice(condition: Node, a: Node, b: Node) -> Recipe:
         return extreme(sp.Min, sp.And), [a, b]
     if condition == less(b, a):
         return extreme(sp.Max, sp.Or), [a, b]
-    if a.op == "less" and a.args[0] == ZERO and condition == abs(a.args[1]) and b.op == "number":
-        if b.value in (0, 0.5, 1):
-            return lambda x, at_zero: sp.Heaviside(_value(x), at_zero), [a.args[1], b]
+    is_step = a.op == "less" and a.args[0] == ZERO and condition == abs(a.args[1])
+    if is_step and b.op == "number" and 0 <= b.value <= 1:
+        return lambda x, at_zero: sp.Heaviside(_value(x), at_zero), [a.args[1], b]
     return pieces, [condition, a, b]

@@ -209,7 +209,7 @@ class System:
 
     @property
     def hamiltonian(self) -> Any:
-        """The energy in SymPy, in terms of coordinates and momenta, or None if it has no such form."""
+        """The energy in SymPy, in coordinates and momenta, or None if it has no such form."""
         from chaoskit.systems import equations
 
         return equations.hamiltonian(self.model, self._own_symbols)

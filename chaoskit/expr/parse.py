@@ -11,7 +11,7 @@ from chaoskit.expr.grammar import NUMBER, NUMBER_WITH_UNIT, read
 from chaoskit.expr.graph import PI, Node, apply, as_node, exactly
 from chaoskit.expr.names import folded as folded
 from chaoskit.expr.names import spelt_as as spelt_as
-from chaoskit.units import Quantity, everyday
+from chaoskit.units import Quantity, everyday, unit_named
 
 CONSTANTS = {"pi": PI, "π": PI}
 _LITERAL = re.compile(rf"(?<![\w.])({NUMBER})(?:\s*+(deg|°|rad|pi|π)(?:/s)?(?!\w))?")
@@ -69,7 +69,7 @@ def quantity(text: str) -> Quantity:
     """The value and the unit of text such as `1.5`, `50cm`, `pi/2 rad/s` or `90deg + 1e-9`."""
     text = text.replace("−", "-").strip()
     parts = _NUMBER_THEN_UNIT.fullmatch(text)
-    if parts and everyday(parts[2]):
+    if parts and (everyday(parts[2]) or _ANGULAR_ACCELERATION.fullmatch(parts[2])):
         return Quantity(float(parts[1]), parts[2])
     try:
         return Quantity(number(text), _angle_unit(text))
@@ -91,7 +91,10 @@ def exact_quantity(text: str) -> tuple[Pair, str]:
         names[key := f"n{len(names)}"] = exactly(Fraction(literal[1]))
         return f"({key}*{literal[2].replace('°', 'deg')})" if literal[2] else key
 
-    bare = text if _angle_unit(text) else text.removesuffix(unit)
+    if unit and unit_named(unit).powers == unit_named(_angle_unit(text) or "1").powers != {}:
+        bare, unit = text, _angle_unit(text)
+    else:
+        bare = text.removesuffix(unit)
     return formula(_LITERAL.sub(name, bare), names).pair, unit
 
 

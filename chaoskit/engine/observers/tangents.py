@@ -19,7 +19,7 @@ from chaoskit.engine.codes import (
 from chaoskit.engine.driver import Driver
 from chaoskit.engine.lanes import AUDIT, RUNNING, WILDNESS, Lanes, end_lane
 from chaoskit.engine.observers.samples import Samples, mark_taken, sample_fields, sample_index
-from chaoskit.engine.records import Float, Floats, Int, Ints, Rows, group
+from chaoskit.engine.records import Float, Floats, Int, Ints, Rows
 from chaoskit.engine.simd import Vec, bits, fma, has, helper, larger, log, sqrt, where
 from chaoskit.engine.workspace import fixed
 
@@ -35,6 +35,7 @@ class Totals(Samples):
     """Its samples are those of the totals: see `codes.ACTIVITY`."""
 
     orthogonal: Int
+    collapsed: Float
     motion: Int  # the measure
     count: Int
     totals: Rows
@@ -58,6 +59,7 @@ def add_totals(
     own = Totals(
         **sample_fields(space, times, count),
         orthogonal=orthogonal,
+        collapsed=0.0 if driver.lanes.discrete else COLLAPSED,
         motion=motion,
         count=count,
         totals=space.carry([0.0] * count),
@@ -100,12 +102,6 @@ def squared_length(lanes: Lanes, vector: Rows) -> Vec:
 
 
 def renormalise(lanes: Lanes, own: Totals) -> None:
-    for i in range(lanes.groups):
-        orthonormalise(group(lanes, i), group(own, i))
-
-
-@helper
-def orthonormalise(lanes: Lanes, own: Totals) -> None:
     """Modified Gram–Schmidt after every step. That costs a few per cent, and no growth is too fast.
 
     The rates are linear in the vectors, so the same operations keep them right.
@@ -126,7 +122,7 @@ def orthonormalise(lanes: Lanes, own: Totals) -> None:
         own.triangle[j * lanes.tangents + j] = length
         totals[GROWTH + j] += log(length)
         lanes.now[WILDNESS] = fma(0.0, length, lanes.now[WILDNESS])
-        shrink = where(length < COLLAPSED, 0.0, 1.0 / length)
+        shrink = where(length < own.collapsed, 0.0, 1.0 / length)
         for k in range(n):
             vector[k] *= shrink
             rate[k] *= shrink

@@ -23,6 +23,7 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
     "Unequality": lambda a, b: less(0, abs(a - b)),
     "And": minimum,
     "Or": maximum,
+    "ITE": where,  # SymPy's form of a condition on a Piecewise
     "Not": lambda condition: 1 - condition,
 }
 TRIGONOMETRY: dict[str, Callable[[Node, Node], Node]] = {

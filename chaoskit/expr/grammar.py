@@ -5,10 +5,9 @@ Python's parser gives the tree, and nothing is run: whatever is not listed here 
 
 import ast
 import math
-import operator
 import re
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any, Protocol
 
@@ -27,12 +26,7 @@ COMPARISONS: dict[type, str] = {
     ast.NotEq: "Unequality",
 }
 LOGIC = ("And", "Or", "Not")
-ARITHMETIC: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-}
-CALLED: dict[type, str] = {ast.Div: "divide", ast.Pow: "Pow", ast.Mod: "Mod"}
+OPERATORS = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.Mod)
 
 _UNARY = [*TRIGONOMETRY, *LIBRARY, "sqrt", "Abs", "sign", "floor", "ceiling", "Not"]
 # The least and the most arguments of each function.
@@ -60,7 +54,7 @@ _KEYWORDS = ("if", "else", "and", "or", "not", "True", "False")
 
 
 class Algebra(Protocol):
-    """What a formula is made of. Its values add, subtract and multiply by themselves."""
+    """What a formula is made of. Its values multiply and change sign by themselves."""
 
     constants: Mapping[str, Any]
 
@@ -68,7 +62,7 @@ class Algebra(Protocol):
         """A literal: an int, a float or a bool."""
 
     def call(self, name: str, *args: Any) -> Any:
-        """One of `ARITY`, or "divide"."""
+        """One of `ARITY`, "Add" or "divide"."""
 
 
 def read(text: str, names: Mapping[str, Any], algebra: Algebra, conditions: bool = True) -> Any:
@@ -160,7 +154,7 @@ class _Walk:
                 return self.value(operand, depth)
             case ast.UnaryOp(operand=operand):
                 return call("Not", self.condition(operand, depth))
-            case ast.BinOp(op=op) if type(op) in ARITHMETIC | CALLED:
+            case ast.BinOp(op=op) if type(op) in OPERATORS:
                 return self._arithmetic(part, depth)
             case ast.BoolOp(op=op, values=values):
                 return call(type(op).__name__, *(self.condition(v, depth) for v in values))
@@ -181,18 +175,19 @@ class _Walk:
     def _arithmetic(self, part: ast.expr, depth: int) -> Any:
         """A long sum is a deep tree, so its left side is followed by a loop."""
         steps = []
-        while isinstance(part, ast.BinOp) and type(part.op) in ARITHMETIC | CALLED:
+        while isinstance(part, ast.BinOp) and type(part.op) in OPERATORS:
             steps.append((type(part.op), part.right))
             part = part.left
-        result = self.value(part, depth)
+        call, terms = self.algebra.call, [self.value(part, depth)]
         for op, right in reversed(steps):
             depth += op in (ast.Pow, ast.Mod)  # these do nest
-            operands = result, self.value(right, depth)
-            is_called = op in CALLED
-            result = (
-                self.algebra.call(CALLED[op], *operands) if is_called else ARITHMETIC[op](*operands)
-            )
-        return result
+            b = self.value(right, depth)
+            if op in (ast.Add, ast.Sub):
+                terms.append(b if op is ast.Add else -b)
+            else:
+                a, name = call("Add", *terms), "divide" if op is ast.Div else op.__name__
+                terms = [a * b if op is ast.Mult else call(name, a, b)]
+        return call("Add", *terms)
 
     def _function(self, typed: str, args: list[ast.expr], depth: int) -> Any:
         if typed not in SPELLINGS:

@@ -8,7 +8,7 @@ from typing import Any
 from chaoskit.expr import functions
 from chaoskit.expr.double_double import Pair
 from chaoskit.expr.grammar import NUMBER, NUMBER_WITH_UNIT, read
-from chaoskit.expr.graph import PI, Node, apply, as_node, exactly
+from chaoskit.expr.graph import PI, Node, apply, as_node, exactly, total
 from chaoskit.expr.names import folded as folded
 from chaoskit.expr.names import spelt_as as spelt_as
 from chaoskit.units import Quantity, everyday, unit_named
@@ -17,6 +17,7 @@ CONSTANTS = {"pi": PI, "π": PI}
 _LITERAL = re.compile(rf"(?<![\w.])({NUMBER})(?:\s*+(deg|°|rad|pi|π)(?:/s)?(?!\w))?")
 # A unit follows a number at once, and a formula after a space.
 _NUMBER_THEN_UNIT = re.compile(rf"([-+]?{NUMBER})(?:\s*+(?=/?[^\W\d]|[°%˚])|\s++(?=1/))(.+)")
+_ANGULAR_ACCELERATION = re.compile(r"(deg|°|rad)/s(\^|\*\*)\d")  # the power is not the number's
 _FORMULA_THEN_UNIT = re.compile(r"(.{0,200}?(?:[\d)π]|pi))\s++((?:[^\W\d]|[°%]|1/).*)")
 _EQUALS = re.compile(r"(?<![<>!=])==?(?!=)")
 
@@ -31,6 +32,8 @@ class _Graphs:
     def call(self, name: str, *args: Any) -> Node:
         if name == "Piecewise":
             return functions.piecewise(*args)
+        if name == "Add":
+            return total(args)
         if name != "divide":
             return functions.call(name, *args)
         a, b = args

@@ -8,13 +8,14 @@ import functools
 import random
 import sys
 from contextlib import suppress
+from numbers import Real
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NoReturn
 
 import numpy as np
 
 from chaoskit.expr import array_functions  # noqa: F401  (it fills REPLACED)
-from chaoskit.expr.tracer import REPLACED, Untraceable, traced
+from chaoskit.expr.tracer import REPLACED, Untraceable, Value, holds_values, traced
 
 LIBRARIES = {*sys.stdlib_module_names, "numpy", "scipy", "sympy", "numba", "pandas", "chaoskit"}
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
@@ -37,6 +38,24 @@ class _Module:
         return rebound(getattr(self._module, name), self._done)
 
 
+class _Function:
+    """One of NumPy's, which would not notice the values in a list such as [x, 0]."""
+
+    def __init__(self, function: Any) -> None:
+        self._function = function
+
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        return traced(self._function(*map(_as_array, args), **options))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._function, name)
+
+
+def _as_array(item: Any) -> Any:
+    is_flat = isinstance(item, list | tuple) and all(isinstance(x, Value | Real) for x in item)
+    return traced(np.array(item, object)) if is_flat and holds_values(item) else item
+
+
 def is_library(module: str | None) -> bool:
     return (module or "").partition(".")[0] in LIBRARIES
 
@@ -49,7 +68,7 @@ def rebound(item: Any, done: dict[int, Any]) -> Any:
     if isinstance(item, ModuleType):
         is_open = item in (np, np.linalg) or not is_library(item.__name__)
         return _Module(item, done) if is_open else item
-    if not callable(item) or isinstance(item, type | np.ufunc):
+    if not callable(item) or isinstance(item, type):
         return item
     for original, replacement in REPLACED.items():
         if item is original:
@@ -62,8 +81,8 @@ def rebound(item: Any, done: dict[int, Any]) -> Any:
         return rebound(item.py_func, done)
     if isinstance(item, FunctionType) and not is_library(item.__globals__.get("__name__")):
         return done.get(id(item)) or _copied(item, done)
-    if item is vars(np).get(getattr(item, "__name__", ""), np):
-        return lambda *args, **options: traced(item(*args, **options))
+    if isinstance(item, np.ufunc) or item is vars(np).get(getattr(item, "__name__", ""), np):
+        return _Function(item)
     return item
 
 

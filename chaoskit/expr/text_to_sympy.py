@@ -13,6 +13,10 @@ DIGITS = 40  # of arithmetic between decimals: more than double-double keeps
 LARGEST_EXPONENT = 1100  # beyond it, even a power of 2 leaves float64
 MOST_TERMS = 5000
 MOST_BITS = 5000  # in a ratio; SymPy computes with all of them
+MOST_NESTED = 8  # functions in functions; SymPy's time can treble with each
+# SymPy's own Min and Max compare every pair of arguments, and its Mod rearranges them.
+# The translation to graphs goes by name alone.
+_INERT = {name: type(name, (sp.Function,), {"is_real": True}) for name in ("Min", "Max", "Mod")}
 
 
 def expression(text: str, names: Mapping[str, Any]) -> Any:
@@ -53,6 +57,9 @@ class _SymPy:
 
     constants: Mapping[str, Any] = {"pi": sp.pi, "π": sp.pi, "E": sp.E}
 
+    def __init__(self) -> None:
+        self.nesting: dict[Any, int] = {}
+
     def number(self, value: float) -> Any:
         if isinstance(value, bool):
             return sp.true if value else sp.false
@@ -63,14 +70,27 @@ class _SymPy:
             raise ValueError("it divides by zero")
         if name == "divide":
             return _checked(args[0] / args[1])
+        if name == "Add":
+            return sp.Add(*args)
         if name != "Piecewise":
             args = tuple(map(_checked, args))
+        elif args[-1][1] == sp.true and isinstance(args[-1][0], sp.Piecewise):
+            args = (*args[:-1], *args[-1][0].args)  # a chain of elses is not nested
         if name in ("Pow", "exp"):
             _check_power(*(args if name == "Pow" else (sp.E, *args)))
+        if name != "Pow" and max(map(self._nesting, sp.Tuple(*args))) >= MOST_NESTED:
+            raise ValueError(f"functions are nested more than {MOST_NESTED} deep")
+        if name in _INERT and not all(arg.is_number for arg in args):
+            return _INERT[name](*(args if name == "Mod" else sp.ordered(args)))
         try:
             return _checked(getattr(sp, name)(*args))
         except TypeError as error:
             raise ValueError(f"{name} cannot take these arguments: {error}") from None
+
+    def _nesting(self, part: Any) -> int:
+        if part not in self.nesting:
+            self.nesting[part] = part.is_Function + max(map(self._nesting, part.args), default=0)
+        return self.nesting[part]
 
 
 def _check_power(base: Any, exponent: Any) -> None:

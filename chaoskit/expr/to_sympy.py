@@ -80,6 +80,7 @@ class Writer:
         self.done: dict[Node, Any] = {}
         self.size: dict[Node, int] = {}
         self.long: set[Node] = set()
+        self.choosing: set[Node] = set()  # the nodes that hold a `where`
 
     def __call__(self, node: Node) -> Any:
         if self.new_symbol:
@@ -106,6 +107,11 @@ class Writer:
         for part in topological_order([node], lambda part: () if part in self.size else part.args):
             if part not in self.size:
                 self.long.update(arg for arg in part.args if self.size[arg] > LONGEST)
+                choosing = self.choosing.intersection(part.args)
+                if part.op in ("less", "at_most"):
+                    self.long |= choosing  # SymPy would spell out every combination of cases
+                elif choosing or (part.op == "where" and not _is_extreme(*part.args)):
+                    self.choosing.add(part)
                 self.size[part] = 1 + sum(1 if x in self.long else self.size[x] for x in part.args)
 
     def _recipe(self, node: Node) -> Recipe:
@@ -156,7 +162,7 @@ def _is_condition(value: Any) -> bool:
 
 
 def _value(value: Any) -> Any:
-    return sp.Piecewise((1, value), (0, True)) if _is_condition(value) else value
+    return sp.Piecewise((1, value), (0, True), evaluate=False) if _is_condition(value) else value
 
 
 def _sum(signs: Sequence[int], terms: Sequence[Any]) -> Any:
@@ -189,6 +195,10 @@ def _sign_of(node: Node) -> tuple[Node, int] | None:
     return None
 
 
+def _is_extreme(condition: Node, a: Node, b: Node) -> bool:
+    return condition in (less(a, b), less(b, a))
+
+
 def _choice(condition: Node, a: Node, b: Node) -> Recipe:
     def extreme(of_numbers: Any, of_conditions: Any) -> Callable[..., Any]:
         return lambda *pair: (
@@ -199,12 +209,10 @@ def _choice(condition: Node, a: Node, b: Node) -> Recipe:
 
     def pieces(holds: Any, a: Any, b: Any) -> Any:
         holds = holds if _is_condition(holds) else sp.Ne(holds, 0)
-        return sp.Piecewise((_value(a), holds), (_value(b), True))
+        return sp.Piecewise((_value(a), holds), (_value(b), True), evaluate=False)
 
-    if condition == less(a, b):
-        return extreme(sp.Min, sp.And), [a, b]
-    if condition == less(b, a):
-        return extreme(sp.Max, sp.Or), [a, b]
+    if _is_extreme(condition, a, b):
+        return extreme(*((sp.Min, sp.And) if condition == less(a, b) else (sp.Max, sp.Or))), [a, b]
     is_step = a.op == "less" and a.args[0] == ZERO and condition == abs(a.args[1])
     if is_step and b.op == "number" and 0 <= b.value <= 1:
         return lambda x, at_zero: sp.Heaviside(_value(x), at_zero), [a.args[1], b]

@@ -64,6 +64,10 @@ class Value:
             raise AttributeError(f"a traced number has no attribute {name!r}")
         return partial(_operate, name, self)
 
+    @property
+    def real(self) -> Value:
+        return self
+
     def astype(self, dtype: Any) -> Any:
         return np.array(self, object).view(Traced).astype(dtype)[()]
 

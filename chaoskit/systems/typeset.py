@@ -25,6 +25,9 @@ class _Printer(LatexPrinter):
         text = super()._print_Symbol(symbol, style)
         return re.sub(r"^[A-Za-z]{3,}", r"\\,\\mathit{\g<0>}", text)
 
+    def _print_Float(self, number: Any) -> str:
+        return _quantity(float(number), "1")
+
     def _print_Derivative(self, derivative: Any) -> str:
         stem, bar, index = self._print(derivative.expr).partition("_")
         return rf"\{'d' * derivative.derivative_count}ot{{{stem}}}{bar}{index}"

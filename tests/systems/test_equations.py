@@ -38,6 +38,9 @@ SYSTEMS = {
             "y": "(x if x > 0 and not y > 0 or x == y else tan(y)) + abs(x)^0.3 - sin(y - x - t)",
         }
     ),
+    "choices": lambda: ode(
+        {"x": "(x if (y if x > 0 else -y) > 0 else 2) if x < 1 else y", "y": "-x"}
+    ),
     "shared parts": lambda: ck.System.from_function(doubling, ["x", "w1"]),
 }
 

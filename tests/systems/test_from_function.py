@@ -76,6 +76,7 @@ WORKING = [
     lambda t, y, k: np.linalg.solve([[0, y[0]], [k, y[1]]], y.reshape(2, 2)).ravel(),
     lambda t, y, k: np.linalg.solve(A, y) + np.linalg.inv(A + np.diag(y**2))[0],
     lambda t, y, k: [np.linalg.norm(y, p) for p in (1, 3, np.inf)] + [np.linalg.norm([t, k])],
+    lambda t, y, k: np.max([y[0], 0]) * np.sin([y[1], 0.0, 1, k]) + np.hstack([y[0].real, 1, 2, 3]),
     lambda t, y, k: np.select([y < 0, y < 1], [0, y], k) + np.polyval([1, k, 3], y),
     lambda t, y, k: y[np.array([1, 0, 3, 2])] * np.full(4, k) + np.exp(np.ones(4)) + sum(y),
     lambda t, y, k: (y > 0).astype(float) + np.pad(y[:2], 1) + np.any(y > 1) + np.outer(y, y)[1],

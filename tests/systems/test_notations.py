@@ -72,6 +72,7 @@ FORMULAS = {
     "Min(x, 2, 0.5) + max(x, 1) + floor(-x) + ceiling(x) + Mod(-x, 2) + -x % 1": 3,
     "tan(x)*cot(x) + sec(x)*cos(x) + csc(x)*sin(x) + log(E) + log(8, 2) + erf(0)": 7,
     "atan2(x, x)/pi + 2^-2 + Rational(1, 2) + arcsin(1)/2pi +\n pow(x, 2)": 1.8125,
+    "(2*(x % 3)) % 5 + (1 if (x if x > 1 else -x) < 0 else 0)": 2.5,
     "piecewise((1, And(x > 0, Not(Eq(x, 1)))), (0, True))": 1,
 }
 
@@ -152,6 +153,8 @@ def test_functions_of_time_are_plain_symbols_inside():
         (lambda: ode({"x": "floor(exp(exp(exp(9))))"}), "too large"),
         (lambda: ode({"x": "(((3*x)**999)**999)**999"}), "too many digits"),
         (lambda: ode({"x": "sin(" * 100 + "x" + ")" * 100}), "too deep"),
+        (lambda: ode({"x": "tanh(1 + " * 20 + "x" + ")" * 20}), "nested"),
+        (lambda: ode({"x": "10**300 * 10**300 * x"}), "beyond the range"),
         (lambda: ode({"x": 1, x: 2}), "twice"),
         (lambda: lagrangian("(1 + x + cos(x))**999*x_dot**2", ["x"]), "too long"),
         (lambda: lagrangian(q.diff(t, 2) ** 2, [q]), "only the first derivatives"),

@@ -38,14 +38,25 @@ def written_size(node: Node) -> int:
     return size[node]
 
 
-def with_joined_angles(outputs: Sequence[Node]) -> list[Node]:
-    """The outputs with cos a cos b + sin a sin b as cos(a - b) again, and so on."""
+def readable(outputs: Sequence[Node]) -> list[Node]:
+    """The outputs without what only serves the arithmetic.
+
+    cos a cos b + sin a sin b is cos(a - b) again, and a root's derivative loses its case for zero.
+    """
     new: dict[Node, Node] = {}
     for node in topological_order(outputs):
         args = [new[arg] for arg in node.args]
         same = node if tuple(args) == node.args else apply(node.op, *args)
+        if node.op == "where" and _guards_a_cusp(*node.args):
+            same = args[1]
         new[node] = (node.op == "add" and _joined(*args)) or same
     return [new[node] for node in outputs]
+
+
+def _guards_a_cusp(condition: Node, a: Node, b: Node) -> bool:
+    """Such a `where` tests a number for zero. Of a user's functions, only Heaviside does."""
+    tested = condition.args if condition.op == "add" else [condition]
+    return b == ZERO and a.op != "less" and any(x.op in ("sqrt", "pow", "abs") for x in tested)
 
 
 def _joined(first: Node, second: Node) -> Node | None:

@@ -54,9 +54,7 @@ class Value:
         return _ufunc(ufunc, method, inputs, options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        if function in REPLACED:
-            return REPLACED[function](*args, **options)
-        return function(*(_as_arrays(arg) for arg in args), **options)
+        return _as_arrays(self).__array_function__(function, types, _as_arrays(args), options)
 
     def __getattr__(self, name: str) -> Any:
         """On a plain array of objects, np.sin calls the method sin of each."""

@@ -21,7 +21,7 @@ from chaoskit.expr.graph import (
     substitute,
     topological_order,
 )
-from chaoskit.expr.to_sympy import Writer, with_joined_angles, written_size
+from chaoskit.expr.to_sympy import Writer, readable, written_size
 from chaoskit.systems.model import Model
 from chaoskit.systems.values import with_defaults
 
@@ -59,7 +59,7 @@ def equations(model: Model, own: Mapping[str, Any], rows: Sequence[int] | None =
     else:
         unknowns = [symbols[model.state[row]] for row in rows]
         left = [x.subs(t, t + 1) if model.is_map else x.diff(t) for x in unknowns]
-        rates = with_joined_angles([model.rates[row] for row in rows])
+        rates = readable([model.rates[row] for row in rows])
         sides = list(zip(left, map(write, rates), strict=True))
     return [sp.Eq(*pair, evaluate=False) for pair in sides] + write.definitions
 
@@ -75,12 +75,13 @@ def _second_order(model: Model, row: int, write: Writer) -> tuple[Any, Any]:
     a = [named(f"@rate of {name}") for name in model.velocities]
     parts = _without_forces(model, row) or _from_rates(model, row)
     if parts is None:
-        return write(a[row]), write(*with_joined_angles([model.rates[len(v) + row]]))
-    momentum, force = with_joined_angles(parts)
+        return write(a[row]), write(*readable([model.rates[len(v) + row]]))
+    momentum, force = readable(parts)
     (inertia,) = jvp([momentum], dict(zip(model.velocities, a, strict=True)))
     (coasting,) = jvp([momentum], {**dict(zip(model.coordinates, v, strict=True)), TIME.value: ONE})
 
     def tidy(node: Node) -> Any:
+        (node,) = readable([node])
         terms = collected(node, write, model.parameters)
         return write(node) if terms is None else sp.Add(*(c * x for x, c in terms.items()))
 
@@ -94,7 +95,7 @@ def _without_forces(model: Model, row: int) -> list[Node] | None:
     (in_time,) = substitute(gradient(model.lagrangian, [TIME.value]), model.symbols)
     if model.power != -in_time:
         return None
-    (joined,) = with_joined_angles([model.lagrangian])
+    (joined,) = readable([model.lagrangian])
     parts = gradient(joined, [model.velocities[row], model.coordinates[row]])
 
     # A force can still do no work, like a magnetic one. It is then there at any state.
@@ -162,7 +163,7 @@ def hamiltonian(model: Model, own: Mapping[str, Any]) -> Any:
 
 
 def _alone(node: Node, model: Model, symbols: Mapping[str, Any], role: str) -> Any:
-    (node,) = with_joined_angles([node])
+    (node,) = readable([node])
     if (size := written_size(node)) > LONGEST_ALONE:
         raise ValueError(f"the {role} is too long to write as one expression: see .equations")
     expression = Writer(symbols)(node)

@@ -41,6 +41,10 @@ SYSTEMS = {
     "choices": lambda: ode(
         {"x": "(x if (y if x > 0 else -y) > 0 else 2) if x < 1 else y", "y": "-x"}
     ),
+    "roots": lambda: lagrangian(
+        "u^2 + v^2 + 1/sqrt(1 + (x - 1)^2 + y^2) - (1 + x^2)^0.3 - y*Heaviside(x, 0)",
+        {"x": "u", "y": "v"},
+    ),
     "shared parts": lambda: ck.System.from_function(doubling, ["x", "w1"]),
 }
 

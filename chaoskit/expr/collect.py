@@ -17,16 +17,9 @@ Terms = dict[Any, Any]  # each product of what varies, and its constant coeffici
 def collected(node: Node, write: Writer, constants: Collection[str]) -> Terms | None:
     """The terms of `node`, or None if there are too many."""
 
-    def divides(part: Node) -> bool:
-        return (
-            part.op == "inv" and part.args[0].op != "input" and not part.names.issubset(constants)
-        )
-
     def operands(part: Node) -> tuple[Node, ...]:
         is_open = part.op in ("add", "mul", "neg") and not part.names.issubset(constants)
-        # Over a sum, as in an inverse square law, a numerator reads better whole.
-        is_fraction = part.op == "mul" and any(map(divides, part.args))
-        return part.args if is_open and not is_fraction else ()
+        return part.args if is_open else ()
 
     order, count = topological_order([node], operands), dict[Node, int]()
     for part in order:

@@ -14,9 +14,12 @@ LARGEST_EXPONENT = 1100  # beyond it, even a power of 2 leaves float64
 MOST_TERMS = 5000
 MOST_BITS = 5000  # in a ratio; SymPy computes with all of them
 MOST_NESTED = 8  # functions in functions; SymPy's time can treble with each
-# SymPy's own Min and Max compare every pair of arguments, and its Mod rearranges them.
-# The translation to graphs goes by name alone.
-_INERT = {name: type(name, (sp.Function,), {"is_real": True}) for name in ("Min", "Max", "Mod")}
+# SymPy's own Min and Max compare every pair of arguments, its Mod rearranges them, and its tanh is
+# slow when nested. These do nothing, and the translation to graphs goes by name alone.
+_INERT = {
+    name: type(name, (sp.Function,), {"is_real": True})
+    for name in ("Min", "Max", "Mod", "sinh", "cosh", "tanh")
+}
 
 
 def expression(text: str, names: Mapping[str, Any]) -> Any:

@@ -21,7 +21,7 @@ from chaoskit.expr.graph import (
     substitute,
     topological_order,
 )
-from chaoskit.expr.to_sympy import Writer, readable, written_size
+from chaoskit.expr.to_sympy import LONGEST, Writer, readable, written_size
 from chaoskit.systems.model import Model
 from chaoskit.systems.values import with_defaults
 
@@ -83,7 +83,10 @@ def _second_order(model: Model, row: int, write: Writer) -> tuple[Any, Any]:
     def tidy(node: Node) -> Any:
         (node,) = readable([node])
         terms = collected(node, write, model.parameters)
-        return write(node) if terms is None else sp.Add(*(c * x for x, c in terms.items()))
+        forms = [] if terms is None else [sp.Add(*(c * x for x, c in terms.items()))]
+        if not forms or written_size(node) <= LONGEST:
+            forms.append(write(node))  # the shorter for an inverse square law
+        return min(forms, key=sp.count_ops) if len(forms) > 1 else forms[0]
 
     return tidy(inertia), tidy(force - coasting)
 

@@ -48,7 +48,8 @@ class _Printer(LatexPrinter):
 
     def _print_Add(self, total: Any, order: Any = None) -> str:
         terms = total.as_ordered_terms() if len(total.args) <= 50 else list(total.args)
-        terms.sort(key=_derivatives_first)
+        are_symbols = all(term.is_Symbol for term in terms)
+        terms.sort(key=(lambda x: len(x.name)) if are_symbols else _derivatives_first)
         first = next((x for x in terms if not x.could_extract_minus_sign()), terms[0])
         terms = [first, *(term for term in terms if term is not first)]
         shown = terms if len(terms) <= MOST_TERMS else terms[:3]

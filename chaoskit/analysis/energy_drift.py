@@ -64,7 +64,7 @@ class EnergyError:
 
     def __call__(self, batch: Batch) -> Arrays:
         model, motion = batch.model, integrate(batch, samples=self.times)
-        balance = model.balance(model.energy or ZERO)
+        balance = model.balance(model.checked_energy or ZERO)
         found = motion.observe_exactly({"balance": balance}, self.times)["balance"]
         first = batch.exactly_at_start([balance])[0].map(lambda part: part[:, None])
         return motion.common | {"energy_error": difference(found, first)}

@@ -68,7 +68,7 @@ class Program:
     @cached_property
     def held(self) -> Held:
         model = self.model
-        energy = [] if model.energy is None else [model.energy]
+        energy = [model.checked_energy] if model.checked_energy else []
         watched = [*self.searched_gaps, *self.watched]
         return Held([*model.rates, model.power, *energy, *watched], self.varying)
 
@@ -166,14 +166,14 @@ class Program:
             for node in self.watched:
                 if node.names.isdisjoint(model.momenta):
                     measures["on_wall", node] = self.contacts.margin(node)
-        if self.held.switches and model.energy is not None:
-            measures["energy"] = self.held.of[model.energy]
+        if self.held.switches and model.checked_energy:
+            measures["energy"] = self.held.of[model.checked_energy]
         for argument, rate in zip(self.features, jvp(list(self.features), self.flow), strict=True):
             measures |= {("feature", argument): argument, ("rate", argument): rate}
         for node in self.watched if self.sliding.switches else ():
             stuck = Reduction("max", STUCK_NOISE * size_of_terms(model, node))
             measures["stuck", node] = stuck.folded(_so_far(len(measures)), stuck.expression)
-        energy = {ENERGY.value: self.held.of[model.energy]} if model.energy else {}
+        energy = {ENERGY.value: self.held.of[model.checked_energy]} if model.checked_energy else {}
         for reduction in self.reductions:
             (value,) = substitute([reduction.expression], energy)
             measures[reduction] = reduction.folded(_so_far(len(measures)), value)

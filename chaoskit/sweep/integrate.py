@@ -97,7 +97,7 @@ def _initial_values(
     values |= {metric_input(i).value: weight for i, weight in enumerate(metric)}
     written = {node.value: v for group in program.written.values() for node, v in group.items()}
     *found, values[FIRST_BALANCE.value] = evaluate(
-        [*written.values(), batch.model.energy or ZERO], values, extended
+        [*written.values(), batch.model.checked_energy or ZERO], values, extended
     )
     values |= dict(zip(written, found, strict=True))
     initial, count = evaluate([*program.row, *constants], values, extended), len(program.row)
@@ -112,7 +112,8 @@ def _least_energy(batch: Batch) -> np.ndarray:
     """A body that stays stuck has only round-off for energy. So ask what its forces could do."""
     model, values, duration = batch.model, batch.values, batch.t_max - batch.t0
     rates = dict(zip(model.state, greatest_rates(model, values, batch.size, duration), strict=True))
-    pushed = {name: values[name] + BRIEF_PUSH * duration * rates[name] for name in model.momenta}
+    speeds = model.state[len(model.coordinates) :]
+    pushed = {name: values[name] + BRIEF_PUSH * duration * rates[name] for name in speeds}
     return np.nan_to_num(np.abs(evaluate([model.kinetic], values | pushed)[0]), posinf=0)
 
 

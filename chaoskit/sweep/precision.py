@@ -118,9 +118,10 @@ def _natural_sizes(
         found, time = batch.scales(moved)
     sizes = dict(zip([*model.state, *moved], found[:, 0].tolist(), strict=True))
     sizes |= {name: min(sizes[name], 1.0) for name in model.angles}
-    as_nodes = {name: as_node(sizes[name]) for name in model.momenta}
-    speeds = spread([model.symbols[name] for name in model.velocities], as_nodes, ZERO, as_nodes)
-    sizes |= {name: x[0] for name, x in zip(model.velocities, batch.at_start(speeds), strict=True)}
+    as_nodes = {name: as_node(sizes[name]) for name in model.state[len(model.coordinates) :]}
+    derived = [name for name in model.variables if name not in sizes]
+    speeds = spread([model.symbols[name] for name in derived], as_nodes, ZERO, as_nodes)
+    sizes |= {name: x[0] for name, x in zip(derived, batch.at_start(speeds), strict=True)}
     own = {
         name: abs(x[0]) for name, x in zip(names, batch.at_start([*map(named, names)]), strict=True)
     }

@@ -26,7 +26,7 @@ from chaoskit.expr.graph import (
 STEP = named("@step")  # the stretch of time over which a bound on gap curvature must hold
 START_TIME, DURATION = named("@t0"), named("@duration")  # of a run
 WORK, LOSS = named("@work"), named("@loss")  # the energy gained from forces, and lost in impacts
-LATER_FIELDS = ("is_map", "lagrangian")
+LATER_FIELDS = ("is_map", "lagrangian", "velocities_are_state", "excess_energy")
 
 
 def equations_in(fingerprint: str) -> str:
@@ -77,11 +77,13 @@ class Model:
     # Release 1.0 lacked the fields from here on. They are stored only where they are set.
     is_map: bool = False  # the `rates` are then the next state, and time counts iterations
     lagrangian: Node | None = None  # only to be shown: its inputs are the velocities
+    velocities_are_state: bool = False  # for a Lagrangian that is not quadratic in them
+    excess_energy: Node | None = None  # over a constant such as m c², which would hide its errors
 
     @property
     def state(self) -> list[str]:
         """The variables that are integrated."""
-        return self.coordinates + self.momenta
+        return self.coordinates + (self.velocities if self.velocities_are_state else self.momenta)
 
     @property
     def variables(self) -> list[str]:
@@ -93,6 +95,8 @@ class Model:
         """Every name that a formula may use, in terms of the state."""
         nodes = {name: named(name) for name in self.variables + self.parameters}
         nodes |= dict(zip(self.velocities, self.rates, strict=False))
+        if self.velocities_are_state:
+            nodes |= dict(zip(self.momenta, self.momenta_from_velocities, strict=True))
         return nodes | ({self.time: TIME} if self.time else {})
 
     @cached_property
@@ -100,6 +104,11 @@ class Model:
         """Whether forces, moving walls or a change of the energy with time can do work."""
         timed = [self.energy, *self.gaps.values()] if self.energy else []
         return self.power != ZERO or any(TIME.value in node.names for node in timed)
+
+    @property
+    def checked_energy(self) -> Node | None:
+        """The energy whose `balance` is checked."""
+        return self.excess_energy or self.energy
 
     def balance(self, energy: Node) -> Node:
         """The energy less the work and plus the losses: a constant of the exact motion."""

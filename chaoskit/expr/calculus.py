@@ -10,6 +10,7 @@ from chaoskit.expr.graph import (
     apply,
     dot,
     sign,
+    substitute,
     topological_order,
     total,
     where,
@@ -51,23 +52,64 @@ PARTIALS: dict[str, Callable[..., list[Node]]] = {
 
 def jvp(outputs: Sequence[Node], direction: Mapping[str, Node]) -> list[Node]:
     """The Jacobian-vector product: the outputs' rates, given a rate for each named input."""
+    change = _changes(topological_order(outputs), direction)
+    return [change.get(node, ZERO) for node in outputs]
+
+
+def _changes(nodes: Sequence[Node], direction: Mapping[str, Node]) -> dict[Node, Node]:
+    """The rate of each node that the direction reaches. Operands come first in `nodes`."""
     change: dict[Node, Node] = {}
-    for node in topological_order(outputs):
-        if node.names.isdisjoint(direction):
-            change[node] = ZERO
-        elif node.op == "input":
+    moving = frozenset(direction)
+    for node in [node for node in nodes if not node.names.isdisjoint(moving)]:
+        parts = [change.get(arg, ZERO) for arg in node.args]
+        if node.op == "input":
             change[node] = direction[node.value]
         elif node.op == "where":
-            condition, a, b = node.args
-            change[node] = where(condition, change[a], change[b])
+            change[node] = where(node.args[0], *parts[1:])
+        elif node.op == "add":
+            change[node] = parts[0] + parts[1]
         else:
-            partials = PARTIALS[node.op](node, *node.args)
-            change[node] = dot(partials, [change[arg] for arg in node.args])
-    return [change[node] for node in outputs]
+            change[node] = dot(PARTIALS[node.op](node, *node.args), parts)
+    return change
+
+
+def jacobian(outputs: Sequence[Node], names: Sequence[str]) -> list[list[Node]]:
+    """For each name, the derivative of every output."""
+    nodes = topological_order(outputs)
+    changes = (_changes(nodes, {name: ONE}) for name in names)
+    return [[change.get(node, ZERO) for node in outputs] for change in changes]
 
 
 def gradient(output: Node, names: Sequence[str]) -> list[Node]:
-    return [jvp([output], {name: ONE})[0] for name in names]
+    return [slope for (slope,) in jacobian([output], names)]
+
+
+def increment(output: Node, names: Collection[str]) -> Node:
+    """The output less its value where the named inputs are zero.
+
+    Through sums, products, quotients and roots the two are never subtracted, so √(1 - x²) - 1
+    keeps its digits however small x is.
+    """
+    nodes = topological_order([output])
+    before = dict(zip(nodes, substitute(nodes, dict.fromkeys(names, ZERO)), strict=True))
+    gain: dict[Node, Node] = {}
+    for node in nodes:
+        parts = [gain[arg] for arg in node.args]
+        if node.names.isdisjoint(names):
+            gain[node] = ZERO
+        elif before[node] == ZERO:
+            gain[node] = node
+        elif node.op in ("add", "neg"):
+            gain[node] = apply(node.op, *parts)
+        elif node.op == "mul":
+            gain[node] = parts[0] * node.args[1] + before[node.args[0]] * parts[1]
+        elif node.op == "inv":
+            gain[node] = -parts[0] * node * before[node]
+        elif node.op == "sqrt":
+            gain[node] = parts[0] / (node + before[node])
+        else:
+            gain[node] = node - before[node]
+    return gain[output]
 
 
 def spread(
@@ -79,6 +121,7 @@ def spread(
     `varying` inputs adds `round_off` times its value.
     """
     moves: dict[Node, Node] = {}
+    varying = frozenset(varying)
     for node in topological_order(outputs):
         if node.names.isdisjoint(varying) or node.op in ("less", "at_most", "floor"):
             moves[node] = ZERO
@@ -128,9 +171,10 @@ class Factored:
         size = len(rest)
         self.lower = [[ZERO] * size for _ in range(size)]
         for j in range(size):
-            for i in range(j + 1, size):
+            coupled = [i for i in range(j + 1, size) if rest[i][j] != ZERO]
+            for count, i in enumerate(coupled, 1):
                 self.lower[i][j] = rest[i][j] / rest[j][j]
-                for k in range(j + 1, i + 1):
+                for k in coupled[:count]:
                     rest[i][k] -= self.lower[i][j] * rest[k][j]
         self.pivots = [rest[j][j] for j in range(size)]
 

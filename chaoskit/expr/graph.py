@@ -1,6 +1,6 @@
 """Straight-line expressions: the form in which every later layer sees a system.
 
-A `Node` is an operation on other nodes. Nodes with the same structure are equal, so common
+A `Node` is an operation on other nodes. Nodes with the same structure are one object, so common
 subexpressions are shared without a search, and nothing here needs SymPy.
 """
 
@@ -8,10 +8,12 @@ from __future__ import annotations
 
 import hashlib
 import math
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import lru_cache, reduce
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -22,6 +24,10 @@ from chaoskit.expr.pair_functions import apply_to_pairs
 
 LAST_DIGIT = 2.0**-102  # of a number: a smaller remainder is the round-off of double-double
 
+# Every living node, by identity. Equality is then Python's own, which makes look-ups quick.
+_NODES: WeakValueDictionary[bytes, Node] = WeakValueDictionary()
+_ADDING = threading.RLock()
+
 
 class Node:
     """A number, a named input, or one of `OPERATIONS` applied to other nodes.
@@ -30,24 +36,29 @@ class Node:
     1/3 or π. The `key` orders operands, and ignores remainders: they never shape a graph.
     """
 
-    __slots__ = ("args", "identity", "key", "names", "op", "remainder", "value")
+    __slots__ = ("__weakref__", "args", "identity", "key", "names", "op", "remainder", "value")
+    op: str
+    args: tuple[Node, ...]
+    value: Any
+    remainder: float
+    names: frozenset[str]
+    key: bytes
+    identity: bytes
 
-    def __init__(
-        self, op: str, args: tuple[Node, ...] = (), value: Any = None, remainder: float = 0.0
-    ) -> None:
-        self.op, self.args, self.value, self.remainder = op, args, value, remainder
-        own = [value] if op == "input" else []
-        self.names: frozenset[str] = frozenset(own).union(*(arg.names for arg in args))
-        self.key: bytes = _digest(f"{op}:{value!r}:", [arg.key for arg in args])
-        self.identity: bytes = self.key
-        if remainder or any(arg.identity is not arg.key for arg in args):
-            self.identity = _digest(f"{op}:{value!r}:{remainder!r}", [a.identity for a in args])
-
-    def __hash__(self) -> int:
-        return hash(self.identity)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Node) and self.identity == other.identity
+    def __new__(
+        cls, op: str, args: tuple[Node, ...] = (), value: Any = None, remainder: float = 0.0
+    ) -> Node:
+        identity = key = _digest(f"{op}:{value!r}:", [arg.key for arg in args])
+        if remainder or [arg for arg in args if arg.identity is not arg.key]:
+            identity = _digest(f"{op}:{value!r}:{remainder!r}", [arg.identity for arg in args])
+        if (known := _NODES.get(identity)) is not None:
+            return known
+        node = super().__new__(cls)
+        node.op, node.args, node.value, node.remainder = op, args, value, remainder
+        node.key, node.identity = key, identity
+        node.names = frozenset([value]) if op == "input" else _united(*[arg.names for arg in args])
+        with _ADDING:
+            return _NODES.setdefault(identity, node)
 
     @property
     def pair(self) -> Pair:
@@ -106,6 +117,13 @@ def _digest(head: str, parts: list[bytes]) -> bytes:
     return hashlib.blake2b(head.encode() + b"".join(parts), digest_size=16).digest()
 
 
+@lru_cache(maxsize=4096)
+def _united(*sets: frozenset[str]) -> frozenset[str]:
+    """Shared where possible: a set of its own for each node would be most of a graph's memory."""
+    union = frozenset[str]().union(*sets)
+    return next((names for names in sets if len(names) == len(union)), union)
+
+
 def as_node(value: Operand) -> Node:
     return value if isinstance(value, Node) else Node("number", value=float(value) + 0.0)
 
@@ -143,7 +161,7 @@ def _folded(op: str, numbers: tuple[Node, ...]) -> Node:
 def apply(op: str, *operands: Operand) -> Node:
     """An operation, with numbers folded and signs moved outward so that twins are found."""
     args = tuple(map(as_node, operands))
-    if all(arg.op == "number" for arg in args):
+    if args[0].op == "number" and all(arg.op == "number" for arg in args):
         return _folded(op, args)
     if op == "neg" and args[0].op == "neg":
         return args[0].args[0]
@@ -154,7 +172,9 @@ def apply(op: str, *operands: Operand) -> Node:
     if op not in ("add", "mul"):
         return Node(op, args)
 
-    (a, a_negative), (b, b_negative) = sorted(map(_unsigned, args), key=lambda pair: pair[0].key)
+    (a, a_negative), (b, b_negative) = map(_unsigned, args)
+    if b.key < a.key:
+        a, a_negative, b, b_negative = b, b_negative, a, a_negative
     if op == "mul":
         if ZERO in args:
             return ZERO
@@ -208,7 +228,7 @@ def topological_order(
             done[node] = None
         elif node not in done:
             stack.append((node, True))
-            stack.extend((arg, False) for arg in reversed(operands(node)))
+            stack += [(arg, False) for arg in reversed(operands(node)) if arg not in done]
     return list(done)
 
 

@@ -12,7 +12,7 @@ from chaoskit import tiles
 from chaoskit.checks import finite, unknown
 from chaoskit.expr.calculus import gradient
 from chaoskit.expr.double_double import Pair
-from chaoskit.expr.graph import TIME, ZERO, evaluate
+from chaoskit.expr.graph import TIME, ZERO, evaluate, minimum, where
 from chaoskit.limits import check_memory
 from chaoskit.quantities import in_own_unit
 from chaoskit.results.schema import LABEL, ROLE
@@ -70,7 +70,10 @@ def on_energy(
     if sign not in (1, -1):
         raise ValueError(f"sign must be 1 or -1, not {sign!r}")
 
-    (total,) = in_terms_of(model, [*space.values, solve], [model.energy])
+    allowed = model.energy
+    if model.velocities_are_state:  # no root counts where the Lagrangian gives no motion
+        allowed = where(minimum(*model.requirements.values()), allowed, math.nan)
+    (total,) = in_terms_of(model, [*space.values, solve], [allowed])
     (slope,) = gradient(total, [solve])
     (bend,) = gradient(slope, [solve])
     level = grid(energy_0=energy)["energy_0"].variable
@@ -114,11 +117,25 @@ def on_energy(
 def _outermost_root(excess: Callable[[Any], Any], sign: int) -> np.ndarray:
     """Walk in from far on the side of `sign` to the first change of sign, and bisect it."""
     outer = inner = np.full(np.shape(excess(0.0)), np.nan)
-    for far, near in pairwise(sign * np.r_[SIZES, 0, -SIZES[::-1]]):
-        found = np.isnan(outer) & (np.sign(excess(far)) * np.sign(excess(near)) <= 0)
+    trials = ((u, excess(u)) for u in sign * np.r_[SIZES, 0, -SIZES[::-1]])
+    for (far, at_far), (near, at_near) in pairwise(trials):
+        if np.any(np.isnan(outer) & (np.isnan(at_far) != np.isnan(at_near))):
+            far, near = _last_defined(excess, near, far), _last_defined(excess, far, near)
+            at_far, at_near = excess(far), excess(near)
+        found = np.isnan(outer) & (np.sign(at_far) * np.sign(at_near) <= 0)
         outer, inner = np.where(found, far, outer), np.where(found, near, inner)
     for _ in range(60):
         middle = (outer + inner) / 2
         outside = np.sign(excess(middle)) == np.sign(excess(outer))
         outer, inner = np.where(outside, middle, outer), np.where(outside, inner, middle)
     return inner
+
+
+def _last_defined(excess: Callable[[Any], Any], inside: Any, end: Any) -> np.ndarray:
+    """`end`, or else the edge of the energy's domain before it, such as the speed of light."""
+    inside = np.where(np.isnan(excess(end)), inside, end)
+    for _ in range(60):
+        middle = (inside + end) / 2
+        beyond = np.isnan(excess(middle))
+        inside, end = np.where(beyond, inside, middle), np.where(beyond, middle, end)
+    return inside

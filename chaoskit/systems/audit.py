@@ -16,6 +16,9 @@ def _random_states(model: Model, random: np.random.Generator, size: int) -> dict
     values = with_defaults(model, {})
     for name in [*model.state, TIME.value]:
         values[name] = random.uniform(-1, 1, size) * np.geomspace(0.01, 10, size)
+    if model.velocities_are_state:  # the Lagrangian may be meant for small ones only
+        for name in model.velocities:
+            values[name][::4] *= 1e-9
     return values
 
 
@@ -33,8 +36,11 @@ def audit(model: Model) -> None:
 
 
 def _audit_mass(model: Model, values: dict[str, np.ndarray]) -> None:
-    for j, pivot in enumerate(Factored(model.mass).pivots):
-        size, diagonal = evaluate([pivot, model.mass[j][j]], values)
+    # The terms of a Hessian cancel, and in float64 their round-off would pass for a pivot.
+    exact = model.velocities_are_state
+    pivots = [x.high if exact else x for x in evaluate(Factored(model.mass).pivots, values, exact)]
+    diagonals = evaluate([row[j] for j, row in enumerate(model.mass)], values)
+    for j, (size, diagonal) in enumerate(zip(pivots, diagonals, strict=True)):
         if np.isfinite(size).any() and not np.any(size > 1e-12 * np.abs(diagonal)):
             raise ValueError(
                 f"the mass matrix is singular or not positive definite: {model.velocities[j]} "

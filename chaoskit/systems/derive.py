@@ -6,26 +6,15 @@ from typing import Any
 
 import sympy as sp
 
-from chaoskit.expr.calculus import Factored, gradient
+from chaoskit.expr.calculus import gradient
 from chaoskit.expr.from_sympy import Translator, as_expression
-from chaoskit.expr.graph import (
-    TIME,
-    ZERO,
-    Node,
-    apply,
-    dot,
-    less,
-    minimum,
-    named,
-    substitute,
-    total,
-)
+from chaoskit.expr.graph import TIME, ZERO, apply, less, substitute
 from chaoskit.systems.audit import audit
 from chaoskit.systems.declare import Common, add_rules, chosen, declare, name_of, of_parameters
+from chaoskit.systems.lagrange import add_motion, size_of_terms
 from chaoskit.systems.model import STEP, Model
 
-SMALLEST_PIVOT = 1e-13  # of its diagonal entry: below that a pivot is round-off
-LONGEST_TO_TIDY = 500  # operations; expanding a longer expression can take minutes
+MOST_VARIABLES = 1000  # coordinates, or unknowns of first-order equations
 
 
 @dataclass(frozen=True)
@@ -63,7 +52,7 @@ def from_hamiltonian(hamiltonian: Any, pairs: Mapping[Any, Any], common: Common)
     model.rates = gradient(energy, model.momenta) + forces
     model.kinetic = energy - substitute([energy], dict.fromkeys(model.momenta, ZERO))[0]
     (model.power,) = gradient(energy, [TIME.value])
-    model.energy_scale = _size_of_terms(hamiltonian, translate)
+    model.energy_scale = size_of_terms(as_expression(hamiltonian, "the energy"), translate)
     return _finish(model, common)
 
 
@@ -75,7 +64,6 @@ def from_lagrangian(
     contacts: Contacts,
     common: Common,
 ) -> Model:
-    """With L = ½ v·Mv + a·v + L₀: p = Mv + a is solved for v, and dp/dt = ∂L/∂q + Q."""
     model = Model(common.name, _keys(pairs, "{q: v}"))
     coordinates = model.coordinates
     model.velocities = [name_of(v, "a velocity") for v in pairs.values()]
@@ -87,36 +75,9 @@ def from_lagrangian(
     if stray := sorted(model.lagrangian.names & set(model.momenta)):
         raise ValueError(f"the Lagrangian holds the momentum {stray[0]!r}: use velocities")
 
-    model.mass, offsets, at_rest = _split(lagrangian, model.velocities, translate)
-    v = [named(name) for name in model.velocities]
-    rest = translate.node(at_rest)
-    kinetic = total(
-        (0.5 * row[j] if i == j else row[j]) * (v[i] * v[j])
-        for i, row in enumerate(model.mass)
-        for j in range(i + 1)
-    )
-    slopes = gradient(kinetic + dot(offsets, v) + rest, [*coordinates, TIME.value])
     applied = dict(zip(chosen(forces, "forces", coordinates), forces.values(), strict=True))
     pushes = [translate(applied.get(q, 0), f"the force on {q}") for q in coordinates]
-    momentum_rates = [slope + push for slope, push in zip(slopes, pushes, strict=False)]
-
-    factors = Factored(model.mass)
-    moving = [named(p) - offset for p, offset in zip(model.momenta, offsets, strict=True)]
-    solved = factors.solve(moving)
-    *momentum_rates, model.power = substitute(
-        [*momentum_rates, dot(pushes, v) - slopes[-1]],
-        dict(zip(model.velocities, solved, strict=True)),
-    )
-    model.rates = solved + momentum_rates
-    model.momenta_from_velocities = [
-        dot(row, v) + offset for row, offset in zip(model.mass, offsets, strict=True)
-    ]
-    model.kinetic = 0.5 * dot(moving, solved)
-    model.energy = model.kinetic - rest
-    model.energy_scale = abs(model.kinetic) + _size_of_terms(at_rest, translate)
-    model.requirements["the mass matrix is singular or not positive definite"] = minimum(
-        *(less(SMALLEST_PIVOT * abs(model.mass[j][j]), d) for j, d in enumerate(factors.pivots))
-    )
+    add_motion(model, as_expression(lagrangian, "the Lagrangian"), pushes, translate)
     if contacts.gaps:
         _add_contacts(model, contacts)
     return _finish(model, common)
@@ -127,46 +88,21 @@ def _keys(mapping: Any, form: str) -> list[str]:
         raise TypeError(f"give the variables as a dict {form}, not {mapping!r}")
     if not mapping:
         raise ValueError(f"a system needs at least one variable in {form}")
-    return [name_of(symbol, "a variable") for symbol in mapping]
-
-
-def _split(
-    lagrangian: Any, velocities: list[str], translate: Translator
-) -> tuple[list[list[Node]], list[Node], Any]:
-    """M, a and L₀ of L = ½ v·Mv + a·v + L₀."""
-    expression = as_expression(lagrangian, "the Lagrangian")
-    v = [sp.Symbol(name, real=True) for name in velocities]
-    still = dict.fromkeys(v, sp.S.Zero)
-    momenta = [expression.diff(velocity) for velocity in v]
-    lower = [[_tidy(momenta[i].diff(v[j])) for j in range(i + 1)] for i in range(len(v))]
-    if any(entry.has(*v) for row in lower for entry in row):
+    if len(mapping) > MOST_VARIABLES:
         raise ValueError(
-            "the Lagrangian is not quadratic in the velocities, so the momenta cannot be "
-            "solved for them: use System.from_hamiltonian or System.from_ode"
+            f"{len(mapping):,} variables in {form} are too many: the limit is {MOST_VARIABLES:,}"
         )
-    size = range(len(v))
-    mass = [[translate.node(lower[max(i, j)][min(i, j)]) for j in size] for i in size]
-    offsets = [translate.node(_tidy(p.xreplace(still))) for p in momenta]
-    return mass, offsets, expression.xreplace(still)
-
-
-def _tidy(expression: Any) -> Any:
-    """Cancel the sin² + cos² that squared velocities leave. `simplify` can take minutes."""
-    if sp.count_ops(expression) > LONGEST_TO_TIDY:
-        return expression
-    expanded = sp.expand(expression)
-    squares = {sine**2: 1 - sp.cos(sine.args[0]) ** 2 for sine in expanded.atoms(sp.sin)}
-    return min(expression, sp.expand(expanded.xreplace(squares)), key=sp.count_ops)
-
-
-def _size_of_terms(energy: Any, translate: Translator) -> Node:
-    terms = sp.Add.make_args(sp.expand_mul(as_expression(energy, "the energy"), deep=False))
-    return total(abs(translate.node(term)) for term in terms)
+    return [name_of(symbol, "a variable") for symbol in mapping]
 
 
 def _add_contacts(model: Model, contacts: Contacts) -> None:
     if not isinstance(contacts.gaps, Mapping):
         raise TypeError(f"gaps must be a dict of names and expressions, not {contacts.gaps!r}")
+    if model.velocities_are_state:
+        raise ValueError(
+            "gaps need a Lagrangian that is quadratic in the velocities, as the law of impacts "
+            "does: use a steep potential for the wall"
+        )
     translate = Translator(model.symbols, model.parameters)
     for name, gap in contacts.gaps.items():
         if isinstance(gap, sp.Rel):

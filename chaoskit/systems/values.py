@@ -28,6 +28,12 @@ def speeds(model: Model, given: Collection[str]) -> list[str]:
     """The velocities, or the momenta if those are what a start gives or all that there is."""
     velocities = [name for name in model.velocities if name in given]
     momenta = [name for name in model.momenta if name in given]
+    if momenta and model.velocities_are_state:
+        instead = [model.velocities[model.momenta.index(name)] for name in momenta]
+        raise ValueError(
+            f"give {', '.join(instead)} instead of {', '.join(momenta)}: the Lagrangian is not "
+            "quadratic in the velocities, so they cannot be found from the momenta"
+        )
     if velocities and momenta:
         raise ValueError(
             f"give velocities or momenta, not both: {', '.join(velocities)} "

@@ -121,7 +121,7 @@ def test_symbols_are_the_users_own_and_a_system_can_be_pickled():
         (lambda: lagrangian(m * v**2, {x: v}), "stray symbol 'm'"),
         (lambda: lagrangian((v + w) ** 2, {x: v, y: w}), "singular"),
         (lambda: lagrangian(v**2 - y**2, {x: v, y: w}), "singular"),
-        (lambda: lagrangian(-sp.sqrt(1 - v**2), {x: v}), "not quadratic"),
+        (lambda: lagrangian(sp.sqrt(1 - v**2), {x: v}), "not positive definite"),
         (lambda: lagrangian(v**2 - sp.besselj(0, x), {x: v}), "besselj"),
         (lambda: lagrangian(v**2 - sp.Function("U")(x), {x: v}), r"U\(x\)"),
         (lambda: ck.System.from_ode({x: sp.Integral(y, (y, 0, x))}), "Integral"),

@@ -1,0 +1,215 @@
+"""The Euler–Lagrange equations, with the momenta as the state where they can be solved for."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from chaoskit.expr.calculus import Factored, gradient, increment, jacobian, jvp
+from chaoskit.expr.from_sympy import Translator
+from chaoskit.expr.graph import (
+    ONE,
+    TIME,
+    ZERO,
+    Node,
+    dot,
+    less,
+    minimum,
+    named,
+    substitute,
+    topological_order,
+    total,
+)
+from chaoskit.systems.model import Model
+
+SMALLEST_PIVOT = 1e-13  # of its diagonal entry: below that a pivot is round-off
+LONGEST_TO_TIDY = 500  # operations; expanding a longer expression can take minutes
+# The next two count coordinates that are all coupled, or a sparser mass matrix of the same cost.
+# SymPy takes minutes above the first. Moving it would change the fingerprints of stored results.
+MOST_FOR_SYMPY = 32
+MOST_COUPLED = 80
+
+
+def add_motion(model: Model, expression: Any, pushes: list[Node], translate: Translator) -> None:
+    """Fill in the rates and the energy, for a Lagrangian and a force on each coordinate."""
+    lagrangian, velocities = translate.node(expression), model.velocities
+    v = [sp.Symbol(name, real=True) for name in velocities]
+    at_rest = expression.xreplace(dict.fromkeys(v, sp.S.Zero))
+    momenta = gradient(lagrangian, velocities)
+    cost = _cost_of_solving(momenta, velocities)
+
+    if cost > _dense_cost(MOST_FOR_SYMPY):
+        model.mass = _hessian(momenta, velocities)
+        if all(entry.names.isdisjoint(velocities) for row in model.mass for entry in row):
+            offsets = substitute(momenta, dict.fromkeys(velocities, ZERO))
+            return _in_momenta(model, lagrangian, offsets, at_rest, pushes, translate)
+    elif parts := _split(expression, v, translate):
+        model.mass, offsets = parts
+        tidied = _quadratic(model, offsets) + translate.node(at_rest)
+        return _in_momenta(model, tidied, offsets, at_rest, pushes, translate)
+    return _in_velocities(model, lagrangian, momenta, at_rest, pushes, translate)
+
+
+def size_of_terms(energy: Any, translate: Translator) -> Node:
+    terms = sp.Add.make_args(sp.expand_mul(energy, deep=False))
+    return total(abs(translate.node(term)) for term in terms)
+
+
+def _in_momenta(
+    model: Model,
+    lagrangian: Node,
+    offsets: list[Node],
+    at_rest: Any,
+    pushes: list[Node],
+    translate: Translator,
+) -> None:
+    """With L = ½ v·Mv + a·v + L₀: p = Mv + a is solved for v, and dp/dt = ∂L/∂q + Q."""
+    v = [named(name) for name in model.velocities]
+    forces, power = _forces_and_power(model, lagrangian, pushes)
+    moving = [named(p) - offset for p, offset in zip(model.momenta, offsets, strict=True)]
+    solved = _solve(model, moving, "the mass matrix is singular or not positive definite")
+    *forces, model.power = substitute(
+        [*forces, power], dict(zip(model.velocities, solved, strict=True))
+    )
+    model.rates = solved + forces
+    model.momenta_from_velocities = [
+        dot(row, v) + offset for row, offset in zip(model.mass, offsets, strict=True)
+    ]
+    _add_energy(model, 0.5 * dot(moving, solved), at_rest, translate)
+
+
+def _in_velocities(
+    model: Model,
+    lagrangian: Node,
+    momenta: list[Node],
+    at_rest: Any,
+    pushes: list[Node],
+    translate: Translator,
+) -> None:
+    """With p = ∂L/∂v and M = ∂p/∂v: M dv/dt = ∂L/∂q + Q - (∂p/∂q) v - ∂p/∂t."""
+    model.velocities_are_state, model.momenta_from_velocities = True, momenta
+    _refuse_jumps(momenta, [*model.state, TIME.value])
+    model.mass = _hessian(momenta, model.velocities)
+    v = [named(name) for name in model.velocities]
+    pushes = substitute(pushes, dict(zip(model.momenta, momenta, strict=True)))
+    forces, model.power = _forces_and_power(model, lagrangian, pushes)
+    coasting = jvp(momenta, {**dict(zip(model.coordinates, v, strict=True)), TIME.value: ONE})
+    model.rates = v + _solve(
+        model,
+        [force - change for force, change in zip(forces, coasting, strict=True)],
+        "the Lagrangian has no value at this start (as at or above the speed of light), or its "
+        "mass matrix ∂²L/∂v² is singular or not positive definite there",
+    )
+    if at_rest.has(sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I):  # as with log(v): there is no rest
+        _add_energy(model, dot(momenta, v) - lagrangian, sp.S.Zero, translate)
+        model.energy_scale += abs(lagrangian)
+    else:
+        # The rest energy m c² is added last, and checks leave it out: it may swamp all else.
+        terms = sp.Add.make_args(sp.expand_mul(at_rest, deep=False))
+        fixed = [term for term in terms if translate.node(term).names <= translate.parameters]
+        varying = sp.Add(*(term for term in terms if term not in fixed))
+        kinetic = dot(momenta, v) - increment(lagrangian, model.velocities)
+        _add_energy(model, kinetic, varying, translate)
+        model.excess_energy = kinetic - translate.node(varying)
+        model.energy = model.excess_energy - translate.node(sp.Add(*fixed))
+
+
+def _forces_and_power(
+    model: Model, lagrangian: Node, pushes: list[Node]
+) -> tuple[list[Node], Node]:
+    """dp/dt = ∂L/∂q + Q, and dE/dt = Q·v - ∂L/∂t."""
+    *slopes, in_time = gradient(lagrangian, [*model.coordinates, TIME.value])
+    forces = [slope + push for slope, push in zip(slopes, pushes, strict=True)]
+    return forces, dot(pushes, map(named, model.velocities)) - in_time
+
+
+def _solve(model: Model, right: list[Node], refusal: str) -> list[Node]:
+    """M⁻¹ `right`. A start at which M is not positive definite gets the `refusal`."""
+    factors = Factored(model.mass)
+    model.requirements[refusal] = minimum(
+        *(less(SMALLEST_PIVOT * abs(model.mass[j][j]), d) for j, d in enumerate(factors.pivots))
+    )
+    return factors.solve(right)
+
+
+def _add_energy(model: Model, kinetic: Node, at_rest: Any, translate: Translator) -> None:
+    model.kinetic, model.energy = kinetic, kinetic - translate.node(at_rest)
+    model.energy_scale = abs(kinetic) + size_of_terms(at_rest, translate)
+
+
+def _refuse_jumps(momenta: list[Node], varying: Collection[str]) -> None:
+    """The velocities would have to jump to make up for it, and integrating them misses that."""
+    for node in topological_order(momenta):
+        if node.op in ("less", "at_most", "floor") and not node.names.isdisjoint(varying):
+            raise ValueError(
+                "the Lagrangian is not quadratic in the velocities, and a switch such as Abs or "
+                "Piecewise may make its momenta jump: smooth it, or use System.from_hamiltonian"
+            )
+
+
+def _hessian(momenta: list[Node], velocities: list[str]) -> list[list[Node]]:
+    slopes, size = jacobian(momenta, velocities), range(len(velocities))
+    return [[slopes[max(i, j)][min(i, j)] for j in size] for i in size]
+
+
+def _dense_cost(size: int) -> int:
+    return sum(count**2 for count in range(size))
+
+
+def _cost_of_solving(momenta: list[Node], velocities: list[str]) -> int:
+    """About twice the multiplications that factor the mass matrix. Too many are refused."""
+    coupled, cost = np.array([[name in p.names for name in velocities] for p in momenta]), 0
+    for j in range(len(velocities)):
+        later = j + 1 + np.flatnonzero(coupled[j + 1 :, j])
+        coupled[np.ix_(later, later)] = True
+        cost += len(later) ** 2
+        if cost > _dense_cost(MOST_COUPLED):
+            raise ValueError(
+                f"the mass matrix of these {len(velocities)} coordinates is too large to solve: "
+                f"the limit is {MOST_COUPLED} whose velocities are all coupled. Choose "
+                "coordinates that couple fewer, or use System.from_hamiltonian"
+            )
+    return cost
+
+
+def _split(
+    expression: Any, v: Sequence[Any], translate: Translator
+) -> tuple[list[list[Node]], list[Node]] | None:
+    """M and a of L = ½ v·Mv + a·v + L₀, if the Lagrangian has that form."""
+    momenta, size = _derivatives(expression, v), range(len(v))
+    lower = []
+    for i in size:
+        lower.append([_tidy(entry) for entry in _derivatives(momenta[i], v[: i + 1])])
+        if any(not entry.free_symbols.isdisjoint(v) for entry in lower[i]):
+            return None
+    mass = [[translate.node(lower[max(i, j)][min(i, j)]) for j in size] for i in size]
+    still = dict.fromkeys(v, sp.S.Zero)
+    return mass, [translate.node(_tidy(p.xreplace(still))) for p in momenta]
+
+
+def _derivatives(expression: Any, symbols: Sequence[Any]) -> list[Any]:
+    """As by `diff`, which would visit every term for every symbol."""
+    terms = [(term, term.free_symbols) for term in sp.Add.make_args(expression)]
+    return [sp.Add(*(term.diff(x) for term, held in terms if x in held)) for x in symbols]
+
+
+def _tidy(expression: Any) -> Any:
+    """Cancel the sin² + cos² that squared velocities leave. `simplify` can take minutes."""
+    if expression.is_Atom or sp.count_ops(expression) > LONGEST_TO_TIDY:
+        return expression
+    expanded = sp.expand(expression)
+    squares = {sine**2: 1 - sp.cos(sine.args[0]) ** 2 for sine in expanded.atoms(sp.sin)}
+    return min(expression, sp.expand(expanded.xreplace(squares)), key=sp.count_ops)
+
+
+def _quadratic(model: Model, offsets: list[Node]) -> Node:
+    """½ v·Mv + a·v."""
+    v = [named(name) for name in model.velocities]
+    kinetic = total(
+        (0.5 * row[j] if i == j else row[j]) * (v[i] * v[j])
+        for i, row in enumerate(model.mass)
+        for j in range(i + 1)
+        if row[j] != ZERO
+    )
+    return kinetic + dot(offsets, v)

@@ -25,6 +25,16 @@ FIRST_RESULT = """
 import chaoskit as ck
 ck.flip_time(ck.{system}, {{"theta1": [2.0, 2.5], "theta2": 2.0}}, 10)
 """
+LONG_CHAIN = """
+import chaoskit as ck
+ck.simulate(ck.ChainPendulum(40), {"theta1": 1.0, "theta2": 0.5}, 1)
+"""
+LORENZ_96 = """
+import sympy as sp, chaoskit as ck
+x = sp.symbols("x0:200")
+rates = {x[i]: (x[(i + 1) % 200] - x[i - 2]) * x[i - 1] - x[i] + 8 for i in range(200)}
+ck.simulate(ck.System.from_ode(rates), {"x0": 1.0}, 1)
+"""
 
 
 def flip_maps(
@@ -49,11 +59,15 @@ def cores() -> None:
 
 def start_up() -> None:
     print_head(["new process, to its first result", "empty cache, s", "warm cache, s"])
-    for system in ("DoublePendulum()", "ChainPendulum(5)"):
+    scripts = {
+        system: FIRST_RESULT.format(system=system)
+        for system in ("DoublePendulum()", "ChainPendulum(5)")
+    } | {"ChainPendulum(40)": LONG_CHAIN, "Lorenz-96, 200 sites": LORENZ_96}
+    for system, script in scripts.items():
         with tempfile.TemporaryDirectory() as folder:
 
-            def run(system: str = system, folder: str = folder) -> None:
-                command = [sys.executable, "-c", FIRST_RESULT.format(system=system)]
+            def run(script: str = script, folder: str = folder) -> None:
+                command = [sys.executable, "-c", script]
                 subprocess.run(command, env=os.environ | {"CHAOSKIT_CACHE_DIR": folder}, check=True)
 
             print_row(system, f"{timed(run)[0]:.1f}", f"{race(run)[0]:.2f}")

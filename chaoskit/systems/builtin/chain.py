@@ -1,14 +1,18 @@
 """A chain of point masses on light rods."""
 
+from itertools import accumulate
 from typing import Any
 
 from chaoskit.checks import count
 from chaoskit.limits import check_entries
+from chaoskit.systems.builtin import long_chain
 from chaoskit.systems.builtin.base import BuiltIn
 from chaoskit.systems.builtin.pendulums import SHOWCASE
+from chaoskit.systems.model import Model
 from chaoskit.systems.system import System
 
-MOST_LINKS = 128  # deriving and compiling the equations takes time as the cube of the links
+MOST_LINKS = 128
+LONGEST_SHORT = 8  # links. Solving the mass matrix costs their cube, so more go by `long_chain`.
 
 
 class ChainPendulum(BuiltIn):
@@ -28,12 +32,38 @@ class ChainPendulum(BuiltIn):
     def define(*shape: Any) -> System:
         import sympy as sp
 
+        from chaoskit.systems.declare import Common, add_rules, declare
+
         (n,) = shape
         theta, omega, p, mass, length = (
             sp.symbols(f"{stem}1:{n + 1}") for stem in ("theta", "omega", "p", "m", "l")
         )
         g = sp.Symbol("g")
         links = range(n)
+        arms = [length[i] * sp.Matrix([sp.sin(theta[i]), -sp.cos(theta[i])]) for i in links]
+        ends = {f"end{i + 1}": end for i, end in enumerate(accumulate(arms))}
+        common: dict[str, Any] = {
+            "name": "ChainPendulum",
+            "params": dict.fromkeys(mass + length, 1) | {g: 9.81},
+            "units": dict.fromkeys(mass, "kg") | dict.fromkeys(length, "m") | {g: "m/s^2"},
+            "require": [size > 0 for size in mass + length],
+            "angles": theta,
+            "mirror": theta,
+            "drawing": {
+                "points": {"pivot": (0, 0), **ends},
+                "lines": [["pivot", *ends]],
+                "bobs": list(ends),
+                "trails": [f"end{n}"],
+            },
+        }
+        if n > LONGEST_SHORT:
+            q, v, momenta = ([symbol.name for symbol in part] for part in (theta, omega, p))
+            model, rules = Model("ChainPendulum", q, v, momenta), Common.of(common)
+            declare(model, rules)
+            long_chain.add_motion(model)
+            add_rules(model, rules)
+            return System(model, {})
+
         carried = [sum(mass[i:]) for i in links]
         kinetic = sum(
             carried[max(i, j)] * length[i] * length[j] * sp.cos(theta[i] - theta[j])
@@ -44,25 +74,11 @@ class ChainPendulum(BuiltIn):
         moments = [carried[i] * length[i] * g for i in links]
         potential = -sum(moments[i] * sp.cos(theta[i]) for i in links)
         depth = sum(map(abs, moments))
-
-        arms = [length[i] * sp.Matrix([sp.sin(theta[i]), -sp.cos(theta[i])]) for i in links]
-        ends = {f"end{i + 1}": sum(arms[:i], arms[i]) for i in links}
         return System.from_lagrangian(
             kinetic - potential,
             dict(zip(theta, omega, strict=True)),
             momenta=dict(zip(theta, p, strict=True)),
-            name="ChainPendulum",
-            params=dict.fromkeys(mass + length, 1) | {g: 9.81},
-            units=dict.fromkeys(mass, "kg") | dict.fromkeys(length, "m") | {g: "m/s^2"},
-            require=[size > 0 for size in mass + length],
-            angles=theta,
-            mirror=theta,
             flip_energy=sp.Min(*(a + abs(a) for a in moments), evaluate=False) - depth,
             energy_scale=depth,
-            drawing={
-                "points": {"pivot": (0, 0), **ends},
-                "lines": [["pivot", *ends]],
-                "bobs": list(ends),
-                "trails": [f"end{n}"],
-            },
+            **common,
         )

@@ -1,0 +1,77 @@
+"""The equations of a chain in a number of operations that grows only as its links do.
+
+Let P be the total momentum of all the masses that a link carries. Its part across the link is p/l.
+Its part along the link is whatever keeps the rods from stretching, and since a rod feels only its
+two neighbours, that is a tridiagonal system. The mass matrix is never formed.
+"""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+from chaoskit.expr.calculus import Factored
+from chaoskit.expr.graph import ZERO, Node, apply, dot, minimum, named, total
+from chaoskit.systems.model import Model
+
+Vectors = Sequence[Sequence[Node]]  # (x, y) for each link
+
+
+def add_motion(model: Model) -> None:
+    """Fill in the rates and the energy of a `ChainPendulum` whose names are declared."""
+    links = range(len(model.coordinates))
+    mass, length = ([named(f"{stem}{i + 1}") for i in links] for stem in "ml")
+    theta, omega, p = (
+        [named(name) for name in names]
+        for names in (model.coordinates, model.velocities, model.momenta)
+    )
+    across = [(apply("cos", angle), apply("sin", angle)) for angle in theta]
+    along = [(sine, -cosine) for cosine, sine in across]
+    loads = list(accumulate(mass[::-1]))[::-1]
+    moments = [loads[i] * length[i] * named("g") for i in links]
+    potential = -dot(moments, [cosine for cosine, _ in across])
+    model.energy_scale = depth = total(map(abs, moments))
+    model.flip_energy = minimum(*(a + abs(a) for a in moments)) - depth
+
+    def relative_velocities(carried: Vectors) -> Vectors:
+        """Of each link's two ends, if each link carries that momentum."""
+        own = [_minus(a, b) for a, b in pairwise([*carried, (ZERO, ZERO)])]
+        velocities = _times([1 / m for m in mass], own)
+        return [_minus(b, a) for a, b in pairwise([(ZERO, ZERO), *velocities])]
+
+    sideways = _times([x / size for x, size in zip(p, length, strict=True)], across)
+    stretching = map(dot, relative_velocities(sideways), along)
+    pulls = Factored(_compliance(mass, along)).solve([-rate for rate in stretching])
+    relative = relative_velocities(list(map(_plus, sideways, _times(pulls, along))))
+    swings = [dot(relative[i], across[i]) for i in links]  # l ω
+    turning = [swings[i] / length[i] for i in links]
+    model.rates = turning + [-swings[i] * pulls[i] - moments[i] * across[i][1] for i in links]
+    model.kinetic = 0.5 * dot(p, turning)
+    model.energy = model.kinetic + potential
+
+    velocities = list(accumulate(_times([length[i] * omega[i] for i in links], across), _plus))
+    own = _times(mass, velocities)
+    carried = list(accumulate(own[::-1], _plus))[::-1]
+    model.momenta_from_velocities = [length[i] * dot(carried[i], across[i]) for i in links]
+    model.lagrangian = 0.5 * total(map(dot, own, velocities)) - potential
+
+
+def _compliance(mass: list[Node], along: Vectors) -> list[list[Node]]:
+    """How fast each rod would stretch for a unit of momentum along each rod."""
+    matrix = [[ZERO] * len(mass) for _ in mass]
+    for i, m in enumerate(mass):
+        matrix[i][i] += 1 / m
+        if i + 1 < len(mass):
+            matrix[i + 1][i + 1] += 1 / m
+            matrix[i + 1][i] = matrix[i][i + 1] = -dot(along[i], along[i + 1]) / m
+    return matrix
+
+
+def _times(factors: Sequence[Node], vectors: Vectors) -> Vectors:
+    return [(factor * x, factor * y) for factor, (x, y) in zip(factors, vectors, strict=True)]
+
+
+def _plus(a: Sequence[Node], b: Sequence[Node]) -> Sequence[Node]:
+    return a[0] + b[0], a[1] + b[1]
+
+
+def _minus(a: Sequence[Node], b: Sequence[Node]) -> Sequence[Node]:
+    return a[0] - b[0], a[1] - b[1]

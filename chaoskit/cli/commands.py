@@ -23,7 +23,7 @@ from chaoskit.cli.options import (
     sections_of,
     table,
 )
-from chaoskit.cli.studies.study import Study, read_study
+from chaoskit.cli.studies.study import Study, read_study, so_far
 
 FILM_SECONDS, FAN_SECONDS = 10, 15
 WINDOW_CELLS = 256
@@ -54,8 +54,8 @@ def _carry_out(study: Study, default: Path) -> None:
 
 
 def _analysis_command(analysis: Analysis) -> click.Command:
-    def action(subject: str | None, **sections: Given) -> None:
-        _carry_out(study_of(analysis, subject, **sections), Path(f"{analysis.command}.nc"))
+    def action(subject: str | None, system: str | None = None, **sections: Given) -> None:
+        _carry_out(study_of(analysis, subject, system, **sections), Path(f"{analysis.command}.nc"))
 
     sections = {name: part for name, part in sections_of(analysis).items() if name != "animation"}
     subject = "[SYSTEM|MAP]" if analysis.command == "dimension" else "[SYSTEM]"
@@ -68,12 +68,6 @@ for _analysis in ANALYSES:
 
 def _out(what: str) -> dict[str, Option]:
     return table(Option("out", v.path, "FILE", what, spelt="-o --out"))
-
-
-def _so_far(source: Path) -> Path:
-    """A result's file, or the store that its unfinished run writes to."""
-    partial = Path(f"{source}.partial.zarr")
-    return partial if partial.exists() and not source.exists() else source
 
 
 @main.add_command
@@ -90,7 +84,7 @@ def plot(subject: str, output: Given, style: Given) -> None:
 
     path = output.get("out", Path(Path(subject).name).with_suffix(".png"))
     check_picture(path)
-    with ck.load(_so_far(v.path(subject))) as result:
+    with ck.load(so_far(v.path(subject))) as result:
         write_picture(result, path, style, named="out" in output)
 
 
@@ -118,7 +112,13 @@ def plot(subject: str, output: Given, style: Given) -> None:
     ],
 )
 def animate(
-    subject: str | None, output: Given, style: Given, fan: Given, starts: Given, options: Given
+    subject: str | None,
+    output: Given,
+    style: Given,
+    fan: Given,
+    starts: Given,
+    options: Given,
+    system: str | None = None,
 ) -> None:
     """Film a system's motion, or a saved one."""
     from chaoskit.cli.outputs import check_animation, free_name, write_animation
@@ -140,7 +140,7 @@ def animate(
     elif fan:
         raise ValueError("--eps and --vary shape a fan: give its size too, as in --fan 200")
     sections = {"starts": starts, "options": options, "animation": style}
-    carry_out(study_of(analysis, subject, output={"animation": film}, **sections), film)
+    carry_out(study_of(analysis, subject, system, output={"animation": film}, **sections), film)
 
 
 @main.add_command
@@ -154,12 +154,12 @@ def animate(
     },
     ["", "compound-pendulum --set l2=1.5 --measure lyapunov"],
 )
-def explore(subject: str | None, starts: Given, options: Given) -> None:
+def explore(subject: str | None, starts: Given, options: Given, system: str | None = None) -> None:
     """Zoom into a live map, and click it to see the motion."""
     from chaoskit.cli.studies.call import call_of
 
     analysis = replace(analysis_named("flip-map"), resolution=WINDOW_CELLS)
-    call = call_of(study_of(analysis, subject, starts=starts, options=options))
+    call = call_of(study_of(analysis, subject, system, starts=starts, options=options))
     # With nothing chosen, each measure takes the resolution that it can afford.
     ck.explore(call.system, call.starts if starts else None, **call.options)
 
@@ -197,7 +197,7 @@ def info(subject: str, output: Given, system: str | None = None) -> None:
         raise ValueError(f"cannot write {path}: a study file's name must end in .toml")
     if system and not path:
         raise ValueError("--system names the system in a study file: give --study too")
-    with ck.load(_so_far(source)) as result:
+    with ck.load(so_far(source)) as result:
         click.echo("\n".join(account(result)))
         if path:
             write_study(result, source, path, system)
@@ -234,9 +234,10 @@ def export(subject: str, output: Given, form: Given) -> None:
 
 @main.add_command
 @command("systems", "[SYSTEM]", {}, ["", "jack-box"])
-def systems(subject: str | None) -> None:
+def systems(subject: str | None, system: str | None = None) -> None:
     """List the systems, with their variables and parameters."""
     from chaoskit.cli.systems import KINDS, describe, make_system
 
-    for name in [subject] if subject else KINDS:
+    chosen = system or subject
+    for name in [chosen] if chosen else KINDS:
         click.echo("\n".join(describe(make_system(name, {})[0], name)))

@@ -8,12 +8,14 @@ import click
 
 from chaoskit.catalogue import Analysis
 from chaoskit.cli.options import Option, Table, read_table
-from chaoskit.cli.studies.study import DEFAULT_SYSTEM, Study
+from chaoskit.cli.studies.study import DEFAULT_SYSTEM, RESULTS, Study
 
 SYSTEM = click.Option(
-    ["--system"], metavar="FILE.py:NAME", help="Your own System, or a function that returns one."
+    ["--system"],
+    metavar="FILE",
+    help="Your own system: formulas in file.toml, that of result.nc, or file.py:name.",
 )
-SAVED = (".nc", ".nc4", ".h5", ".zarr", ".csv")  # a subject like this is not a system's name
+SAVED = (*RESULTS, ".csv")  # a subject like this is not a system's name
 
 Action = Callable[..., None]
 
@@ -41,11 +43,9 @@ def command(
                 title: read_table(part, {k: given[k] for k in part if k in given}, as_flags=True)
                 for title, part in sections.items()
             }
-            if "system" in given and subject.startswith("["):
-                if "subject" in given:
+            if "system" in given:
+                if "subject" in given and subject.startswith("["):
                     raise ValueError(f"give {given['subject']} or --system, not both")
-                given["subject"] = given["system"]
-            elif "system" in given:
                 read["system"] = given["system"]
             action(given.get("subject"), **read)
 
@@ -78,7 +78,10 @@ def saved(subject: str | None) -> Path | None:
     return None
 
 
-def study_of(analysis: Analysis, subject: str | None, **sections: Any) -> Study:
+def study_of(
+    analysis: Analysis, subject: str | None, system: str | None = None, **sections: Any
+) -> Study:
+    """A saved result is a map as the `subject`, and gives its system as the `system`."""
     if saved(subject):
         return Study(analysis, map=saved(subject), **sections)
-    return Study(analysis, subject or DEFAULT_SYSTEM, **sections)
+    return Study(analysis, system or subject or DEFAULT_SYSTEM, **sections)

@@ -11,7 +11,7 @@ from chaoskit.catalogue import analysis_named
 from chaoskit.cli.studies.repeat import MAP_STUDY
 from chaoskit.cli.systems import command_name
 from chaoskit.results.origin import description
-from chaoskit.results.schema import INITIAL, ROLE, STEPPING, variables
+from chaoskit.results.schema import DEFINITION, INITIAL, ROLE, STEPPING, variables
 from chaoskit.results.storage import pieces
 from chaoskit.version import __version__
 
@@ -81,7 +81,8 @@ def account(result: xr.Dataset) -> list[str]:
     if "system" in attrs:
         described = description(result)
         given = {str(name): c for name, c in result.coords.items() if ROLE in c.attrs}
-        own = described["source"] or f"{attrs['system']}, defined in Python"
+        held = "holds its" if DEFINITION in attrs else "holds no"
+        own = f"{described['source'] or attrs['system']} (this result {held} definition)"
         parts["system"] = [] if described["built_in"] else [own]
         parts["given"] = [f"{name}: {_extent(values)}" for name, values in given.items()]
         unsaid = [f"{k}={x:g}" for k, x in described["defaults"].items() if k not in given]

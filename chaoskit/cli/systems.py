@@ -6,11 +6,15 @@ import runpy
 import sys
 import textwrap
 import traceback
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import chaoskit as ck
 from chaoskit.checks import unknown
-from chaoskit.cli.studies.study import split_source
+from chaoskit.cli.studies.study import RESULTS, document_in, so_far, split_source
+from chaoskit.cli.values import about
+from chaoskit.systems.builtin.base import is_built_in
 from chaoskit.systems.builtin.catalogue import BUILT_IN
 from chaoskit.systems.builtin.chain import ChainPendulum
 from chaoskit.systems.system import System
@@ -25,17 +29,54 @@ def command_name(class_name: str) -> str:
 KINDS = {command_name(name): kind for name, kind in BUILT_IN.items()}
 
 
-def make_system(source: str, fixed: dict[str, float]) -> tuple[System, dict[str, float]]:
-    """The system, and those of the `fixed` values that were not needed to make it."""
+def make_system(
+    source: str | Mapping[str, Any], fixed: dict[str, float]
+) -> tuple[System, dict[str, float]]:
+    """The system, and those of the `fixed` values that were not needed to make it.
+
+    `source` is a built-in system's name, file.py:name, a .toml file, a result or a study's table.
+    """
+    if not isinstance(source, str):
+        with about("[system]"):
+            return _from_table(source), fixed
     file, name = split_source(source)
+    if file and not name and file.suffix in (".toml", *RESULTS):
+        system = _from_toml(file) if file.suffix == ".toml" else _from_result(file)
+        system.source = None if is_built_in(system) else file.as_posix()
+        return system, fixed
     if file:
         return _from_file(file, name), fixed
     kind = KINDS.get(command_name(name).replace("_", "-"))
     if kind is None:
-        raise ValueError(f"{unknown('system', name, KINDS)}, or your own as file.py:name")
+        own = "or your own as file.py:name, file.toml or result.nc"
+        raise ValueError(f"{unknown('system', name, KINDS)}, {own}")
     rest = dict(fixed)
     shape: list[Any] = [rest.pop(LINKS)] if kind is ChainPendulum and LINKS in rest else []
     return kind(*shape), rest
+
+
+def _from_table(written: Mapping[str, Any]) -> System:
+    from chaoskit.cli.system_table import system_in  # SymPy is slow to import
+
+    return system_in(written)
+
+
+def _from_toml(file: Path) -> System:
+    """The keys stand at the top or under [system]. A study with such a table will do too."""
+    with about(str(file)):
+        document = document_in(file)
+        if "system" not in document and "analysis" not in document:
+            return _from_table(document)
+        if not isinstance(document.get("system"), Mapping):
+            raise ValueError("it has no [system] table. To run a study, use chaoskit run")
+        if "analysis" not in document and (strays := sorted(set(document) - {"system"})):
+            raise ValueError(f"{strays[0]} stands outside [system]: move it in there")
+        return _from_table(document["system"])
+
+
+def _from_result(file: Path) -> System:
+    with ck.load(so_far(file)) as result, about(str(file)):
+        return ck.system_of(result)
 
 
 def _from_file(file: Path, name: str) -> System:
@@ -85,9 +126,9 @@ def describe(system: System, name: str) -> list[str]:
     parameters = [with_unit(f"{key}={value:g}", key) for key, value in system.params.items()]
     if isinstance(system, ChainPendulum):
         parameters.insert(0, f"{LINKS}={system.shape[0]}")
-    about = (type(system).__doc__ or "").splitlines()[0] if name in KINDS else system.name
+    title = (type(system).__doc__ or "").splitlines()[0] if name in KINDS else system.name
     return [
-        f"{name}: {about}",
+        f"{name}: {title}",
         _wrapped("variables:", [with_unit(key, key) for key in system.variables]),
         _wrapped("parameters:", parameters or ["none"]),
     ]

@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from chaoskit import tiles
-from chaoskit.results.schema import ROLE
+from chaoskit.results.schema import DEFINITION, ROLE
 from chaoskit.tiles import Region
 from chaoskit.version import CONVENTIONS, FORMAT
 
@@ -19,6 +19,7 @@ PIECE = 2**21  # values that are copied at a time
 # Attributes of the file, not of the result: its variables, the real name of each that is stored
 # under another, and the variables that a run writes tile by tile.
 VARIABLES, NAMES, TILED = "chaoskit_variables", "chaoskit_names", "chaoskit_tiled"
+SHARED = "global"  # stands for the file's definition, on each variable that has the same
 TYPED = ("flag_values", "flag_masks", "valid_min")  # CF wants these in their variable's type
 # No units mean a duration: "s" stays a number.
 DECODING: dict[str, Any] = {"decode_timedelta": xr.coders.CFTimedeltaCoder(decode_via_units=False)}
@@ -72,7 +73,10 @@ def encoded(result: xr.Dataset, naming: Callable[[Iterable[str]], dict[str, str]
     auxiliary = {str(k): set(v.dims) for k, v in result.coords.items() if v.dims != (k,)}
     variables, unattached = {}, set(auxiliary)
     for name, source in result.variables.items():
-        variable = _plain(str(name), source.to_base_variable())
+        variable = source.to_base_variable().copy(deep=False)
+        if _is_text(variable.attrs.get(DEFINITION), result.attrs.get(DEFINITION)):
+            variable.attrs[DEFINITION] = SHARED
+        variable = _plain(str(name), variable)
         variable.dims = tuple(names[str(dim)] for dim in source.dims)
         own = [k for k, dims in auxiliary.items() if dims <= set(source.dims)]
         if own and name in result.data_vars:
@@ -88,6 +92,11 @@ def encoded(result: xr.Dataset, naming: Callable[[Iterable[str]], dict[str, str]
     if "chaoskit_format" in attrs:
         attrs["chaoskit_format"] = max(FORMAT, attrs["chaoskit_format"])
     return Contents(variables, attrs, names)
+
+
+def _is_text(value: Any, text: Any) -> bool:
+    """An attribute may be an array, which `==` would compare entry by entry."""
+    return isinstance(value, str) and isinstance(text, str) and value == text
 
 
 def _plain(name: str, variable: xr.Variable) -> xr.Variable:
@@ -139,6 +148,8 @@ def decoded(stored: xr.Dataset) -> xr.Dataset:
         result = result.set_coords([k for k in result.data_vars if ROLE in result[k].attrs])
     for name, variable in list(result.variables.items()):
         variable.encoding = {}
+        if _is_text(variable.attrs.get(DEFINITION), SHARED) and DEFINITION in result.attrs:
+            variable.attrs[DEFINITION] = result.attrs[DEFINITION]
         for key in set(TYPED) & set(variable.attrs):
             variable.attrs[key] = np.array(variable.attrs[key], variable.dtype)[()]
         if variable.dtype.kind in "OT":

@@ -1,12 +1,17 @@
 """Going back from a result to what made it."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
-from chaoskit.results.schema import INITIAL, LABELS, MADE_BY, PARAMETER, ROLE
+from chaoskit.checks import quoted
+from chaoskit.results.schema import DEFINITION, INITIAL, LABELS, MADE_BY, PARAMETER, ROLE
 from chaoskit.systems.builtin.catalogue import BUILT_IN
+from chaoskit.systems.definition import model_from
+from chaoskit.systems.model import Model
 from chaoskit.systems.system import System
 
 
@@ -47,22 +52,49 @@ def starts_of(result: xr.Dataset | xr.DataArray) -> xr.Dataset:
 
 
 def system_of(result: xr.Dataset | xr.DataArray) -> System:
-    """The built-in system that made a result, with each parameter that has one value in it."""
+    """The system that made a result, with each parameter that has one value in it.
+
+    A system of your own is rebuilt from the definition that the result holds. That is data: it is
+    checked first, and no code is run.
+    """
     if not isinstance(result, xr.Dataset | xr.DataArray):
         raise TypeError(f"system_of takes a result, not {type(result).__name__}")
-    arrays = result.data_vars.values() if isinstance(result, xr.Dataset) else [result]
-    name, *shape = next((a.attrs[MADE_BY] for a in arrays if MADE_BY in a.attrs), "?").split()
-    if name not in BUILT_IN:
-        raise ValueError(
-            "this is not a built-in system's result, and a result holds no code: "
-            "make the system again from your own definition"
-        )
     params = {
-        str(key): coordinate.item()
+        str(key): coordinate.values.item(0)
         for key, coordinate in result.coords.items()
-        if coordinate.attrs.get(ROLE) == PARAMETER and coordinate.size == 1
+        if coordinate.attrs.get(ROLE) == PARAMETER and _has_one_value(coordinate.values)
     }
-    return BUILT_IN[name](*map(int, shape), **params)
+    arrays = result.data_vars.values() if isinstance(result, xr.Dataset) else ()
+    for attrs in (result.attrs, *(array.attrs for array in arrays)):
+        if DEFINITION in attrs:
+            return System(_checked_model(attrs), params)
+        if MADE_BY in attrs:
+            name, *shape = attrs[MADE_BY].split()
+            if name not in BUILT_IN:
+                raise ValueError(f"this version of chaoskit has no built-in system {quoted(name)}")
+            return BUILT_IN[name](*map(int, shape), **params)
+    if isinstance(result, xr.DataArray):
+        raise ValueError("this variable holds no definition of its system: give the whole result")
+    raise ValueError(
+        "this is not a built-in system's result, and it holds no definition of its system, as none "
+        "from chaoskit 1.0 does: make the system again from your own code"
+    )
+
+
+def _has_one_value(values: np.ndarray) -> bool:
+    return values.size == 1 or (values.size > 1 and bool((values == values.flat[0]).all()))
+
+
+def _checked_model(attrs: Mapping[Any, Any]) -> Model:
+    try:
+        model = model_from(attrs[DEFINITION])
+        if str(attrs.get("system_fingerprint", model.fingerprint)) != model.fingerprint:
+            raise ValueError("it does not match the result's system_fingerprint")
+    except ValueError as error:
+        raise ValueError(
+            f"the definition of this result's system is damaged or unsafe, and is not run: {error}"
+        ) from None
+    return model
 
 
 def description(result: xr.Dataset) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from chaoskit.results.schema import DEFINITION
 from chaoskit.systems.builtin.base import is_built_in
 from chaoskit.systems.system import System
 from chaoskit.version import CONVENTIONS, FORMAT, __version__
@@ -40,6 +41,7 @@ def provenance(
         "system": model.name,
         "system_description": json.dumps(described),
         "system_fingerprint": model.fingerprint,
+        **({} if described["built_in"] else {DEFINITION: model.definition}),
         **stepping,
         "arguments": json.dumps(
             {k: v for k, v in arguments.items() if v is not None}, default=_plain
@@ -47,6 +49,17 @@ def provenance(
         "starts": json.dumps(digests(starts)),
         **versions(),
     }
+
+
+def with_definition(result: xr.Dataset) -> xr.Dataset:
+    """The result with its system's definition on each variable, so that one alone leads to it.
+
+    They share one string in memory, and a file holds it once.
+    """
+    if DEFINITION in result.attrs:
+        for name in result.data_vars:
+            result.variables[name].attrs[DEFINITION] = result.attrs[DEFINITION]
+    return result
 
 
 def versions() -> dict[str, Any]:

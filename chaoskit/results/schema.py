@@ -39,6 +39,7 @@ STEPPING = ("t0", "t_max", "method", "dt", "tol", "max_drift", "max_steps")
 # Two calls are the same if these agree, and their systems, arguments and starts.
 IDENTITY = ("analysis", "system", *STEPPING)
 MADE_BY = "built_in_system"  # each variable has this attribute, so that it too leads to its system
+DEFINITION = "system_definition"  # a system that is not built in, as data
 
 
 @dataclass(frozen=True)

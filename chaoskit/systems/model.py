@@ -134,6 +134,14 @@ class Model:
         digests = dict.fromkeys(digest(whole.to_json(rounded)) for rounded in (True, False))
         return "+".join([*digests, *left])
 
+    @cached_property
+    def definition(self) -> str:
+        """The JSON that a result holds. `systems.definition` checks it and reads it back."""
+        graph, body = self.to_json().split("\n")
+        # The fingerprint leaves out what is only shown, so damage needs a checksum of its own.
+        marks = f'"fingerprint": "{self.fingerprint}", "checksum": "{digest(graph, body)}"'
+        return f'{{{marks}, "graph": {graph}, "fields": {body}}}'
+
     def to_json(self, rounded: bool = False) -> str:
         content = {entry.name: getattr(self, entry.name) for entry in fields(self)}
         content = {k: v for k, v in content.items() if v or k not in LATER_FIELDS}
@@ -147,6 +155,7 @@ class Model:
 
     @classmethod
     def from_json(cls, text: str) -> Model:
+        """Only for text that this installation wrote: nothing is checked."""
         listing, body = text.split("\n")
         nodes = unflatten(json.loads(listing))
         content = json.loads(body, object_hook=lambda d: nodes[d["@node"]] if "@node" in d else d)

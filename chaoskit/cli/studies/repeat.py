@@ -24,7 +24,7 @@ from chaoskit.cli.systems import LINKS, command_name
 from chaoskit.files import atomically
 from chaoskit.results.origin import description
 from chaoskit.results.provenance import digests
-from chaoskit.results.schema import INITIAL, LABEL, PARAMETER, ROLE, STEPPING
+from chaoskit.results.schema import DEFINITION, INITIAL, LABEL, PARAMETER, ROLE, STEPPING
 from chaoskit.starts.space import Space
 
 MAP_STUDY = "study"  # the attribute in which the dimension command records its map
@@ -40,13 +40,15 @@ def write_study(result: xr.Dataset, source: Path, path: Path, system: str | None
         document["system"] = system
     if "map" in document:
         document["map"] = _seen_from(path, Path(document["map"]), source)
+    elif DEFINITION in result.attrs and not (system or _has_code(document["system"], source)):
+        document["system"] = _relative(source, path)
     elif document["system"] is None:
         document["system"] = "your_file.py:name"
         warn(f"{result.attrs['system']} was defined in Python: name its file and name in {path}")
     else:
         file, name = split_source(document["system"])
         if file:
-            document["system"] = f"{_seen_from(path, file, source)}:{name}"
+            document["system"] = f"{_seen_from(path, file, source)}:{name}".rstrip(":")
     # A name of its own, so that the repeat is computed and not merely found.
     out = path.with_suffix(".nc")
     if out.resolve() == source.resolve():
@@ -57,11 +59,25 @@ def write_study(result: xr.Dataset, source: Path, path: Path, system: str | None
         draft.write_text(heading + tomli_w.dumps(document), encoding="utf-8")
 
 
+def _found(file: Path, source: Path) -> Path | None:
+    """Where a file is that a result names: it may have moved along with the result."""
+    places = (file, source.parent / file, source.parent / file.name)
+    return next((place for place in places if place.exists()), None)
+
+
+def _has_code(system: str | None, source: Path) -> bool:
+    """Whether a result's system came from a Python file that is still there."""
+    file, _ = split_source(system or "")
+    return bool(file and file.suffix == ".py" and _found(file, source))
+
+
+def _relative(file: Path, study: Path) -> str:
+    return Path(os.path.relpath(file.resolve(), study.resolve().parent)).as_posix()
+
+
 def _seen_from(study: Path, file: Path, source: Path) -> str:
-    """The path for a file that a result names: it may have moved along with the result."""
-    for place in (file, source.parent / file, source.parent / file.name):
-        if place.exists():
-            return Path(os.path.relpath(place.resolve(), study.resolve().parent)).as_posix()
+    if place := _found(file, source):
+        return _relative(place, study)
     warn(f"{file} is not here: put it beside {study}, or correct the path in there")
     return file.name
 
@@ -83,7 +99,7 @@ def document_of(result: xr.Dataset) -> Document:
         starts = {"set": _listed(ck.starts_of(result))["set"], "range": spans}
     else:
         starts = _on_energy(result) or _listed(ck.starts_of(result), _order(result))
-    if described["shape"]:
+    if described["built_in"] and described["shape"]:
         starts["set"] = {LINKS: described["shape"][0]} | starts["set"]
     if "against" in arguments:
         # Results keep the name `member` for themselves.

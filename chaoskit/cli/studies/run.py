@@ -19,6 +19,7 @@ from chaoskit.cli.studies.repeat import MAP_STUDY, document_of
 from chaoskit.cli.studies.study import Study
 from chaoskit.cli.summary import BOUNDARY, setting_of, summary
 from chaoskit.results.ownership import OtherResult, OtherVersion, is_vacant
+from chaoskit.results.schema import DEFINITION, PARAMETER, ROLE
 from chaoskit.results.storage import CSV, check_saveable
 
 CONNECT_SECONDS = 10
@@ -163,6 +164,12 @@ def _dimension(study: Study, path: Path | None) -> xr.Dataset:
             made = document_of(chart)
         found = ck.boundary_dimension(_outcomes(chart, own), fit_range=own.get("fit_range"))
         found.attrs[BOUNDARY] = "\n".join(_boundary(chart, own))
+        if DEFINITION in chart.attrs and not study.map:  # its study may have no other system
+            fixed = [
+                k for k, c in chart.coords.items() if not c.ndim and c.attrs[ROLE] == PARAMETER
+            ]
+            found = found.assign_coords({name: chart.variables[name] for name in fixed})
+            found.attrs[DEFINITION] = chart.attrs[DEFINITION]
     # The function sees only an array, so the way to the map is recorded here.
     made |= {"analysis": "dimension", "options": made.get("options", {}) | own}
     made["options"].pop("verify", None)

@@ -12,6 +12,7 @@ from chaoskit.cli import values as v
 from chaoskit.cli.options import Option, read_table, sections_of, table
 
 DEFAULT_SYSTEM = "double-pendulum"
+RESULTS = (".nc", ".nc4", ".h5", ".zarr")
 ORIGINAL = table(
     *(Option(name, v.text) for name in ("version", "system", "fingerprint", "map")),
     Option("built_in", v.flag),
@@ -22,7 +23,7 @@ ORIGINAL = table(
 @dataclass(frozen=True)
 class Study:
     analysis: Analysis
-    system: str = DEFAULT_SYSTEM  # a built-in one, or "file.py:name"
+    system: str | Mapping[str, Any] = DEFAULT_SYSTEM  # as `make_system` takes it
     map: Path | None = None  # a saved result to measure, in place of a system
     defaults: bool = True  # whether what is not said is filled in with something worth seeing
     starts: dict[str, Any] = field(default_factory=dict)
@@ -36,7 +37,7 @@ class Study:
         if self.map and self.analysis.command != "dimension":
             raise ValueError(
                 f"{self.analysis.command} takes a system, not {self.map}: "
-                "give starts with --starts, and the output with -o"
+                "give its system with --system, its starts with --starts, and the output with -o"
             )
         if self.map:
             harmless = [*self.analysis.argument_names, "overwrite", "progress", "n_jobs"]
@@ -48,15 +49,15 @@ class Study:
 def read_study(path: Path) -> Study:
     """The study in a TOML file, whose paths are relative to the file."""
     with v.about(str(path)):
-        return study_in(_document_in(path), path.parent)
+        return study_in(document_in(path), path.parent)
 
 
-def _document_in(path: Path) -> dict[str, Any]:
+def document_in(path: Path) -> dict[str, Any]:
     try:
         text = path.read_text(encoding="utf-8-sig")
         return tomllib.loads(text)
     except UnicodeDecodeError:
-        raise ValueError("a study is text in UTF-8: save it in that encoding") from None
+        raise ValueError("a TOML file is text in UTF-8: save it in that encoding") from None
     except tomllib.TOMLDecodeError as error:
         # The line's repr shows what an editor hides, such as a no-break space.
         at = re.search(r"line (\d+)", str(error))
@@ -65,7 +66,9 @@ def _document_in(path: Path) -> dict[str, Any]:
 
 
 def study_in(document: Mapping[str, Any], folder: Path) -> Study:
-    def system(value: Any) -> str:
+    def system(value: Any) -> str | Mapping[str, Any]:
+        if isinstance(value, Mapping):
+            return value
         file, name = split_source(v.text(value))
         return f"{folder / file}:{name}".rstrip(":") if file else name
 
@@ -98,6 +101,13 @@ def _within(folder: Path, value: Any) -> Any:
 
 
 def split_source(system: str) -> tuple[Path | None, str]:
-    """The file and the name in `file.py:name`. A built-in system has no file."""
-    file, _, name = (system, "", "") if system.endswith(".py") else system.rpartition(":")
+    """The file and the name in `file.py:name`. A built-in system has no file, and data no name."""
+    is_path = Path(system).suffix in (".py", ".toml", *RESULTS)
+    file, _, name = (system, "", "") if is_path else system.rpartition(":")
     return (v.path(file), name) if file else (None, system)
+
+
+def so_far(source: Path) -> Path:
+    """A result's file, or the store that its unfinished run writes to."""
+    partial = Path(f"{source}.partial.zarr")
+    return partial if partial.exists() and not source.exists() else source

@@ -1,0 +1,89 @@
+"""A system written as a TOML table. Its formulas are text, which is parsed and never run."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+from chaoskit.cli import values as v
+from chaoskit.cli.options import Option, read_table, table
+from chaoskit.systems.declare import Common
+from chaoskit.systems.system import System
+
+# The key that holds the equations chooses the constructor.
+CONSTRUCTORS: dict[str, Any] = {
+    "ode": System.from_ode,
+    "rates": System.from_ode,
+    "map": System.from_map,
+    "lagrangian": System.from_lagrangian,
+    "hamiltonian": System.from_hamiltonian,
+}
+MECHANICAL = ("lagrangian", "hamiltonian")
+
+
+def _formula(value: Any) -> Any:
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise TypeError(f"expected a formula in quotes, or a number, not {value!r:.60}")
+    return value
+
+
+def _table_of(read: v.Reader) -> v.Reader:
+    def read_each(value: Any) -> dict[str, Any]:
+        if not isinstance(value, Mapping):
+            raise TypeError(f'expected a table such as {{ x = "..." }}, not {value!r:.60}')
+        found = {}
+        for name, entry in value.items():
+            with v.about(name):
+                found[name] = read(entry)
+        return found
+
+    return read_each
+
+
+def _list_of(read: v.Reader) -> v.Reader:
+    return lambda value: [read(entry) for entry in (value if isinstance(value, list) else [value])]
+
+
+def _coordinates(value: Any) -> Any:
+    return (_table_of if isinstance(value, Mapping) else _list_of)(v.text)(value)
+
+
+def _drawing(value: Any) -> dict[str, Any]:
+    parts = table(
+        Option("points", _table_of(_list_of(_formula))),
+        *(Option(name, _list_of(_list_of(v.text))) for name in ("lines", "rods")),
+        *(Option(name, _list_of(v.text)) for name in ("bobs", "trails")),
+        Option("contacts", _table_of(v.text)),
+    )
+    return read_table(parts, value)
+
+
+# Any other argument of a constructor is one formula.
+READERS: dict[str, v.Reader] = {
+    **dict.fromkeys(("ode", "rates", "map", "params", "forces", "gaps"), _table_of(_formula)),
+    **dict.fromkeys(("units", "momenta"), _table_of(v.text)),
+    **dict.fromkeys(("angles", "mirror", "require", "flip"), _list_of(v.text)),
+    **dict.fromkeys(("name", "time"), v.text),
+    "coordinates": _coordinates,
+    "gap_labels": _table_of(_list_of(_formula)),
+    "flip_from_start": v.flag,
+    "drawing": _drawing,
+}
+
+
+def system_in(written: Mapping[str, Any]) -> System:
+    """The system of a table whose keys are the constructors' own arguments."""
+    names = [*CONSTRUCTORS, "coordinates", *(entry.name for entry in fields(Common))]
+    names += System.from_lagrangian.__kwdefaults__ or ()
+    given = read_table(table(*(Option(key, READERS.get(key, _formula)) for key in names)), written)
+    kinds = [key for key in CONSTRUCTORS if key in given]
+    if len(kinds) != 1:
+        found = f", not {' and '.join(kinds)}" if kinds else ""
+        raise ValueError(f"give exactly one of ode, map, lagrangian and hamiltonian{found}")
+    (kind,) = kinds
+    if kind in MECHANICAL and "coordinates" not in given:
+        partner = "v" if kind == "lagrangian" else "p"
+        raise ValueError(f'a {kind} needs coordinates, such as coordinates = {{ q = "{partner}" }}')
+    if kind not in MECHANICAL and "coordinates" in given:
+        raise ValueError(f"leave out coordinates: they are the keys of {kind}")
+    leading = [given.pop(key) for key in (kind, "coordinates") if key in given]
+    return CONSTRUCTORS[kind](*leading, **given)

@@ -1,0 +1,225 @@
+"""Reading the definition that a result holds. It may come from anyone, so all of it is checked."""
+
+import inspect
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import MISSING, fields
+from types import NoneType, UnionType
+from typing import Any, get_args, get_origin, get_type_hints
+
+from chaoskit.cache import digest
+from chaoskit.checks import quoted
+from chaoskit.expr.graph import TIME, Node, topological_order, unflatten
+from chaoskit.expr.operations import OPERATIONS
+from chaoskit.results.schema import RESERVED
+from chaoskit.systems.model import STEP, Model
+
+MOST_CHARACTERS, MOST_NODES, MOST_NAMES = 2**25, 10**6, 10**4
+MOST_DEPENDENCES = 3 * 10**7  # of a node on an input: each takes a place in `Node.names`
+CONSTANT = ("flip_energy", "gap_scale", "restitution", "rest_speed")
+OF_VELOCITIES = ("lagrangian", "momenta_from_velocities")
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
+_NAME = re.compile(r"(?!@|\.\.?$)[^/\s]+")
+
+
+def model_from(definition: Any) -> Model:
+    """The model of a `Model.definition`. Anything else raises a ValueError that says why."""
+    _need(isinstance(definition, str), "it is not text")
+    _need(len(definition) <= MOST_CHARACTERS, f"it has over {MOST_CHARACTERS:,} characters")
+    try:
+        parts = json.loads(definition)
+        listing, content = parts["graph"], parts["fields"]
+        checksum = digest(json.dumps(listing), json.dumps(content))
+        is_intact, fingerprint = checksum == parts["checksum"], parts["fingerprint"]
+    except (ValueError, TypeError, KeyError, RecursionError):
+        raise ValueError("it is not JSON with a graph, fields, checksum and fingerprint") from None
+    _need(is_intact, "it fails its checksum")
+    _check_graph(listing)
+    model = _model(content, unflatten(listing))
+    _check_names(model)
+    _check_lengths(model)
+    _check_inputs(model)
+    _check_effort(model, len(listing))
+    _check_drawing(model)
+    _need(model.fingerprint == fingerprint, "its equations do not match its fingerprint")
+    return model
+
+
+def _need(holds: Any, fault: str) -> None:
+    if not holds:
+        raise ValueError(fault)
+
+
+def _arity(function: Any) -> int:
+    function = getattr(function, "pyfunc", function)
+    return getattr(function, "nin", 0) or len(inspect.signature(function).parameters)
+
+
+def _check_graph(listing: Any) -> None:
+    """The emitter would turn an unknown operation into a call of the C function of that name."""
+    _need(isinstance(listing, list), "its graph is not a list")
+    _need(len(listing) <= MOST_NODES, f"its graph has over {MOST_NODES:,} nodes")
+    arities = {"number": 0, "input": 0} | {op: _arity(f) for op, f in OPERATIONS.items()}
+    bits: dict[str, int] = {}
+    inputs: list[int] = []  # of each node, as a bit for each
+    room = MOST_DEPENDENCES
+    for place, entry in enumerate(listing):
+        if fault := _fault_of_node(entry, place, arities):
+            raise ValueError(f"node {place}, {quoted(entry)}, {fault}")
+        op, args, value, *_ = entry
+        used = bits.setdefault(value, 1 << len(bits)) if op == "input" else 0
+        for arg in args:
+            used |= inputs[arg]
+        inputs.append(used)
+        room -= max(used.bit_count(), used.bit_length() // 64)
+        _need(room >= 0 and len(bits) <= MOST_NAMES, "its graph is too large to hold in memory")
+
+
+def _fault_of_node(entry: Any, place: int, arities: dict[str, int]) -> str | None:
+    if not isinstance(entry, list) or len(entry) < 3:
+        return "is not [operation, operands, value]"
+    op, args, *values = entry
+    if not isinstance(op, str) or op not in arities:
+        return "has an unknown operation"
+    if not isinstance(args, list) or len(args) != arities[op]:
+        return f"must have {arities[op]} operands"
+    if not all(type(arg) is int and 0 <= arg < place for arg in args):
+        return "has an operand that is not an earlier node"
+    kinds = list(map(type, values))
+    if op == "number":
+        is_right = kinds == [float] or (kinds == [float, float] and math.isfinite(values[1]))
+    else:
+        is_right = kinds == [str if op == "input" else NoneType]
+    return None if is_right else "has the wrong kind of value"
+
+
+def _model(content: Any, nodes: list[Node]) -> Model:
+    _need(isinstance(content, dict), "its fields are not a table")
+    kinds = get_type_hints(Model)
+    for name in content:
+        _need(name in kinds, f"this version of chaoskit has no field {quoted(name)}")
+    for entry in fields(Model):
+        is_optional = entry.default is not MISSING or entry.default_factory is not MISSING
+        _need(is_optional or entry.name in content, f"it lacks the field {entry.name}")
+    return Model(**{name: _typed(x, kinds[name], nodes, name) for name, x in content.items()})
+
+
+def _typed(value: Any, kind: Any, nodes: list[Node], field: str) -> Any:
+    """`value` as the annotation `kind` has it, with the nodes that it points to."""
+    origin, inner = get_origin(kind), get_args(kind)
+    if kind is Any:  # a label or a drawing, which have checks of their own
+        return value
+    if origin is UnionType:
+        return None if value is None else _typed(value, inner[0], nodes, field)
+    if origin is list and isinstance(value, list):
+        return [_typed(entry, inner[0], nodes, field) for entry in value]
+    if origin is dict and isinstance(value, dict):
+        keys = _typed(list(value), list[str], nodes, field)
+        return {key: _typed(value[key], inner[1], nodes, field) for key in keys}
+    if kind is Node and isinstance(value, dict) and list(value) == ["@node"]:
+        if type(place := value["@node"]) is int and 0 <= place < len(nodes):
+            return nodes[place]
+    elif type(value) is kind and not (kind is str and _CONTROL.search(value)):
+        return value
+    raise ValueError(f"{field} cannot hold {quoted(value)}")
+
+
+def _among(names: Iterable[str], known: Iterable[str], what: str) -> None:
+    if strays := set(names).difference(known):
+        raise ValueError(f"{what} cannot use the name {quoted(min(strays))}")
+
+
+def _check_names(model: Model) -> None:
+    symbols = model.variables + model.parameters
+    shown = [*symbols, *model.points, *(f"{name}_0" for name in model.variables)]
+    names = shown + ([] if model.time is None else [model.time])
+    _need(len(names) <= 2 * MOST_NAMES, f"it has over {MOST_NAMES:,} variables and parameters")
+    for name, times in Counter(names).items():
+        _need(_NAME.fullmatch(name), f"{quoted(name)} cannot name a variable or parameter")
+        _need(times == 1, f"{quoted(name)} has two roles")
+    _among(shown, set(shown) - RESERVED - set(model.gap_labels), "a system")
+    _among(model.angles, model.coordinates, "angles")
+    _among(model.mirror, model.variables, "mirror")
+    _among(model.units, [*symbols, "energy"], "units")
+    _need(set(model.defaults) == set(model.parameters), "each parameter must have one default")
+
+
+def _check_lengths(model: Model) -> None:
+    size, speeds = len(model.coordinates), len(model.velocities)
+    _need(size, "it has no variables")
+    allowed = {
+        "velocities": (0, size),
+        "momenta": (size,) if speeds else (0, size),
+        "rates": (len(model.state),),
+        "momenta_from_velocities": (speeds,),
+        "mass": (speeds,) if model.gaps else (0, speeds),
+    }
+    for name, lengths in allowed.items():
+        found = len(getattr(model, name))
+        _need(found in lengths, f"{name} has {found} entries, not {lengths[-1]}")
+    _need(all(len(row) == speeds for row in model.mass), "the mass matrix is not square")
+    _need(speeds or not model.gaps, "it has gaps but no velocities")
+    _need(model.energy or not (model.momenta or model.flip_energy), "it lacks its energy")
+    _need(not (model.is_map and model.momenta), "a map cannot have momenta")
+    for label, values in model.gap_labels.items():
+        is_plain = all(isinstance(value, str | int | float) for value in values)
+        _need(is_plain and len(values) == len(model.gaps), f"{quoted(label)} must label each gap")
+
+
+def _nodes_in(value: Any) -> Iterator[Node]:
+    if isinstance(value, Node):
+        yield value
+    elif isinstance(value, list | dict):
+        for entry in value.values() if isinstance(value, dict) else value:
+            yield from _nodes_in(entry)
+
+
+def _check_inputs(model: Model) -> None:
+    earlier: set[str] = set()
+    for name, default in model.defaults.items():
+        if not default.names <= earlier:
+            _among(default.names, earlier, f"the default of {name}")
+        earlier.add(name)
+    placed = [*model.coordinates, *model.parameters, TIME.value]
+    allowed = {
+        **dict.fromkeys(CONSTANT, model.parameters),
+        **dict.fromkeys(OF_VELOCITIES, placed + model.velocities),
+        **dict.fromkeys(("mass", "gaps"), placed),
+        "gap_curvature": [*placed, *model.momenta, STEP.value],
+    }
+    for name, kind in get_type_hints(Model).items():
+        if "Node" in str(kind):
+            nodes = set(_nodes_in(getattr(model, name)))
+            used = (symbol for node in nodes for symbol in node.names)
+            _among(used, allowed.get(name, placed + model.momenta), name)
+
+
+def _check_effort(model: Model, size: int) -> None:
+    """Each default and each gap is worked through alone, which could take for ever."""
+    room = MOST_NODES
+    for default in model.defaults.values():
+        room -= len(topological_order([default]))
+        _need(room >= 0, "its defaults are too long to work out")
+    _need(len(model.gaps) * size <= 10 * MOST_NODES, "it has too many gaps for its size")
+
+
+def _check_drawing(model: Model) -> None:
+    flat, paths = list[str], list[list[str]]
+    kinds = {"points": flat, "lines": paths, "rods": paths, "bobs": flat, "trails": flat}
+    _among(model.drawing, [*kinds, "contacts"], "drawing")
+    drawn = {
+        part: _typed(model.drawing.get(part), kind, [], f"the drawing's {part}")
+        for part, kind in (kinds | {"contacts": dict[str, str]}).items()
+        if model.drawing
+    }
+    placed = {f"{point}_{axis}" for point in drawn.get("points", ()) for axis in "xy"}
+    _need(placed == set(model.points), "each point of the drawing must have an x and a y")
+    if drawn:
+        paths_drawn = [*drawn["lines"], *drawn["rods"], drawn["bobs"], drawn["trails"]]
+        used = [point for path in (*paths_drawn, drawn["contacts"].values()) for point in path]
+        _among(used, drawn["points"], "drawing")
+        _among(drawn["contacts"], model.gaps, "contacts")

@@ -12,7 +12,7 @@ import xarray as xr
 
 from chaoskit import tiles
 from chaoskit.checks import quoted, switch, unknown
-from chaoskit.results.schema import is_own_dim
+from chaoskit.results.schema import INITIAL, LEFT_OUT, REMAINDER, ROLE, is_own_dim
 
 ROWS = 2**16  # written at a time
 PADDED = {"crossing": "crossing_time", "impact": "impact_time"}  # NaN in the second marks padding
@@ -106,6 +106,13 @@ def _chosen(result: xr.Dataset, names: list[Any], columns: Any, along: str | Non
     for name in chosen:
         if name not in names:
             raise ValueError(unknown("column", name, map(str, names)))
+    # Without its remainder, a zoom's column would give the same start in every row.
+    for name in chosen.copy():
+        stem = name[:-2] if result[name].attrs.get(ROLE) == INITIAL else name
+        rest = stem + REMAINDER
+        is_left_out = rest in names and result[rest].attrs.get(ROLE) == LEFT_OUT
+        if is_left_out and ROLE in result[name].attrs and rest not in chosen:
+            chosen.append(rest)
     spanned = {along, *(dim for name in chosen for dim in result[name].dims)}
     spanned |= set(result[PADDED[along]].dims) if along in PADDED else set()
     return [name for name in names if name in spanned and name not in chosen] + chosen

@@ -36,7 +36,8 @@ def save(
     table : {"samples", "impacts", "crossings", "starts"}
         Only this part, with a row for each sample time, contact, crossing or start.
     columns : names
-        Only these, in this order, after any other dimensions that they lie along.
+        Only these, in this order, after any other dimensions that they lie along. A start's value
+        brings its remainder, if it has one.
     units : bool
         Write each unit in the header, as in ``theta1 (rad)``.
     decimal : {".", ","}

@@ -127,9 +127,10 @@ def test_a_result_from_python_is_repeated(cli, form):
     repeated(cli)
 
 
-def test_a_system_from_python_has_to_be_named(cli, spring_file):
-    system = ck.System(POINT.model, {})
-    ck.save(ck.flip_time(system, {"theta1": 2.0}, 1), "first.nc")
+def test_a_system_that_a_result_does_not_hold_has_to_be_named(cli, spring_file):
+    result = ck.flip_time(ck.System(POINT.model, {}), {"theta1": 2.0}, 1)
+    del result.attrs["system_definition"]  # as in format 1
+    ck.save(result, "first.nc")
     assert "name its file" in cli("info first.nc --study a.toml").stderr
     cli("info first.nc --study a.toml --system own/spring.py:spring")
     assert tomllib.loads(Path("a.toml").read_text())["system"] == "own/spring.py:spring"

@@ -63,8 +63,7 @@ def test_going_back_from_a_selection():
     assert ck.flip_time(ck.system_of(cell), ck.starts_of(cell), 10).equals(cell)
     assert ck.flip_time(ck.system_of(result), ck.starts_of(result), 10).identical(result)
     assert ck.system_of(cell).params["l2"] == 1.5
-    with pytest.raises(ValueError, match="not a built-in"):
-        ck.system_of(ck.simulate(growth(), {}, 1))
+    assert ck.system_of(ck.simulate(growth(), {}, 1)).model == growth().model
 
 
 def test_degrees_typed_as_radians_run_with_a_warning():

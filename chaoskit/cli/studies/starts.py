@@ -11,10 +11,10 @@ import xarray as xr
 import chaoskit as ck
 from chaoskit.checks import count, positive, unknown
 from chaoskit.cli.values import Axis, about, together
-from chaoskit.expr.parse import quantity, spelt_as
+from chaoskit.expr.parse import exact_quantity, quantity, spelt_as
 from chaoskit.limits import check_entries, check_memory, check_starts
 from chaoskit.quantities import system_unit
-from chaoskit.results.schema import LABEL, REMAINDER, ROLE
+from chaoskit.results.schema import LABEL, OFFSET, REMAINDER, ROLE
 from chaoskit.results.storage import NETCDF, ZARR
 from chaoskit.starts.forms import VALUE_BYTES
 from chaoskit.starts.tables.names import meanings
@@ -79,7 +79,7 @@ def listed_starts(system: System, given: Mapping[str, Any], seed: int = 0) -> xr
 
     rows = xr.Dataset()
     if "table" in given:
-        rows = _from_file(given["table"], system, given.get("sheet"))
+        rows = _from_file(given["table"], system, given.get("sheet"), [*fixed, *swept])
     elif ranges:
         size = count("sample", given["sample"])
         check_memory(f"{size:.3g} random starts", 24.0 * size * len(ranges), "draw fewer")
@@ -104,8 +104,19 @@ def _zoom(system: System, given: Mapping[str, Any]) -> xr.Dataset:
     centre, widths = dict(given.get("around", {})), given.get("width", {})
     if widths and not centre:
         raise ValueError("a width needs its centre, such as --around theta1=1.6,theta2=2.7")
+    if centre and not widths and "resolution" in given:
+        raise ValueError("a zoom needs its width, such as --width 1e-12")
     if isinstance(widths, Quantity):
         widths = dict.fromkeys(list(centre)[:2], widths)
+    for name, written in given.get("around", {}).items():
+        unit = isinstance(written, str) and quantity(written).unit
+        if (
+            unit
+            and system.model.unit(name).startswith("rad/")
+            and unit_named(unit).si_name == "rad"
+        ):
+            exact = convert(*exact_quantity(written), "rad")  # as in --set, deg stands for deg/s
+            centre |= {name: float(exact.high), name + REMAINDER: float(exact.low)}
     side = count("resolution", given.get("resolution", ZOOM_CELLS))
     check_starts(check_entries("resolution", side, VALUE_BYTES * len(widths)) ** len(widths))
     offsets = {}
@@ -130,11 +141,17 @@ def at_energy(
     return ck.on_energy(system, starts, **in_system_units(system, surface), t0=t0)
 
 
-def _from_file(path: Path, system: System, sheet: str | None) -> xr.Dataset:
+def _from_file(path: Path, system: System, sheet: str | None, changed: list[str]) -> xr.Dataset:
+    """A table's starts, or a result's without those of its fixed values that are `changed`."""
     if path.suffix not in (*NETCDF, ZARR):
         return ck.read_starts(path, system, sheet=sheet)
     with ck.load(path) as result:
-        return ck.starts_of(result)
+        starts = ck.starts_of(result)
+    if "energy_0" in starts.coords:  # another value would make that label false
+        return starts
+    fixed = [name for name in changed if name in starts.coords and not starts[name].ndim]
+    parts = [name + end for name in fixed for end in (REMAINDER, OFFSET)]
+    return starts.drop_vars([*fixed, *(set(parts) - set(system.model.symbols))], errors="ignore")
 
 
 def _in_order(coords: Mapping[Any, xr.Variable], order: list[str]) -> dict[Any, xr.Variable]:

@@ -75,6 +75,8 @@ def system_of(result: xr.Dataset | xr.DataArray) -> System:
             return BUILT_IN[name](*map(int, shape), **params)
     if isinstance(result, xr.DataArray):
         raise ValueError("this variable holds no definition of its system: give the whole result")
+    if "system" not in result.attrs:
+        raise ValueError("this result records no system: give the map or run that it came from")
     raise ValueError(
         "this is not a built-in system's result, and it holds no definition of its system, as none "
         "from chaoskit 1.0 does: make the system again from your own code"

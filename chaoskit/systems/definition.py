@@ -162,7 +162,9 @@ def _check_lengths(model: Model) -> None:
         found = len(getattr(model, name))
         _need(found in lengths, f"{name} has {found} entries, not {lengths[-1]}")
     _need(all(len(row) == speeds for row in model.mass), "the mass matrix is not square")
-    _need(speeds or not model.gaps, "it has gaps but no velocities")
+    _need(len(model.state) == size + len(model.momenta), "its state lacks velocities")
+    has_impact_law = speeds and model.state[size:] == model.momenta
+    _need(has_impact_law or not model.gaps, "it has gaps but no law of impacts")
     _need(model.energy or not (model.momenta or model.flip_energy), "it lacks its energy")
     _need(not (model.is_map and model.momenta), "a map cannot have momenta")
     for label, values in model.gap_labels.items():
@@ -185,17 +187,19 @@ def _check_inputs(model: Model) -> None:
             _among(default.names, earlier, f"the default of {name}")
         earlier.add(name)
     placed = [*model.coordinates, *model.parameters, TIME.value]
+    usual = placed + model.state
     allowed = {
         **dict.fromkeys(CONSTANT, model.parameters),
         **dict.fromkeys(OF_VELOCITIES, placed + model.velocities),
-        **dict.fromkeys(("mass", "gaps"), placed),
-        "gap_curvature": [*placed, *model.momenta, STEP.value],
+        "mass": set(usual) - set(model.momenta),
+        "gaps": placed,
+        "gap_curvature": [*usual, STEP.value],
     }
     for name, kind in get_type_hints(Model).items():
         if "Node" in str(kind):
             nodes = set(_nodes_in(getattr(model, name)))
             used = (symbol for node in nodes for symbol in node.names)
-            _among(used, allowed.get(name, placed + model.momenta), name)
+            _among(used, allowed.get(name, usual), name)
 
 
 def _check_effort(model: Model, size: int) -> None:

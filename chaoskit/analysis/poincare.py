@@ -145,8 +145,7 @@ def _expression(model: Model, value: Any, role: str) -> Node:
         return as_node(value)
     names = {"t": TIME, **model.symbols, **observables(model)}
     if isinstance(value, str):
-        left, _, right = value.replace("==", "=").partition("=")
-        return parse.formula(left, names) - parse.formula(right or "0", names)
+        return parse.equation(value, names)
     from chaoskit.expr.from_sympy import Translator
 
     if getattr(value, "is_Relational", False):

@@ -16,7 +16,7 @@ from chaoskit.checks import ChaoskitWarning, count, finite, positive, unknown, w
 from chaoskit.engine.codes import Status
 from chaoskit.limits import check_entries
 from chaoskit.quantities import in_own_unit
-from chaoskit.results.provenance import provenance
+from chaoskit.results.provenance import provenance, with_definition
 from chaoskit.starts.forms import VALUE_BYTES, split_ranges
 from chaoskit.starts.space import Space
 from chaoskit.sweep.precision import finest_detail, with_precision
@@ -128,7 +128,7 @@ def sobol(
         result = _summarise(runs, of, list(spans), seed, confidence)
         if analysis is simulate and not system.model.is_map:
             _warn_of_noise(system, starts, runs, of, physics)
-        return result.assign_coords(coords).assign_attrs(attrs)
+        return with_definition(result.assign_coords(coords).assign_attrs(attrs))
 
     if settings.out is None:
         return compute(None)

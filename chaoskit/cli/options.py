@@ -155,7 +155,7 @@ RUN = table(
     Option("t_max", v.seconds, "SECONDS", "When the run ends."),
     Option("t0", v.seconds, "SECONDS", "When the run begins (0)."),
     Option("method", v.text, "NAME",
-           "dop853, taylor, rk4, euler or gauss (the faster of the first two; rk4 with --dt)."),
+           "dop853 or taylor (the faster), stiff, rk4 (with --dt), euler or gauss."),
     Option("dt", v.seconds, "SECONDS", "The fixed step."),
     Option("tol", v.number, "NUMBER",
            "The error allowed in a step, down to 1e-30 (1e-10, or what fine starts need)."),

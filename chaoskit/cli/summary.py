@@ -38,10 +38,10 @@ def setting_of(result: xr.Dataset) -> list[str]:
     if "system" in attrs:
         system = command_name(attrs["system"]) if description(result)["built_in"] else None
         step = ", ".join(f"{key}={attrs[key]:g}" for key in ("dt", "tol") if key in attrs)
-        heading += (
-            f" of {system or attrs['system']}, {attrs['t0']:g} to {attrs['t_max']:g} s "
-            f"by {attrs['method']} ({step})"
-        )
+        span = f"{attrs['t0']:g} to {attrs['t_max']:g} s by {attrs['method']}"
+        if attrs["method"] == "map":
+            span = f"iterations {attrs['t0']:g} to {attrs['t_max']:g}"
+        heading += f" of {system or attrs['system']}, {span}" + f" ({step})" * bool(step)
     lines = []
     if "status" in result:
         size, shape = result["status"].size, " x ".join(map(str, result["status"].shape))
@@ -169,7 +169,7 @@ def _exponents(result: xr.Dataset) -> list[str]:
         largest = exponents.isel(exponent=0, missing_dims="ignore")
         return [*_spread("largest exponent", largest), verdict]
     both = zip(exponents.values.flat, result["lyapunov_error"].values.flat, strict=True)
-    return [*(f"exponent: {x:.4g} +/- {error:.2g} 1/s" for x, error in both), verdict]
+    return [*(f"exponent: {x:.4g} +/- {error:.2g}{_unit(exponents)}" for x, error in both), verdict]
 
 
 def _horizons(result: xr.Dataset) -> list[str]:

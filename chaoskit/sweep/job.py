@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from chaoskit.engine.codes import Cause, Caveat, Status
-from chaoskit.results.provenance import provenance
+from chaoskit.results.provenance import provenance, with_definition
 from chaoskit.results.schema import MADE_BY, Output, coded
 from chaoskit.starts.space import Space
 from chaoskit.sweep.batch import Batch
@@ -111,4 +111,4 @@ class Job:
             name: xr.Variable((*self.space.dims, *output.sizes), arrays[name], output.attrs)
             for name, output in self.outputs.items()
         }
-        return skeleton.assign(variables)
+        return with_definition(skeleton.assign(variables))

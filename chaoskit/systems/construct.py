@@ -66,8 +66,7 @@ def from_map(images: Any, common: Mapping[str, Any]) -> System:
 
 def from_function(function: Callable[..., Any], state: Any, common: Mapping[str, Any]) -> System:
     plain = Notation(ordered(state), common)
-    if not plain.variables:
-        raise ValueError("a system needs at least one variable in state")
+    derive.variable_names(dict.fromkeys(plain.variables), "state")
     rates = traced_rates(function, plain.variables, plain.parameters)
     if any(TIME.value in rate.names for rate in rates):
         plain.is_timed = True

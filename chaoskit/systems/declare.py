@@ -139,7 +139,7 @@ def add_rules(model: Model, common: Common) -> None:
         stated[f"{model.name} requires {condition}"] = translate(condition, "require")
     model.requirements = stated | model.requirements
 
-    flips = [named(name) for name in model.angles]
+    flips = [named(name) for name in model.angles if not model.is_map]
     if common.flip is not None:
         flips = [translate(angle, "flip") for angle in listed(common.flip)]
     for angle in flips:

@@ -30,21 +30,21 @@ class Contacts:
 
 
 def from_ode(rates: Mapping[Any, Any], common: Common) -> Model:
-    model = Model(common.name, _keys(rates, "{x: dxdt}"))
+    model = Model(common.name, variable_names(rates, "{x: dxdt}"))
     translate = declare(model, common)
     model.rates = [translate(rate, f"the rate of {name}") for name, rate in rates.items()]
     return _finish(model, common)
 
 
 def from_map(images: Mapping[Any, Any], common: Common) -> Model:
-    model = Model(common.name, _keys(images, "{x: next x}"), is_map=True)
+    model = Model(common.name, variable_names(images, "{x: next x}"), is_map=True)
     translate = declare(model, common)
     model.rates = [translate(image, f"the next {name}") for name, image in images.items()]
     return _finish(model, common)
 
 
 def from_hamiltonian(hamiltonian: Any, pairs: Mapping[Any, Any], common: Common) -> Model:
-    model = Model(common.name, _keys(pairs, "{q: p}"))
+    model = Model(common.name, variable_names(pairs, "{q: p}"))
     model.momenta = [name_of(p, "a momentum") for p in pairs.values()]
     translate = declare(model, common)
     model.energy = energy = translate(hamiltonian, "the Hamiltonian")
@@ -64,7 +64,7 @@ def from_lagrangian(
     contacts: Contacts,
     common: Common,
 ) -> Model:
-    model = Model(common.name, _keys(pairs, "{q: v}"))
+    model = Model(common.name, variable_names(pairs, "{q: v}"))
     coordinates = model.coordinates
     model.velocities = [name_of(v, "a velocity") for v in pairs.values()]
     names = dict(zip(chosen(momenta, "momenta", coordinates), momenta.values(), strict=True))
@@ -83,7 +83,7 @@ def from_lagrangian(
     return _finish(model, common)
 
 
-def _keys(mapping: Any, form: str) -> list[str]:
+def variable_names(mapping: Any, form: str) -> list[str]:
     if not isinstance(mapping, Mapping):
         raise TypeError(f"give the variables as a dict {form}, not {mapping!r}")
     if not mapping:

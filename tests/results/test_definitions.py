@@ -45,14 +45,14 @@ def test_a_result_leads_back_to_its_own_system(tmp_path, suffix):
     stored = ck.load(ck.save(first, tmp_path / f"a{suffix}"))
     assert stored.identical(first)
     assert ck.simulate(ck.system_of(stored), ck.starts_of(stored), 2, times=3).identical(first)
-    for selection in (stored.isel(e=1), stored[["y"]].isel(e=[1, 1])):
+    for selection in (stored.isel(e=1), stored.y.isel(e=[1, 1]), first.y.sel(e=0.8)):
         assert ck.system_of(selection).params == {"g": 3, "e": 0.8}
 
 
 def test_a_summary_leads_back_too(tmp_path):
     ranges = {"x": (1, 2), "a": 0.5}
     indices = ck.sobol(growth(), ranges, 1, of="x", n=8, out=tmp_path / "a.nc")
-    assert ck.system_of(indices).params == {"a": 0.5}
+    assert ck.system_of(indices).params == ck.system_of(indices.first_order).params == {"a": 0.5}
 
 
 @SUFFIXES

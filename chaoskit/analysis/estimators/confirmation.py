@@ -6,11 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from chaoskit.engine.codes import Cause
-from chaoskit.engine.methods.method import TIGHTEST_IN_DOUBLES, TIGHTEST_TOL, Stepping
 from chaoskit.results.schema import Output
 from chaoskit.sweep.batch import Batch
 from chaoskit.sweep.integration import CAUSE
-from chaoskit.sweep.stepping import fastest_method, why_not_extended
+from chaoskit.sweep.stepping import (
+    TIGHTEST_IN_DOUBLES,
+    TIGHTEST_TOL,
+    Stepping,
+    fastest_method,
+    why_not_extended,
+)
 from chaoskit.sweep.task import Arrays
 
 CHECK_TOL, TIGHTER = 1e-13, 100

@@ -19,7 +19,9 @@ from chaoskit.starts.space import Space
 from chaoskit.systems.builtin.base import Showcase
 from chaoskit.systems.system import System
 
+MAP_TRANSIENT = 200  # iterations
 SPREAD = 1.25  # sobol's default masses and lengths lie within this factor of the system's own
+LINE_CELLS = 800  # a system whose map is one parameter shows its orbit diagram unasked
 SECTION_SECONDS = 100  # with impacts: a section needs many crossings to show anything
 
 
@@ -64,6 +66,8 @@ def _starts(
     free = len(starts.sizes) < 2 and set(starts.sizes) <= set(given.get("sweep", ()))
     free &= "around" not in given
     cells = given.get("resolution", study.analysis.resolution if study.defaults else None)
+    if cells is None and showcase and len(showcase.plane) == 1 and not starts.sizes:
+        cells = LINE_CELLS if study.analysis.name in ("poincare", "lyapunov") else None
     plane = _plane(system, named) if cells is not None and free else {}
     if "resolution" in given and not (plane or "width" in given):
         raise ValueError(
@@ -136,7 +140,11 @@ def _default_options(
         duration = showcase.t_max
     elif showcase and system.model.gaps:  # a driven box heats up, and its impacts crowd together
         duration = min(duration, SECTION_SECONDS if analysis.name == "poincare" else showcase.t_max)
-    found["t_max"] = said.get("t0", 0) + said.get("transient", 0) + duration
+    if system.model.is_map and analysis.name == "poincare" and "t_max" not in said:
+        found["transient"] = MAP_TRANSIENT
+    elif system.model.is_map and analysis.name == "compare":
+        found["threshold"], duration = 0.1, MAP_TRANSIENT  # many maps live on the unit interval
+    found["t_max"] = said.get("t0", 0) + (found | said).get("transient", 0) + duration
     if analysis.name == "poincare" and showcase and not {"section", "period"} & set(said):
         found |= {"section": showcase.section, "period": showcase.period}
     if analysis.name == "sobol" and not system.model.flip_angles:

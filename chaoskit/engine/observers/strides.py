@@ -27,8 +27,8 @@ def single_iterations(lanes: Lanes, own: Totals) -> None:
 def guard_tangents(lanes: Lanes, own: Totals) -> None:
     """Retake a step if its tangents have lost their digits, and renew one that has none.
 
-    A tangent is wiped out at a critical point, as from x = 1/2 in the logistic map. The exponent is that of
-    the orbit which follows.
+    A tangent is wiped out at a critical point, as from x = 1/2 in the logistic map. The exponent
+    is that of the orbit which follows.
     """
     n, strain = lanes.dimension, 0.0 * lanes.h
     reseeded = strain > 0.0

@@ -78,6 +78,8 @@ def animate(
         raise TypeError(
             f"animate takes a whole result (a Dataset) or its path, not {type(result).__name__}"
         )
+    if result.attrs.get("method") == "map":
+        raise ValueError("a map has no motion between its iterations to film: draw it with plot")
     fps, speed, size = positive("fps", fps), positive("speed", speed), count("size", size, 64)
     if size > MOST_PIXELS:
         raise ValueError(f"size must be at most {MOST_PIXELS} pixels, not {size}")

@@ -26,12 +26,18 @@ from .starts.tables.read import read_starts as read_starts
 # Analyses
 from .analysis.simulate import simulate as simulate
 from .analysis.flip_time import flip_time as flip_time
+from .analysis.first_time import first_time as first_time
+from .analysis.measure import measure as measure
 from .analysis.energy_drift import energy_drift as energy_drift
 from .analysis.lyapunov import lyapunov as lyapunov
 from .analysis.compare import compare as compare
 from .analysis.sensitivity import sensitivity as sensitivity
 from .analysis.indicators import indicators as indicators
 from .analysis.poincare import poincare as poincare
+from .analysis.ftle import ftle as ftle
+from .analysis.periodic_orbit import periodic_orbit as periodic_orbit
+from .analysis.basins import basins as basins
+from .analysis.basin_entropy import basin_entropy as basin_entropy
 from .analysis.sobol import sobol as sobol
 from .analysis.boundary_dimension import boundary_dimension as boundary_dimension
 from .sweep.settings import Options as Options

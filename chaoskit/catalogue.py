@@ -43,6 +43,7 @@ class Analysis:
     alone: Mapping[str, Any] = field(default_factory=dict)  # defaults that one start can afford
     on_map: Mapping[str, Any] = field(default_factory=dict)  # defaults that keep a map small
     resolution: int | None = None  # of the map that its command sweeps unless told
+    system: str = "double-pendulum"  # the one that its command takes unless told
 
     @property
     def function(self) -> Callable[..., Any]:
@@ -64,6 +65,11 @@ N = Argument("n", "whole", "N", "How many copies of each start; for sobol, rows 
 SEED = Argument("seed", "whole", "N", "The seed of everything that is drawn at random (0).")
 VERIFY = Argument("verify", "flag", "", "Mark the starts that a tighter run confirms as trusted.")
 REFINE = Argument("refine", "flag", "", "Also rerun the others more tightly, until two runs agree.")
+UNTIL = Argument("until", "formulas", "[NAME=]CONDITION", "Stop when it holds, such as 'x**2 > 4'.")
+VARY = Argument("vary", "names", "NAMES", "The values to move (the coordinates; for ftle, the swept).")
+PERIOD = Argument("period", "formula", "FORMULA", "The period of the drive, such as 2*pi/frequency.")
+OF = Argument("of", "formulas", "[NAME=]MEASURE",
+              "Such as 'peak=max(abs(x))'; for sobol also flip_time, lyapunov, horizon, a variable.")
 
 INDICATORS = ("megno", "fli", "sali", "gali")
 
@@ -86,8 +92,64 @@ ANALYSES = [
         resolution=512,
     ),
     Analysis(
+        "first_time", "first-time", "Find when a condition first holds.", 100,
+        [UNTIL, VERIFY, REFINE],
+        variables={"first_time": Variable("first time", log=True, summary="first time")},
+        plotted=["first_time"],
+        examples=[
+            "",
+            "henon-heiles --sweep y=-0.5:1:200 --sweep py=-0.6:0.6:200 --energy 0.2 --solve px "
+            "--until 'x**2 + y**2 > 4'",
+        ],
+        resolution=256,
+    ),
+    Analysis(
+        "measure", "measure", "Sum up each trajectory by a peak, a mean or an integral.", 100,
+        [OF, TRANSIENT],
+        examples=["", "--of 'peak=max(abs(omega2))' --of 'right=mean(end2_x > 0)' --t-max 20"],
+        resolution=64,
+    ),
+    Analysis(
+        "basins", "basins", "Find the attractors, and which one each start ends on.", 200,
+        [
+            Argument("attractors", "formulas", "NAME=CONDITION",
+                     "Name an attractor by a condition (they are found unaided)."),
+            PERIOD, VERIFY, REFINE,
+        ],
+        dims=["attractor"],
+        variables={"settling_time": Variable("settling time", summary="settling time")},
+        plotted=["basin"],
+        examples=["", "duffing --set amplitude=0.1", "henon-map --sweep x=-2:2:200 --sweep y=-2:2:200"],
+        resolution=200, system="magnetic-pendulum",
+    ),
+    Analysis(
+        "basin_entropy", "entropy", "Measure how intermingled the basins in a map are.", 200,
+        [Argument("box", "whole", "N", "The side of a box, in cells (5).")],
+        examples=["", "basins.nc --box 10"],
+        resolution=200, system="magnetic-pendulum",
+    ),
+    Analysis(
+        "ftle", "ftle", "Map the finite-time Lyapunov exponent, which shows the stretching.", 5,
+        [VARY],
+        variables={"ftle": Variable("finite-time Lyapunov exponent", summary="FTLE")},
+        plotted=["ftle"],
+        examples=["", "duffing --t-max -10"],
+        resolution=256,
+    ),
+    Analysis(
+        "periodic_orbit", "orbit", "Find periodic orbits from guesses; --t-max is the period.", 1.5,
+        dims=["mode"],
+        variables={"period": Variable("period", summary="period")},
+        plotted=["period"],
+        examples=["", "lorenz --set x=-13.8,y=-19.6,z=27 --t-max 1.56"],
+    ),
+    Analysis(
         "simulate", "simulate", "Follow the motion of each start.", 20,
-        [TIMES, Argument("max_impacts", "whole", "N", "The length of the impact log (1000).")],
+        [
+            TIMES, UNTIL,
+            Argument("keep", "names", "NAMES", "Store only these variables."),
+            Argument("max_impacts", "whole", "N", "The length of the impact log (1000)."),
+        ],
         dims=["time", "impact", "gap"],
         variables={"impact_count": Variable(summary="impacts")},
         examples=[
@@ -112,7 +174,8 @@ ANALYSES = [
             Argument("estimator", "text", "NAME", "tangent, or two-trajectory as a cross-check."),
         ],
         dims=["exponent", "time"],
-        variables={"lyapunov": Variable("Lyapunov exponent"), "exponent": Variable("exponent")},
+        variables={"lyapunov": Variable("Lyapunov exponent"), "exponent": Variable("exponent"),
+                   "kaplan_yorke": Variable("Kaplan–Yorke dimension", summary="dimension")},
         plotted=["lyapunov"], plotted_in_time=["lyapunov_history"],
         examples=[
             "",
@@ -127,7 +190,7 @@ ANALYSES = [
         [
             Argument("eps", "number", "NUMBER", "How far each copy is moved (1e-9)."),
             N,
-            Argument("vary", "names", "NAMES", "The values to move (the coordinates)."),
+            VARY,
             Argument("against", "starts", "NAME=AXIS|FILE", "Pick the members outright."),
             Argument("threshold", "number", "NUMBER", "The separation that counts as parted (1)."),
             Argument("metric", "numbers by name", "NAME=WEIGHT",
@@ -154,8 +217,8 @@ ANALYSES = [
     Analysis(
         "sensitivity", "sensitivity", "Differentiate the final state by starts and parameters.", 5,
         [Argument("wrt", "names", "NAMES",
-                  "Differentiate by these (the coordinates and velocities).")],
-        dims=["state", "wrt"],
+                  "Differentiate by these (the coordinates and velocities)."), TIMES],
+        dims=["state", "wrt", "time"],
         plotted=["sensitivity"],
         examples=["", "compound-pendulum --wrt theta1,m2,l2 --t-max 2"],
     ),
@@ -165,8 +228,7 @@ ANALYSES = [
             Argument("section", "formula", "FORMULA",
                      "The surface, such as theta1 or 'z = rho - 1'."),
             Argument("direction", "direction", "up|down|both", "Which crossings count (up)."),
-            Argument("period", "formula", "FORMULA",
-                     "Sample at this interval, such as 2*pi/frequency."),
+            PERIOD,
             TRANSIENT,
             Argument("max_crossings", "whole", "N", "How many crossings to keep."),
         ],
@@ -197,8 +259,7 @@ ANALYSES = [
     Analysis(
         "sobol", "sobol", "Find which parameters and initial values drive a measure.", 100,
         [
-            Argument("of", "text", "MEASURE",
-                     "flip_time, lyapunov, horizon, energy or a variable."),
+            OF,
             N,
             Argument("confidence", "number", "SHARE", "Of the intervals (0.95)."),
             Argument("measure_options", "arguments", "NAME=VALUE",

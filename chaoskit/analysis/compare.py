@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from chaoskit.analysis.estimators.separation import fit_growth, horizon, separation, watch_times
-from chaoskit.analysis.shared import described, moved_names, observables, series, time_axis
+from chaoskit.analysis.shared import checked, described, moved_names, observables, series, time_axis
 from chaoskit.checks import count, finite, positive, switch, unknown
 from chaoskit.expr.double_double import Pair
 from chaoskit.expr.graph import named
@@ -21,7 +21,7 @@ from chaoskit.sweep.integrate import integrate
 from chaoskit.sweep.integration import CAUSE, FAILURE_TIME, SLOWED
 from chaoskit.sweep.job import Job
 from chaoskit.sweep.runner import run
-from chaoskit.sweep.settings import Options, Settings
+from chaoskit.sweep.settings import Options
 from chaoskit.sweep.task import CANNOT_RUN, Arrays
 from chaoskit.systems.model import Model
 from chaoskit.systems.system import System
@@ -80,7 +80,7 @@ def compare(
     >>> bool((twins.horizon < 40).all())
     True
     """
-    space, settings = Space(system, starts), Settings.of(compare, t_max, options, system)
+    space, settings = checked(compare, system, starts, t_max, options)
     model, physics = system.model, settings.physics
     arguments: dict[str, Any] = {}
     if against is None:
@@ -115,7 +115,9 @@ def compare(
     units = {model.unit(name) if weight == 1 else "1" for name, weight in weights.items()}
     outputs = {
         "separation": series("separation", units.pop() if len(units) == 1 else "1", over_time),
-        "horizon": Output("time at which the separation reaches the threshold", "s", members),
+        "horizon": Output(
+            "time at which the separation reaches the threshold", "s", members, is_time=True
+        ),
         "growth_rate": Output("fitted growth rate of the separation", "1/s", members),
         "growth_offset": Output("log of the fitted separation at time 0", "1", members),
     }

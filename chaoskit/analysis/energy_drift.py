@@ -6,16 +6,15 @@ from typing import Any, Unpack
 import numpy as np
 import xarray as xr
 
-from chaoskit.analysis.shared import series, time_axis
+from chaoskit.analysis.shared import checked, series, time_axis
 from chaoskit.expr.double_double import difference
 from chaoskit.expr.graph import ZERO
 from chaoskit.starts.forms import Starts
-from chaoskit.starts.space import Space
 from chaoskit.sweep.batch import Batch
 from chaoskit.sweep.integrate import integrate
 from chaoskit.sweep.job import Job
 from chaoskit.sweep.runner import run
-from chaoskit.sweep.settings import Options, Settings
+from chaoskit.sweep.settings import Options
 from chaoskit.sweep.task import Arrays
 from chaoskit.systems.system import System
 
@@ -45,7 +44,7 @@ def energy_drift(
     >>> bool(abs(drift.energy_error).max() < 1e-6)
     True
     """
-    space, settings = Space(system, starts), Settings.of(energy_drift, t_max, options, system)
+    space, settings = checked(energy_drift, system, starts, t_max, options)
     if system.model.energy is None:
         raise ValueError(f"{system.name} has no energy: it needs a Lagrangian or a Hamiltonian")
     samples = settings.physics.times(times)

@@ -8,25 +8,22 @@ import numpy as np
 import xarray as xr
 
 from chaoskit.analysis.estimators.confirmation import confirmed, trust_outputs
+from chaoskit.analysis.estimators.first_event import SAME_ANGLE, same_outcome
+from chaoskit.analysis.shared import checked
 from chaoskit.checks import switch
 from chaoskit.expr.graph import ZERO, less
 from chaoskit.results.schema import Output
 from chaoskit.starts.forms import Starts
-from chaoskit.starts.space import Space
 from chaoskit.sweep.batch import Batch
 from chaoskit.sweep.integrate import integrate
 from chaoskit.sweep.integration import CAUSE, FAILURE_TIME, SLOWED
 from chaoskit.sweep.job import Job
 from chaoskit.sweep.requests import Event
 from chaoskit.sweep.runner import run
-from chaoskit.sweep.settings import Options, Settings
+from chaoskit.sweep.settings import Options
 from chaoskit.sweep.stepping import DEFAULT_TOL
 from chaoskit.sweep.task import Arrays
 from chaoskit.systems.system import System
-
-SAME_TIME = 1e-3  # of the flip time, or of a swing if that is shorter
-SWING = 2 * math.pi  # natural times: about a second for arms of 1 m
-SAME_PLACE = 1e-2  # rad
 
 
 def flip_time(
@@ -70,13 +67,13 @@ def flip_time(
     >>> flips.flip_time.values.round(4).tolist()
     [inf, 2.5564]
     """
-    space, settings = Space(system, starts), Settings.of(flip_time, t_max, options, system)
+    space, settings = checked(flip_time, system, starts, t_max, options)
     if system.model.is_map:
         raise ValueError(f"{system.name} is a map, whose angles jump: a flip needs a flow")
     if not system.model.flip_angles:
         raise ValueError(f"{system.name} has nothing that can flip: it needs angles= or flip=")
     outputs = {
-        "flip_time": Output("time of the first flip", "s"),
+        "flip_time": Output("time of the first flip", "s", is_time=True),
         "flip_arm": Output("the arm that flipped, or 0", dtype=np.int8),
         "forbidden": Output("too little energy to flip", dtype=bool),
     }
@@ -109,14 +106,17 @@ class FirstFlip:
         if forbidden.all():
             return answer
 
-        found = confirmed(batch.take(~forbidden), _first_flips, _agree, self.verify, self.refine)
+        found = confirmed(
+            batch.take(~forbidden), _first_flips, same_outcome, self.verify, self.refine
+        )
+        found |= {"flip_time": found["first_time"], "flip_arm": found["event"]}
         for name in found.keys() & answer.keys():
             answer[name][~forbidden] = found[name]
         return answer
 
 
 def _first_flips(batch: Batch) -> Arrays:
-    """The flips, and as `place` the flip angles at the end of the run."""
+    """The flips, and as `@place` the flip angles at the end of the run."""
     angles = batch.model.flip_angles
     origins = batch.at_start(angles if batch.model.flip_from_start else [ZERO] * len(angles))
     events = [
@@ -126,16 +126,8 @@ def _first_flips(batch: Batch) -> Arrays:
     motion = integrate(batch, events=events)
     flipped, times, arms, _ = motion.events()
     answer = motion.common | {
-        "flip_time": np.where(flipped, times[:, 0], np.inf),
-        "flip_arm": np.where(flipped, arms[:, 0] + 1, 0).astype(int),
+        "first_time": np.where(flipped, times[:, 0], np.inf),
+        "event": np.where(flipped, arms[:, 0] + 1, 0).astype(int),
     }
     ends = motion.observe({str(i): a for i, a in enumerate(angles)}, motion.final, batch.t_max)
-    return answer | {"place": np.column_stack(list(ends.values()))}
-
-
-def _agree(batch: Batch, found: Arrays, check: Arrays) -> np.ndarray:
-    window = SAME_TIME * np.minimum(check["flip_time"] - batch.t0, SWING * batch.scales()[1])
-    same_flip = np.abs(found["flip_time"] - check["flip_time"]) <= window
-    same_place = np.abs(found["place"] - check["place"]).max(axis=1) <= SAME_PLACE
-    same = np.where(found["flip_arm"] > 0, same_flip, same_place)
-    return same & (found["flip_arm"] == check["flip_arm"])
+    return answer | {"@place": np.column_stack(list(ends.values())) / SAME_ANGLE}

@@ -9,6 +9,7 @@ import xarray as xr
 from chaoskit.analysis.estimators.verdict import could_be_drift
 from chaoskit.analysis.shared import (
     axis,
+    checked,
     generic_basis,
     history_times,
     scales_bytes,
@@ -21,14 +22,13 @@ from chaoskit.engine.codes import ACTIVITY, GROWTH, MEGNO_AREA, PEAK_GROWTH, Cau
 from chaoskit.expr.calculus import gradient
 from chaoskit.results.schema import Output
 from chaoskit.starts.forms import Starts
-from chaoskit.starts.space import Space
 from chaoskit.sweep.batch import Batch
 from chaoskit.sweep.integrate import integrate
 from chaoskit.sweep.integration import CAUSE
 from chaoskit.sweep.job import Job
 from chaoskit.sweep.requests import Tangents
 from chaoskit.sweep.runner import run
-from chaoskit.sweep.settings import Options, Settings
+from chaoskit.sweep.settings import Options
 from chaoskit.sweep.task import Arrays
 from chaoskit.systems.system import System
 
@@ -76,7 +76,7 @@ def indicators(
     >>> round(float(found.megno))
     2
     """
-    space, settings = Space(system, starts), Settings.of(indicators, t_max, options, system)
+    space, settings = checked(indicators, system, starts, t_max, options)
     physics, size = settings.physics, len(system.model.state)
     if size < 2:
         raise ValueError(

@@ -10,6 +10,7 @@ from chaoskit.analysis.estimators.two_trajectories import follow_twins
 from chaoskit.analysis.estimators.verdict import Verdict, could_be_drift, judge
 from chaoskit.analysis.shared import (
     axis,
+    checked,
     generic_basis,
     history_times,
     scales_bytes,
@@ -24,13 +25,12 @@ from chaoskit.engine.codes import ACTIVITY, BLOCKS, GROWTH
 from chaoskit.quantities import in_seconds
 from chaoskit.results.schema import Output, coded
 from chaoskit.starts.forms import Starts
-from chaoskit.starts.space import Space
 from chaoskit.sweep.batch import Batch
 from chaoskit.sweep.integrate import integrate
 from chaoskit.sweep.job import Job
 from chaoskit.sweep.requests import Tangents
 from chaoskit.sweep.runner import run
-from chaoskit.sweep.settings import Options, Settings
+from chaoskit.sweep.settings import Options
 from chaoskit.sweep.task import Arrays
 from chaoskit.systems.system import System
 
@@ -86,7 +86,7 @@ def lyapunov(
     >>> round(float(spectrum.lyapunov[0]), 1), round(float(spectrum.lyapunov.sum()), 3)
     (0.9, -13.667)
     """
-    space, settings = Space(system, starts), Settings.of(lyapunov, t_max, options, system)
+    space, settings = checked(lyapunov, system, starts, t_max, options)
     physics, size = settings.physics, len(system.model.state)
     k = size if k in ("all", None) else count('k (or "all")', k)
     if k > size:

@@ -7,22 +7,21 @@ from typing import Any, Unpack
 import numpy as np
 import xarray as xr
 
-from chaoskit.analysis.shared import described, observables, series
+from chaoskit.analysis.formulas import expression_of
+from chaoskit.analysis.shared import checked, described, observables, series
 from chaoskit.checks import count, positive
 from chaoskit.engine.codes import Caveat
-from chaoskit.expr import parse
 from chaoskit.expr.calculus import gradient, is_affine
-from chaoskit.expr.graph import TIME, ZERO, Node, as_node, evaluate, topological_order
+from chaoskit.expr.graph import TIME, ZERO, Node, evaluate, topological_order
 from chaoskit.quantities import in_seconds
 from chaoskit.starts.forms import Starts
-from chaoskit.starts.space import Space
 from chaoskit.sweep.batch import Batch
 from chaoskit.sweep.integrate import integrate
 from chaoskit.sweep.integration import CAUSE, FAILURE_TIME, Integration
 from chaoskit.sweep.job import Job
 from chaoskit.sweep.requests import Event
 from chaoskit.sweep.runner import run
-from chaoskit.sweep.settings import Options, Settings
+from chaoskit.sweep.settings import Options
 from chaoskit.sweep.task import CANNOT_RUN, Arrays
 from chaoskit.systems.model import Model
 from chaoskit.systems.system import System
@@ -81,14 +80,15 @@ def poincare(
     >>> int(cut.crossing_count), bool(abs(cut.x).max() < 1e-12)
     (16, True)
     """
-    space, settings = Space(system, starts), Settings.of(poincare, t_max, options, system)
+    space, settings = checked(poincare, system, starts, t_max, options)
     model, physics = system.model, settings.physics
     period = in_seconds("period", period)
     if model.is_map:
         if section is not None:
             raise ValueError(f"{system.name} is a map, and crosses no section: leave it out")
         period = count(
-            "a map's period", 1 if period is None else _expression(model, period, "period").value
+            "a map's period",
+            1 if period is None else expression_of(model, physics, period, "period").value,
         )
     if (section is None) == (period is None):
         raise ValueError('give either a section, such as section="theta1", or a period')
@@ -100,12 +100,12 @@ def poincare(
     if isinstance(section, str) and section in model.gaps and section not in model.symbols:
         question = Section(model.gaps[section], 0.0, DIRECTIONS[direction], begin, room)
     elif period is None:
-        surface = _expression(model, section, "section")
+        surface = expression_of(model, physics, section, "section")
         if surface.names <= set(model.parameters):
             raise ValueError(f"the section {section} does not depend on the state or on time")
         question = Section(surface, _spacing(model, surface), DIRECTIONS[direction], begin, room)
     else:
-        length = _expression(model, period, "period")
+        length = expression_of(model, physics, period, "period")
         if not length.names <= set(model.parameters):
             raise ValueError(f"the period {period} may depend on parameters only")
         if not length.names:
@@ -118,7 +118,7 @@ def poincare(
 
     sizes = {"crossing": question.room}
     outputs = described(model, observables(model), sizes)
-    outputs["crossing_time"] = series("time of the crossing", "s", sizes)
+    outputs["crossing_time"] = replace(series("time of the crossing", "s", sizes), is_time=True)
     outputs["crossing_count"] = series("number of crossings", dtype=np.int64)
     arguments = {
         "section": None if section is None else _text(section),
@@ -137,22 +137,6 @@ def poincare(
 
 def _text(value: Any) -> str:
     return f"{value.lhs} = {value.rhs}" if hasattr(value, "lhs") else str(value)
-
-
-def _expression(model: Model, value: Any, role: str) -> Node:
-    """The graph of a number, text or SymPy expression; of ``left - right`` for an equation."""
-    if isinstance(value, int | float):
-        return as_node(value)
-    names = {"t": TIME, **model.symbols, **observables(model)}
-    if isinstance(value, str):
-        return parse.equation(value, names)
-    from chaoskit.expr.from_sympy import Translator
-
-    if getattr(value, "is_Relational", False):
-        if not value.is_Equality:
-            raise ValueError(f"the {role} must be an expression or an equation, not {value}")
-        value = value.lhs - value.rhs
-    return Translator(names, model.parameters)(value, f"the {role}")
 
 
 def _spacing(model: Model, surface: Node) -> float:
@@ -181,7 +165,9 @@ class Section:
             usable = batch.at_start([self.period])[0] > 1000 * slack
             ends = np.where(usable, batch.t_max + slack, batch.t0)
             batch, begin = replace(batch, t_max=ends), begin + slack
-        event = Event(self.surface, "record", self.direction, spacing=self.spacing, after=begin)
+        # Rising means rising with time, whichever way the run goes.
+        direction = -self.direction if model.backward and self.period is None else self.direction
+        event = Event(self.surface, "record", direction, spacing=self.spacing, after=begin)
         motion = integrate(batch, events=[event], max_events=self.room)
         answer = motion.common | {CAUSE: np.where(usable, motion.common[CAUSE], CANNOT_RUN)}
         found, times, _, rows = motion.events()

@@ -7,20 +7,19 @@ from typing import Any, Unpack
 import numpy as np
 import xarray as xr
 
-from chaoskit.analysis.shared import axis, moved_names, scales_bytes, tangent_concerns
+from chaoskit.analysis.shared import axis, checked, moved_names, scales_bytes, tangent_concerns
 from chaoskit.engine.codes import Cause
 from chaoskit.expr.calculus import jvp
 from chaoskit.expr.graph import ONE, ZERO, evaluate, named
 from chaoskit.results.schema import Output
 from chaoskit.starts.forms import Starts
-from chaoskit.starts.space import Space
 from chaoskit.sweep.batch import Batch
 from chaoskit.sweep.integrate import integrate
 from chaoskit.sweep.integration import CAUSE, FAILURE_TIME
 from chaoskit.sweep.job import Job
 from chaoskit.sweep.requests import Tangents
 from chaoskit.sweep.runner import run
-from chaoskit.sweep.settings import Options, Settings
+from chaoskit.sweep.settings import Options
 from chaoskit.sweep.task import Arrays
 from chaoskit.systems.system import System
 from chaoskit.systems.values import in_terms_of, speeds
@@ -59,7 +58,7 @@ def sensitivity(
     >>> round(float(found.sensitivity.sel(state="theta1", wrt="l1")), 4)
     0.7384
     """
-    space, settings = Space(system, starts), Settings.of(sensitivity, t_max, options, system)
+    space, settings = checked(sensitivity, system, starts, t_max, options)
     model = system.model
     names = moved_names(
         space, "wrt", model.coordinates + speeds(model, space.values) if wrt is None else wrt

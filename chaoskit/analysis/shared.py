@@ -10,13 +10,35 @@ from chaoskit.checks import switch, unknown
 from chaoskit.engine.codes import Caveat
 from chaoskit.expr.graph import Node
 from chaoskit.results.schema import Output
-from chaoskit.starts.forms import names_in
+from chaoskit.starts.forms import Starts, names_in
 from chaoskit.starts.space import Space
-from chaoskit.sweep.settings import Physics
+from chaoskit.sweep.settings import Physics, Settings
 from chaoskit.systems.model import Model
+from chaoskit.systems.system import System
 from chaoskit.systems.values import speeds
 
 HISTORY_POINTS = 200
+
+
+def checked(
+    analysis: Callable[..., Any],
+    system: System,
+    starts: Starts,
+    t_max: Any,
+    options: Mapping[str, Any],
+) -> tuple[Space, Settings]:
+    """The starts and the options of a call. A result that is continued brings its own `t0`."""
+    space = Space(system, starts)
+    if options.get("t0") is None:
+        options = {**options, "t0": space.time}
+    return space, Settings.of(analysis, t_max, options, system)
+
+
+def own_names(model: Model, outputs: dict[str, Output]) -> dict[str, Output]:
+    """The outputs, unless one would be hidden by a variable of the system."""
+    for name in outputs.keys() & set(model.variables):
+        raise ValueError(f"this analysis uses the name {name!r} itself: rename it in the system")
+    return outputs
 
 
 def axis(name: str, values: Any, long_name: str, units: str = "1") -> dict[str, xr.Variable]:

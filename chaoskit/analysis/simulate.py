@@ -1,23 +1,33 @@
 """How does the system move?"""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
 
 import numpy as np
 import xarray as xr
 
-from chaoskit.analysis.shared import axis, described, observables, series, time_axis
-from chaoskit.checks import count
+from chaoskit.analysis.estimators.first_event import FirstEvent, event_outputs
+from chaoskit.analysis.formulas import as_text, conditions_of
+from chaoskit.analysis.shared import (
+    axis,
+    checked,
+    described,
+    observables,
+    own_names,
+    series,
+    time_axis,
+)
+from chaoskit.checks import count, unknown
 from chaoskit.engine.codes import Caveat
 from chaoskit.expr.graph import ZERO
 from chaoskit.results.schema import Output
-from chaoskit.starts.forms import Starts
-from chaoskit.starts.space import Space
+from chaoskit.starts.forms import Starts, names_in
 from chaoskit.sweep.batch import Batch
 from chaoskit.sweep.integrate import integrate, least_gap
 from chaoskit.sweep.job import Job
 from chaoskit.sweep.runner import run
-from chaoskit.sweep.settings import Options, Settings
+from chaoskit.sweep.settings import Options
 from chaoskit.sweep.task import Arrays
 from chaoskit.systems.model import LOSS, WORK
 from chaoskit.systems.system import System
@@ -30,6 +40,8 @@ def simulate(
     *,
     times: Any = None,
     max_impacts: int = 1000,
+    until: Any = None,
+    keep: Sequence[Any] | str | None = None,
     **options: Unpack[Options],
 ) -> xr.Dataset:
     """The trajectory of each start.
@@ -49,6 +61,11 @@ def simulate(
         10,001. Samples are interpolated, and never change the trajectory.
     max_impacts : int
         The length of the impact log. `impact_count` is the true count all the same.
+    until : a condition, or {name: condition}
+        Stop each start when one holds, as in `first_time`, whose `first_time` and `event` are
+        added. Later samples are NaN.
+    keep : names
+        Store only these of the variables over `time`.
     **options
         See `Options`.
 
@@ -59,7 +76,7 @@ def simulate(
     >>> round(float(motion.p1[0]), 6), round(float(motion.energy[-1]), 6)
     (4.0, -24.43)
     """
-    space, settings = Space(system, starts), Settings.of(simulate, t_max, options, system)
+    space, settings = checked(simulate, system, starts, t_max, options)
     model, samples = system.model, settings.physics.times(times)
     max_impacts = count("max_impacts", max_impacts, 0)
     over_time = {"time": len(samples)}
@@ -80,9 +97,21 @@ def simulate(
         coords |= axis("gap", list(model.gaps), "gap")
         coords |= {k: xr.Variable("gap", v, {"long_name": k}) for k, v in model.gap_labels.items()}
     arguments = {"times": times, "max_impacts": max_impacts if model.gaps else None}
-    question = Trajectory(samples, max_impacts)
+    workspace = 8 * len(samples) * len(outputs)
+    if keep is not None:
+        arguments["keep"] = kept = names_in("keep", keep)
+        known = [name for name, output in outputs.items() if "time" in output.sizes]
+        for name in set(kept) - set(known):
+            raise ValueError(f"in keep: {unknown('variable', name, known)}")
+        outputs = {name: x for name, x in outputs.items() if name in kept or name not in known}
+    stop = None
+    if until is not None:
+        stop = FirstEvent(conditions_of(model, settings.physics, until, "until"))
+        outputs |= own_names(model, event_outputs(stop.conditions))
+        arguments["until"] = as_text(until)
+    question = Trajectory(samples, max_impacts, stop)
     job = Job("simulate", system, space, settings, question, outputs, arguments, coords)
-    job.workspace = job.bytes_per_start
+    job.workspace = max(job.bytes_per_start, workspace)
     return run(job)
 
 
@@ -90,15 +119,18 @@ def simulate(
 class Trajectory:
     times: np.ndarray
     max_impacts: int
+    stop: FirstEvent | None = None
 
     def __call__(self, batch: Batch) -> Arrays:
         model = batch.model
-        motion = integrate(
-            batch,
-            samples=self.times,
-            reductions=[least_gap(model)] if model.gaps else [],
-            max_impacts=self.max_impacts,
-        )
+        wanted: dict[str, Any] = {"samples": self.times, "max_impacts": self.max_impacts}
+        wanted["reductions"] = [least_gap(model)] if model.gaps else []
+        if self.stop is None:
+            motion = integrate(batch, **wanted)
+        else:
+            motion, stopped, _ = self.stop.run(batch, **wanted)
+            motion.samples[:, self.times > stopped["first_time"][:, None]] = np.nan
+            motion.common |= stopped
         nodes = observables(model) | model.points | {"work": WORK if model.takes_work else ZERO}
         if not model.gaps:
             return motion.common | motion.observe(nodes, motion.samples, self.times)
@@ -109,8 +141,8 @@ class Trajectory:
         contact = ~np.isnan(impulses)
         return answer | {
             "impact_count": found,
-            "least_gap": np.minimum(
-                motion.reduced(least_gap(model)), answer["least_gap"].min(axis=1)
+            "least_gap": np.fmin(
+                motion.reduced(least_gap(model)), np.fmin.reduce(answer["least_gap"], axis=1)
             ),
             "impact_time": times,
             "impulse": np.where(contact, impulses, 0 * np.abs(times)[..., None]),

@@ -8,7 +8,7 @@ import click
 
 from chaoskit.catalogue import Analysis
 from chaoskit.cli.options import Option, Table, read_table
-from chaoskit.cli.studies.study import DEFAULT_SYSTEM, RESULTS, Study
+from chaoskit.cli.studies.study import RESULTS, Study
 
 SYSTEM = click.Option(
     ["--system"],
@@ -84,4 +84,4 @@ def study_of(
     """A saved result is a map as the `subject`, and gives its system as the `system`."""
     if saved(subject):
         return Study(analysis, map=saved(subject), **sections)
-    return Study(analysis, system or subject or DEFAULT_SYSTEM, **sections)
+    return Study(analysis, system or subject or analysis.system, **sections)

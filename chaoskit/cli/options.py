@@ -93,6 +93,7 @@ READERS: dict[str, v.Reader] = {
     "whole or all": v.word_or(v.whole, "all"),
     "whole span": v.span(v.whole),
     "formula": v.formula,
+    "formulas": v.formulas,
     "direction": v.word_or(v.whole, "up", "down", "both"),
     "times": v.times,
     "history": v.history,
@@ -101,7 +102,7 @@ READERS: dict[str, v.Reader] = {
     "starts": _against,
     "arguments": _measure_options,
 }
-REPEATING = ("names", "numbers by name", "starts", "arguments")
+REPEATING = ("names", "formulas", "numbers by name", "starts", "arguments")
 
 
 def _option(argument: Argument) -> Option:

@@ -14,6 +14,10 @@ Reader = Callable[[Any], Any]
 
 _COMMA = re.compile(r",(?![^(]{0,200}\))")  # not the one in atan2(1, 2)
 _NEXT_PAIR = re.compile(r",(?=\s*\w+\s*=)")
+# In x=1 the sign is that of an equation: what has a name holds a comparison or a call.
+_NAMED_FORMULA = re.compile(
+    r"\s*(\w+)\s*=(?!=)(.*[<>=].*|\s*(?:max|min|mean|std|integral|final)\(.*)"
+)
 
 
 @contextmanager
@@ -102,6 +106,20 @@ def word_or(reader: Reader, *words: str) -> Reader:
 def formula(value: Any) -> str | float:
     """Text for the analysis to parse, since only it knows the system's names."""
     return value if isinstance(value, str) else number(value)
+
+
+def formulas(value: Any) -> str | dict[str, Any]:
+    """One formula, or a dict of them from a TOML table or from `name=formula` given repeatedly."""
+    if isinstance(value, Mapping):
+        return {name: formula(entry) for name, entry in value.items()}
+    entries = [text(entry) for entry in (value if isinstance(value, list | tuple) else [value])]
+    named = [_NAMED_FORMULA.fullmatch(entry) for entry in entries]
+    if len(entries) == 1 and not named[0]:
+        return entries[0]
+    found = {match[1]: match[2] for match in named if match}
+    if len(found) < len(entries):
+        raise ValueError("give each of several its own name, as in left=x<-1")
+    return found
 
 
 def items(value: Any) -> list[Any]:

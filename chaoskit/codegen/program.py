@@ -1,6 +1,6 @@
 """The rows that are integrated for one purpose, and the kernels that advance them.
 
-The rows are the state, any parameters that tangents move, the energy accounts, each watched
+The rows are the state, any parameters that tangents move, integrals, the energy accounts, each watched
 expression that is not already a row, and then the tangent vectors one after another. So a system
 with its tangents is again a system, and a method never learns what a row means. In double-double,
 the low parts of the rows before the tangents are rows too, and follow them in the same order.
@@ -46,6 +46,7 @@ class Program:
 
     model: Model
     watched: tuple[Node, ...] = ()  # the expressions of events
+    integrands: tuple[Node, ...] = ()
     reductions: tuple[Reduction, ...] = ()
     tangents: bool = False
     moved: tuple[str, ...] = ()  # the parameters that have a place in a tangent vector
@@ -72,12 +73,15 @@ class Program:
         energy = [model.checked_energy] if model.checked_energy else []
         watched = [*self.searched_gaps, *self.watched]
         return Held(
-            [*model.rates, model.power, *energy, *watched], () if model.is_map else self.varying
+            [*model.rates, model.power, *self.integrands, *energy, *watched],
+            () if model.is_map else self.varying,
         )
 
     @cached_property
     def sliding(self) -> Sliding:
-        rates = [self.held.of[rate] for rate in [*self.model.rates, self.model.power]]
+        rates = [
+            self.held.of[rate] for rate in [*self.model.rates, *self.integrands, self.model.power]
+        ]
         return Sliding(self.model.state, rates, self.held.switches)
 
     @cached_property
@@ -100,6 +104,8 @@ class Program:
         model = self.model
         rates = dict(zip(map(named, model.state), self.sliding.clean_rates, strict=False))
         rates |= {named(name): self._unchanged(name) for name in self.moved}
+        for index, rate in enumerate(self.sliding.clean_rates[len(model.state) : -1]):
+            rates[integral(index)] = self._unchanged(integral(index).value) + rate
         if model.takes_work:
             rates[WORK] = self.sliding.clean_rates[-1]
         if model.gaps:
@@ -128,7 +134,7 @@ class Program:
 
         A sum of other rows has theirs, and a row with a constant rate has none.
         """
-        own = {WORK, *map(named, self.model.state)}
+        own = {WORK, *map(named, self.model.state), *map(integral, range(len(self.integrands)))}
         return [
             (node in own or not is_affine(node, self.varying))
             and not rate.names.isdisjoint(self.varying)
@@ -164,7 +170,10 @@ class Program:
         if self.model.is_map:
             return {}
         plain, surfaces = self.held.plain, [switch.surface for switch in self.held.switches]
-        rates, watched = ([plain[n] for n in part] for part in (self.model.rates, self.followed))
+        rates, watched = (
+            [plain[n] for n in part]
+            for part in ([*self.model.rates, *self.integrands], self.followed)
+        )
         return narrow_features(rates, watched, surfaces, self.varying, self.adaptive)
 
     @cached_property
@@ -298,6 +307,10 @@ def _wildness(model: Model) -> Node:
         where(use, abs(n.args[0]), 0): 0 for n, use in needed.items() if n.op in ("sin", "cos")
     }
     return size / LARGEST_VALUE + total(turns) / LARGEST_ANGLE
+
+
+def integral(index: int) -> Node:
+    return named(f"@integral{index}")
 
 
 def metric_input(component: int) -> Node:

@@ -60,6 +60,10 @@ def equation(text: str, names: Mapping[str, Node]) -> Node:
     return formula(text, names, False)
 
 
+def with_double_equals(condition: str) -> str:
+    return _EQUALS.sub("==", condition)
+
+
 def number(text: str) -> float:
     """The value of text such as `1.5`, `-pi/2` or `120deg`."""
     try:

@@ -52,6 +52,7 @@ class Output:
     dtype: Any = np.float64
     more_attrs: Mapping[str, Any] = field(default_factory=dict)
     outlives_failure: bool = False  # a start that failed keeps what it had recorded in this
+    is_time: bool = False  # a reading of the clock, which is mirrored in a run backwards
 
     @property
     def blank(self) -> Any:

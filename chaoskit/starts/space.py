@@ -24,6 +24,7 @@ from chaoskit.results.schema import (
 )
 from chaoskit.results.storage import unstacked
 from chaoskit.starts.forms import Starts, as_dataset, decide_cloud
+from chaoskit.starts.results import continued, is_result
 from chaoskit.starts.tables.names import ANY_CASE, PARTLY_BARE, matching, meanings
 from chaoskit.systems.system import System
 from chaoskit.systems.values import check_fixed, speeds
@@ -45,6 +46,9 @@ class Space:
             )
         self.model = model = system.model
         dataset = decide_cloud(as_dataset(starts), model.coordinates)
+        self.time: float | None = None  # that of a result which is continued
+        if is_result(dataset, model):
+            dataset, self.time = continued(dataset, model)
         for dim, size in dataset.sizes.items():
             if size == 0:
                 raise ValueError(f"the starts are empty along {dim}")

@@ -8,17 +8,18 @@ from typing import Any
 import numpy as np
 
 from chaoskit.codegen.kernel import compile_source
-from chaoskit.codegen.program import Program, metric_input
+from chaoskit.codegen.program import Program, integral, metric_input
 from chaoskit.codegen.reductions import ENERGY
 from chaoskit.engine.driver import Driver
 from chaoskit.engine.methods import METHODS
 from chaoskit.engine.methods.method import Equations
 from chaoskit.engine.workspace import Workspace, fixed
-from chaoskit.expr.graph import TIME, ZERO, Node, evaluate, minimum, named
+from chaoskit.expr.conditions import unsigned
+from chaoskit.expr.graph import ONE, TIME, ZERO, Node, evaluate, less, minimum, named, where
 from chaoskit.sweep import observers
 from chaoskit.sweep.batch import Batch
 from chaoskit.sweep.integration import Integration
-from chaoskit.sweep.requests import Event, Reduction, Tangents
+from chaoskit.sweep.requests import AT_START, Event, Folds, Reduction, Tangents
 from chaoskit.systems.model import Model
 from chaoskit.systems.scales import greatest_rates
 
@@ -26,7 +27,7 @@ NARROW, WIDE = 4, 32  # lanes. Both give the same bits; a lone start should not 
 # For its growth a tangent only has to point the right way, so it gets this much of the accuracy.
 TANGENT_WEIGHT = 1e-2
 BRIEF_PUSH = 1e-9  # of the run
-FIRST_BALANCE = named("@first balance")
+FIRST_BALANCE, BEGIN = named("@first balance"), named("@begin")
 
 
 def integrate(
@@ -35,6 +36,7 @@ def integrate(
     samples: np.ndarray | None = None,
     events: Sequence[Event] = (),
     reductions: Sequence[Reduction] = (),
+    folds: Folds | None = None,
     tangents: Tangents | None = None,
     max_events: int = 1,
     max_impacts: int = 0,
@@ -46,9 +48,12 @@ def integrate(
     """
     model, method = batch.model, METHODS[batch.stepping.method]
     accounts = _energy_reductions(model)
+    folds = folds or Folds()
+    gate = less(BEGIN, TIME + 0.5 * model.is_map) if folds.begin > np.max(batch.t0) else ONE
     program = Program(
         model,
-        watched=tuple(event.expression for event in events),
+        watched=(*(event.expression for event in events), *(unsigned(n)[1] for n in folds.peaks)),
+        integrands=tuple(where(gate, node, 0) for node in folds.integrands),
         reductions=tuple(dict.fromkeys([*accounts, *reductions])),
         tangents=tangents is not None,
         moved=tuple(tangents.moved) if tangents else (),
@@ -60,7 +65,7 @@ def integrate(
     program, kernels, constants, scratch_rows = _compile(program, width)
 
     vectors, lengths, metric = _unit_vectors(batch, tangents)
-    rows, inputs = _initial_values(batch, program, constants, metric)
+    rows, inputs = _initial_values(batch, program, constants, metric, folds.begin)
     driver = Driver(
         Workspace(width, batch.size),
         _equations(program, kernels, scratch_rows, tangents),
@@ -73,9 +78,10 @@ def integrate(
     filled = observers.attach(
         driver, program, kernels, batch, rows, samples, events, tangents, max_events, max_impacts
     )
+    filled.peaks = observers.attach_peaks(driver, program, folds, batch.t0)
     driver.run(batch.report, next(batch.checkpointers) if batch.checkpointers else None)
 
-    run = Integration(batch, program, driver, filled, lengths)
+    run = Integration(batch, program, driver, filled, lengths, folds)
     if accounts:
         kinetic, own_scale = evaluate([model.kinetic, model.energy_scale], batch.values)
         worst, *scale = map(run.reduced, accounts)
@@ -89,11 +95,13 @@ def integrate(
 
 
 def _initial_values(
-    batch: Batch, program: Program, constants: list[Node], metric: Sequence[Any]
+    batch: Batch, program: Program, constants: list[Node], metric: Sequence[Any], begin: float
 ) -> tuple[list[Any], list[Any]]:
     """Those of the base rows, and of the kernels' inputs."""
     extended = program.extended
     values = dict(batch.pairs if extended else batch.values)
+    values |= {f"{AT_START}{name}": value for name, value in values.items()} | {BEGIN.value: begin}
+    values |= {integral(index).value: 0.0 for index in range(len(program.integrands))}
     values |= {metric_input(i).value: weight for i, weight in enumerate(metric)}
     written = {node.value: v for group in program.written.values() for node, v in group.items()}
     *found, values[FIRST_BALANCE.value] = evaluate(

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from chaoskit.codegen.program import Program
+from chaoskit.codegen.program import Program, integral
 from chaoskit.engine.codes import GROWTH, Cause
 from chaoskit.engine.driver import Driver
 from chaoskit.expr.double_double import Pair
 from chaoskit.expr.graph import TIME, Node, evaluate, named
 from chaoskit.sweep.batch import Batch
 from chaoskit.sweep.observers import Filled
-from chaoskit.sweep.requests import Reduction
+from chaoskit.sweep.requests import Folds, Reduction
 
 # A system may have a symbol called failure_time, but none that begins with @.
 CAUSE, FAILURE_TIME = "@failure_cause", "@failure_time"
@@ -34,12 +34,18 @@ class Integration:
     """
 
     def __init__(
-        self, batch: Batch, program: Program, driver: Driver, records: Filled, lengths: Any
+        self,
+        batch: Batch,
+        program: Program,
+        driver: Driver,
+        records: Filled,
+        lengths: Any,
+        folds: Folds,
     ) -> None:
         self.batch, self.program, self._driver, self._lengths = batch, program, driver, lengths
         self.samples, self.totals = records.samples, records.totals
         self._events, self._impacts = records.events, records.impacts
-        lanes = driver.lanes
+        self._peaks, self._folds, lanes = records.peaks, folds, driver.lanes
         self.final, self.attempts = driver.space.final(lanes.y), lanes.attempts
         elapsed, causes = driver.space.final(lanes.t)[0], lanes.causes
         if np.any(causes == Cause.SINGULARITY):
@@ -57,6 +63,12 @@ class Integration:
 
     def reduced(self, reduction: Reduction) -> np.ndarray:
         return self._driver.space.final(self._driver.lanes.now)[self.program.measure[reduction]]
+
+    def peak(self, expression: Node) -> np.ndarray:
+        return self._driver.space.final(self._peaks.greatest)[self._folds.peaks.index(expression)]
+
+    def integral(self, integrand: Node) -> np.ndarray:
+        return self.final[self.program.row[integral(self._folds.integrands.index(integrand))]]
 
     def events(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """The true count; then over start and crossing the time, the event, and the base rows."""
@@ -89,7 +101,7 @@ class Integration:
         """Some expressions at `rows`. Where those were never reached, even a constant is NaN."""
         state = self.state_of(rows, time)
         values = [np.broadcast_to(v, rows.shape[1:]) for v in evaluate(list(nodes.values()), state)]
-        if self.common[CAUSE].any():
+        if np.isnan(rows[0]).any():
             values = [np.where(np.isnan(rows[0]), np.nan, value) for value in values]
         return dict(zip(nodes, values, strict=True))
 

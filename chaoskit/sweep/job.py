@@ -17,6 +17,7 @@ from chaoskit.sweep.batch import Batch
 from chaoskit.sweep.settings import Settings
 from chaoskit.sweep.task import Arrays, Task
 from chaoskit.systems.builtin.base import is_built_in
+from chaoskit.systems.reverse import mirrored
 from chaoskit.systems.system import System
 
 
@@ -56,13 +57,17 @@ class Job:
         if model.gaps:
             self.outputs["caveats"] = coded("caveats of the impacts", Caveat, "flag_masks")
         failure = {
-            "failure_time": Output("time at which the start failed", "s"),
+            "failure_time": Output("time at which the start failed", "s", is_time=True),
             "failure_cause": coded("why the start failed", Cause),
         }
         used = {*given, *model.variables, *model.points, *model.gap_labels}
         self.common = [name for name in failure if name not in used]  # the user's name wins
         self.outputs |= {n: replace(failure[n], outlives_failure=True) for n in self.common}
         self.outputs["status"] = coded("status", Status)  # last: it is also stored last
+        if "time" in self.coords:
+            clock = self.coords["time"]
+            mirrored_clock = clock.copy(data=self.settings.physics.mirror(clock.values))
+            self.coords = {**self.coords, "time": mirrored_clock}
         if model.is_map:  # its time is a count
             plain = {"s": "1", "1/s": "1"}
             self.outputs = {
@@ -78,9 +83,9 @@ class Job:
 
     @property
     def task(self) -> Task:
-        return Task(
-            self.system.model, self.settings.physics, self.question, self.outputs, self.common
-        )
+        physics, model = self.settings.physics, self.system.model
+        model = mirrored(model) if physics.backward else model
+        return Task(model, physics, self.question, self.outputs, self.common)
 
     @property
     def bytes_per_start(self) -> int:

@@ -13,13 +13,16 @@ from chaoskit.engine.observers import strides
 from chaoskit.engine.observers.events import Events, Watch, add_events
 from chaoskit.engine.observers.impacts import Impacts, add_impacts
 from chaoskit.engine.observers.narrow import add_features
+from chaoskit.engine.observers.peaks import Peaks, add_peaks
 from chaoskit.engine.observers.samples import add_samples
 from chaoskit.engine.observers.switches import Surface, Switches, add_switches, follow_impacts
 from chaoskit.engine.observers.tangents import add_totals, stop_when_precise
+from chaoskit.engine.records import Record
 from chaoskit.engine.workspace import Place
+from chaoskit.expr.conditions import unsigned
 from chaoskit.expr.graph import Node
 from chaoskit.sweep.batch import Batch
-from chaoskit.sweep.requests import Event, Tangents
+from chaoskit.sweep.requests import Event, Folds, Tangents
 from chaoskit.systems.model import DURATION, LOSS, WORK, Model
 from chaoskit.systems.walls import size_of_terms
 
@@ -32,6 +35,7 @@ class Filled:
     totals: Any = None
     events: Any = None
     impacts: Any = None
+    peaks: Any = None
 
 
 def attach(
@@ -78,11 +82,20 @@ def attach(
         timed.append(totals)
         if program.model.is_map:
             driver.before_commit.insert(0, (strides.guard_tangents, totals))
-        if program.model.is_map and tangents.purpose == "indicators":
-            driver.after_commit.append((strides.single_iterations, totals))
     if program.model.is_map:
         driver.after_commit += [(strides.land_on_samples, record) for record in timed]
+        if program.watched or (tangents and tangents.purpose == "indicators"):
+            driver.after_commit.append((strides.single_iterations, Record()))
     return filled
+
+
+def attach_peaks(driver: Driver, program: Program, folds: Folds, t0: Any) -> Peaks | None:
+    """After the others, since it only looks."""
+    if not folds.peaks:
+        return None
+    signs, watched = zip(*map(unsigned, folds.peaks), strict=True)
+    rows = [program.row[program.followed[node]] for node in watched]
+    return add_peaks(driver, rows, signs, folds.begin - t0)
 
 
 def _inputs_of(driver: Driver, program: Program, name: str) -> Place:
@@ -155,7 +168,7 @@ def _events(
         watches.append(
             Watch(
                 row, initial[row], size, event.level, event.spacing,
-                event.direction, event.action, after, on_wall, stuck,
+                event.direction, event.action, after, on_wall, stuck, event.entering,
             )
         )  # fmt: skip
     return add_events(driver, watches, room)

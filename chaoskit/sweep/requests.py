@@ -8,9 +8,11 @@ from typing import Any, Literal
 import numpy as np
 
 from chaoskit.codegen.reductions import Reduction
-from chaoskit.expr.graph import Node
+from chaoskit.expr.graph import Node, named, substitute
 
-__all__ = ["Event", "Reduction", "Tangents"]
+__all__ = ["Event", "Folds", "Reduction", "Tangents"]
+
+AT_START = "@at start "  # before a name: an input that keeps its initial value
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,23 @@ class Event:
     level: Any = 0.0  # a number, or one for each start
     spacing: float = 0.0  # further levels lie at any multiple of this
     after: float = -math.inf  # the time from which it counts
+    # Being beyond the level in `direction` is enough, also from the start or by a jump.
+    entering: bool = False
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Expressions whose greatest values and whose integrals are wanted, exact between steps."""
+
+    peaks: tuple[Node, ...] = ()
+    integrands: tuple[Node, ...] = ()  # of a map, they are summed over the iterations
+    begin: float = -math.inf  # the time from which both count
+
+    @staticmethod
+    def initial(expression: Node) -> Node:
+        """Its value at the start, for use in an integrand."""
+        names = sorted(expression.names)
+        return substitute([expression], {name: named(f"{AT_START}{name}") for name in names})[0]
 
 
 @dataclass(frozen=True)

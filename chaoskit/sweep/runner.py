@@ -55,7 +55,7 @@ class InMemory:
 
 def run(job: Job) -> xr.Dataset:
     """Compute a job, in memory or into its `out`, and warn once of the starts that failed."""
-    job.space.check(job.settings.physics.t0)
+    job.space.check(job.settings.physics.mirror(job.settings.physics.t0))
     check_clock(job.space.model, job.settings.physics.t0, job.settings.physics.t_max)
     sizing.check_room(job)
     detail = finest_detail(job.space, job.settings.physics, job.moves)

@@ -13,7 +13,7 @@ from chaoskit.files import PathLike
 from chaoskit.limits import MOST_THREADS, check_entries
 from chaoskit.quantities import in_seconds
 from chaoskit.starts.forms import numbers
-from chaoskit.sweep.stepping import Stepping, iteration_of, stepping_of
+from chaoskit.sweep.stepping import Stepping, check_reversible, iteration_of, stepping_of
 from chaoskit.systems.system import System
 
 SAMPLE_RATE, MOST_SAMPLES = 100, 10_001
@@ -33,7 +33,7 @@ class Options(TypedDict, total=False):
         The relative error allowed in a step of the first three: 1e-10 by default, or less if the
         starts are finer than that resolves. From below 1e-16 to 1e-30 the run is in double-double.
     t0 : float
-        When the run begins (s). It ends at `t_max`.
+        When the run begins (s). It ends at `t_max`, which is earlier for a run backwards.
     max_drift : float
         The relative energy drift above which a start is marked drifted, 1e-4 by default.
     max_steps : int
@@ -73,11 +73,18 @@ class Physics:
     stepping: Stepping
     max_drift: float
     left_open: frozenset[str] = frozenset()  # "method" and "tol", if the call does not set them
+    # In a run backwards every time here is mirrored, so that analyses see only runs forwards.
+    backward: bool = False
+
+    def mirror(self, time: Any) -> Any:
+        """From the user's clock to that of the run, or back."""
+        return 0.0 - time if self.backward else time
 
     def attributes(self) -> dict[str, Any]:
         step = self.stepping
         given = {"method": step.method, "dt": step.dt, "tol": step.tol, "max_steps": step.max_steps}
-        given |= {"t0": self.t0, "t_max": self.t_max, "max_drift": self.max_drift}
+        given |= {"t0": self.mirror(self.t0), "t_max": self.mirror(self.t_max)}
+        given["max_drift"] = self.max_drift
         return {name: value for name, value in given.items() if value is not None}
 
     def times(self, times: Any, argument: str = "times", begin: float | None = None) -> np.ndarray:
@@ -105,14 +112,17 @@ class Physics:
         if not isinstance(times, range) and np.ndim(times) == 0:
             size = count(f"{argument}, as a number of samples,", times, 2)
             return np.linspace(begin, self.t_max, check_entries(argument, size, SAMPLE_BYTES))
-        array = numbers(argument, times)
+        array = self.mirror(numbers(argument, times))
         if array.ndim > 1 or array.size == 0 or not np.all(np.diff(array) > 0):
-            raise ValueError(f"{argument} must be one rising sequence of times, not {times!r:.80}")
+            way = "falling" if self.backward else "rising"
+            raise ValueError(f"{argument} must be one {way} sequence of times, not {times!r:.80}")
         slack = 4 * np.spacing(max(abs(begin), abs(self.t_max)))
         if not (array[0] >= begin - slack and array[-1] <= self.t_max + slack):
+            ends = self.mirror(np.array([array[0], array[-1], begin, self.t_max]))
             raise ValueError(
-                f"{argument} runs from {array[0]:g} to {array[-1]:g}, "
-                f"outside the run's {begin:g} to t_max={self.t_max:g}"
+                "{} runs from {:g} to {:g}, outside the run's {:g} to t_max={:g}".format(
+                    argument, *ends
+                )
             )
         return np.clip(array, begin, self.t_max)
 
@@ -154,8 +164,11 @@ class Settings:
 
         given |= {name: in_seconds(name, given[name]) for name in ("t0", "dt") if name in given}
         t0, t_max = finite("t0", given.get("t0", 0)), finite("t_max", in_seconds("t_max", t_max))
-        if t_max <= t0:
-            raise ValueError(f"t_max must be later than t0={t0:g}, not {t_max:g}")
+        if t_max == t0:
+            raise ValueError(f"t_max must be later than t0={t0:g}, or earlier to run backwards")
+        if backward := t_max < t0:
+            check_reversible(system and system.model, t0, t_max)
+            t0, t_max = 0.0 - t0, -t_max
         max_drift = given.get("max_drift", 1e-4)
         max_drift = np.inf if max_drift == np.inf else positive("max_drift", max_drift)
         if isinstance(system, System) and system.model.is_map:
@@ -164,7 +177,7 @@ class Settings:
             stepping = stepping_of(given, t_max - t0)
             open_options = {"method", "tol"} if stepping.tol else set()
         left_open = frozenset(open_options - set(given))
-        physics = Physics(t0, t_max, stepping, max_drift, left_open)
+        physics = Physics(t0, t_max, stepping, max_drift, left_open, backward)
 
         n_jobs = count("n_jobs", given.get("n_jobs", -1), least=-(2**31))
         if n_jobs == 0:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from chaoskit.checks import count, positive, unknown
+from chaoskit.codegen.program import Program
 from chaoskit.codegen.series import Recurrence
 from chaoskit.codegen.switches import Held
 from chaoskit.engine.methods import METHODS
@@ -31,6 +32,24 @@ def check_clock(model: Model, t0: float, t_max: float) -> None:
         raise ValueError(
             f"at t0={t0:g} a float64 clock ticks in steps of {tick:g}, too coarse for equations "
             f"that depend on time over a run of {t_max - t0:g}: count time from nearer the run"
+        )
+
+
+def check_reversible(model: Model | None, t0: float, t_max: float) -> None:
+    """Where different pasts lead to one present, there is no running backwards."""
+    cause = "this analysis runs only forwards"
+    if model is not None:
+        sticks = not model.is_map and Program(model).sliding.switches
+        causes = {
+            "is a map": model.is_map,
+            "has impacts": model.gaps,
+            "can stick on a switch": sticks,
+        }
+        cause = next((f"{model.name} {text}" for text, holds in causes.items() if holds), "")
+    if cause:
+        raise ValueError(
+            f"t_max={t_max:g} is before t0={t0:g}, but {cause}, and cannot run backwards: "
+            "t_max must be later"
         )
 
 

@@ -72,6 +72,11 @@ class Task:
                     arrays[name][places[kept]] = values if kept.all() else values[kept]
         if "failure_time" in self.common:
             arrays["failure_time"][status == Status.INVALID] = physics.t0
+        for name, output in self.outputs.items():
+            if output.is_time and physics.backward:  # "never" stays +inf
+                arrays[name] = np.where(
+                    np.isinf(arrays[name]), np.inf, physics.mirror(arrays[name])
+                )
         if np.any(answer.get(SLOWED, False)):  # not stored, but told to the user
             arrays[SLOWED] = np.ones(size, bool)
         return arrays

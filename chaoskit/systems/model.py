@@ -26,7 +26,7 @@ from chaoskit.expr.graph import (
 STEP = named("@step")  # the stretch of time over which a bound on gap curvature must hold
 START_TIME, DURATION = named("@t0"), named("@duration")  # of a run
 WORK, LOSS = named("@work"), named("@loss")  # the energy gained from forces, and lost in impacts
-LATER_FIELDS = ("is_map", "lagrangian", "velocities_are_state", "excess_energy")
+LATER_FIELDS = ("is_map", "lagrangian", "velocities_are_state", "excess_energy", "backward")
 
 
 def equations_in(fingerprint: str) -> str:
@@ -79,6 +79,7 @@ class Model:
     lagrangian: Node | None = None  # only to be shown: its inputs are the velocities
     velocities_are_state: bool = False  # for a Lagrangian that is not quadratic in them
     excess_energy: Node | None = None  # over a constant such as m c², which would hide its errors
+    backward: bool = False  # its clock shows -t: see `systems.reverse`
 
     @property
     def state(self) -> list[str]:
@@ -94,10 +95,11 @@ class Model:
     def symbols(self) -> dict[str, Node]:
         """Every name that a formula may use, in terms of the state."""
         nodes = {name: named(name) for name in self.variables + self.parameters}
-        nodes |= dict(zip(self.velocities, self.rates, strict=False))
+        sign = -1 if self.backward else 1
+        nodes |= {v: sign * rate for v, rate in zip(self.velocities, self.rates, strict=False)}
         if self.velocities_are_state:
             nodes |= dict(zip(self.momenta, self.momenta_from_velocities, strict=True))
-        return nodes | ({self.time: TIME} if self.time else {})
+        return nodes | ({self.time: sign * TIME} if self.time else {})
 
     @cached_property
     def takes_work(self) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from chaoskit.engine.codes import Cause
-from chaoskit.results.schema import Output
+from chaoskit.results.schema import REMAINDER, Output
 from chaoskit.sweep.batch import Batch
 from chaoskit.sweep.integration import CAUSE
 from chaoskit.sweep.stepping import (
@@ -17,6 +17,7 @@ from chaoskit.sweep.stepping import (
     why_not_extended,
 )
 from chaoskit.sweep.task import Arrays
+from chaoskit.systems.values import as_pairs
 
 CHECK_TOL, TIGHTER = 1e-13, 100
 # What `refine` goes on to. The looser of two runs limits their agreement: the last two are close.
@@ -44,6 +45,11 @@ def confirmed(batch: Batch, run: Run, agree: Agreement, verify: bool, refine: bo
     doubtful = np.arange(batch.size)
     for index, stepping in enumerate(checks, 1):
         some = replace(batch.take(doubtful), stepping=stepping)
+        if batch.model.is_map:  # it has no steps to change, so its last digit is changed instead
+            last = {
+                f"@{k}{REMAINDER}": x.low + 3e-31 * x.high for k, x in as_pairs(some.given).items()
+            }
+            some = replace(some, given={**some.given, **last})
         check = run(some.part(*shares[index : index + 2]))
         before = {name: values[doubtful] for name, values in answer.items()}
         failed = check[CAUSE] != Cause.NONE, before[CAUSE] != Cause.NONE
@@ -59,6 +65,8 @@ def confirmed(batch: Batch, run: Run, agree: Agreement, verify: bool, refine: bo
 
 
 def _checks(batch: Batch, refine: bool) -> list[Stepping]:
+    if batch.model.is_map:
+        return [replace(batch.stepping, tol=TIGHTEST_TOL)]
     further = REFINED_IN_DOUBLES if why_not_extended(batch.model) else REFINED_TOLS
     first = min(CHECK_TOL, float(f"{(batch.stepping.tol or 1) / TIGHTER:.6g}"))
     tols = [max(first, further[-1])]

@@ -35,6 +35,7 @@ class Watch(NamedTuple):
     after: float  # the time from which crossings count
     on_wall: int  # the measure of how near the level counts as on a wall that is touched, or 0
     stuck: int  # the measure of the noise that it could have while sliding on a switch, or 0
+    entering: bool = False  # see `sweep.requests.Event`
 
 
 class Events(Record):
@@ -46,6 +47,7 @@ class Events(Record):
     after: Floats
     on_wall: Ints
     stuck: Ints
+    entering: Ints
 
     # The interval that each event's row is in, and the level that it started on until it has
     # left it (then NaN).
@@ -71,6 +73,7 @@ def add_events(driver: Driver, watches: Sequence[Watch], room: int) -> Events:
         after=fixed([watch.after for watch in watches], float),
         on_wall=fixed([watch.on_wall for watch in watches]),
         stuck=fixed([watch.stuck for watch in watches]),
+        entering=fixed([watch.entering for watch in watches]),
         low=low,
         high=high,
         resting_on=resting_on,
@@ -86,11 +89,14 @@ def add_events(driver: Driver, watches: Sequence[Watch], room: int) -> Events:
     return own
 
 
-def _first_interval(watch: Watch) -> list[np.ndarray]:
+def _first_interval(watch: Watch) -> list[Any]:
     """A start within round-off of a level has not crossed it.
 
     It gets a narrow interval around the level, which it leaves without a record.
     """
+    if watch.entering:
+        ends = [-math.inf, watch.level] if watch.direction > 0 else [watch.level, math.inf]
+        return [*ends, math.nan]
     value, spacing, size = watch.value, watch.spacing, watch.size
     turns = np.round((value - watch.level) / spacing) if spacing else 0 * value
     nearest, reach = watch.level + spacing * turns, spacing or math.inf
@@ -124,9 +130,10 @@ def follow(lanes: Lanes, own: Events, lane: int) -> None:
                 first, which = leaves, event
         if first > lanes.accepted[lane]:
             return
-        theta = first
+        theta = math.ceil(first) if lanes.discrete else first
         direction = cross(own, lane, which, value_at(lanes, own.row[which], lane, theta))
-        carried_across = theta == 0 and lanes.jumped[lane]  # by an impact, which is no crossing
+        # To be carried across by an impact is not to cross.
+        carried_across = theta == 0 and lanes.jumped[lane] and not own.entering[which]
         time = lanes.t[lane] + (theta * lanes.h[lane] + lanes.t_residue[lane])
         wanted = direction != 0 and direction != -own.direction[which]
         if wanted and not carried_across and time > own.after[which]:

@@ -5,6 +5,7 @@ import math
 from chaoskit.engine.lanes import Lanes, restart
 from chaoskit.engine.observers.samples import Samples
 from chaoskit.engine.observers.tangents import Totals, dot
+from chaoskit.engine.records import Record
 from chaoskit.engine.simd import bits, floor, fma, larger, rough_log2, smaller, where
 
 # In powers of two of a squared length, over one step: how much a tangent may grow or shrink, and
@@ -20,7 +21,7 @@ def land_on_samples(lanes: Lanes, own: Samples) -> None:
     lanes.limit[:] = smaller(larger(floor(own.next_time - lanes.t), 1.0), lanes.limit)
 
 
-def single_iterations(lanes: Lanes, own: Totals) -> None:
+def single_iterations(lanes: Lanes, own: Record) -> None:
     lanes.limit[:] = 1.0
 
 

@@ -1,0 +1,110 @@
+"""When one of some conditions first holds, and whether two runs agree on that."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from chaoskit.analysis.shared import observables
+from chaoskit.expr.conditions import greatest_of, unsigned
+from chaoskit.expr.graph import ZERO, Node, named
+from chaoskit.results.schema import Output
+from chaoskit.sweep.batch import Batch
+from chaoskit.sweep.integrate import integrate
+from chaoskit.sweep.integration import Integration
+from chaoskit.sweep.requests import Event
+from chaoskit.sweep.task import Arrays
+
+SAME_TIME = 1e-3  # of the event's time, or of a swing if that is shorter
+SWING = 2 * math.pi  # natural times: about a second for arms of 1 m
+SAME_ANGLE, SAME_PLACE = 1e-2, 1e-3  # rad; natural sizes
+MOST_CONDITIONS = 127
+
+
+def event_outputs(conditions: Mapping[str, Node]) -> dict[str, Output]:
+    if len(conditions) > MOST_CONDITIONS:
+        raise ValueError(f"{len(conditions)} conditions are too many: at most {MOST_CONDITIONS}")
+    flags = {
+        "flag_values": np.arange(len(conditions) + 1, dtype=np.int8),
+        "flag_meanings": " ".join(["none", *conditions]),
+    }
+    return {
+        "first_time": Output("time at which a condition first holds", "s", is_time=True),
+        "event": Output("the condition that held first", dtype=np.int8, more_attrs=flags),
+    }
+
+
+def _ways_in(batch: Batch, condition: Node) -> list[Event]:
+    """Stops, the first of which comes when a condition turns true.
+
+    A comparison is a smooth event. Anything else goes from 0 to 1 at its switches, which is slower.
+    """
+    model, events = batch.model, []
+    for part in [condition] if model.is_map else greatest_of(condition):
+        if model.is_map or part.op not in ("less", "at_most"):
+            events.append(Event(part, "stop", 1, level=0.5, entering=True))
+            continue
+        low, high = part.args
+        if low.op == "abs" and high == ZERO:  # an equation
+            events.append(Event(low.args[0], "stop"))
+            continue
+        for above in greatest_of(high):
+            for below in (-node for node in greatest_of(-low)):
+                if below.names <= set(model.parameters):
+                    rising, level = above, below
+                elif above.names <= set(model.parameters):
+                    rising, level = -below, -above
+                else:
+                    rising, level = above - below, ZERO
+                sign, watched = unsigned(rising)
+                (value,) = batch.at_start([sign * level])
+                events.append(Event(watched, "stop", sign, level=value, entering=True))
+    return events
+
+
+@dataclass(frozen=True)
+class FirstEvent:
+    conditions: Mapping[str, Node]
+    checked: bool = False  # whether two runs are to be compared
+
+    def run(self, batch: Batch, **more: Any) -> tuple[Integration, Arrays, np.ndarray]:
+        """The run; its `first_time` and `event`; and the base rows at the event."""
+        ways = [_ways_in(batch, condition) for condition in self.conditions.values()]
+        motion = integrate(batch, events=[event for way in ways for event in way], **more)
+        found, times, which, rows = motion.events()
+        owner = np.repeat(np.arange(len(ways)), [len(way) for way in ways]) + 1
+        event = np.where(found, owner[np.nan_to_num(which[:, 0]).astype(int)], 0)
+        time, rows = np.where(found, times[:, 0], np.inf), rows[..., 0]
+
+        at_once = np.array(batch.at_start(list(self.conditions.values()))) != 0
+        if (already := at_once.any(axis=0)).any():
+            time, event = (
+                np.where(already, batch.t0, time),
+                np.where(already, at_once.argmax(0) + 1, event),
+            )
+            state = batch.at_start([named(name) for name in batch.model.state])
+            rows[: len(state), already] = np.array(state)[:, already]
+        return motion, {"first_time": time, "event": event}, rows
+
+    def __call__(self, batch: Batch) -> Arrays:
+        """Also each variable at the event, and as `@place` the state at the end of the run."""
+        model = batch.model
+        motion, answer, rows = self.run(batch)
+        time = np.where(answer["event"] > 0, answer["first_time"], np.nan)
+        then = motion.observe(observables(model), rows, time)
+        answer |= {name: np.where(np.isnan(time), np.nan, x) for name, x in then.items()}
+        is_angle = np.isin(model.state, model.angles)[:, None]
+        leeway = (
+            np.where(is_angle, SAME_ANGLE, SAME_PLACE * batch.scales()[0]) if self.checked else 1
+        )
+        return motion.common | answer | {"@place": (motion.final[: len(model.state)] / leeway).T}
+
+
+def same_outcome(batch: Batch, found: Arrays, check: Arrays) -> np.ndarray:
+    """The same event at the same time; or none, and `@place` within 1 in each component."""
+    window = SAME_TIME * np.minimum(check["first_time"] - batch.t0, SWING * batch.scales()[1])
+    same_time = np.abs(found["first_time"] - check["first_time"]) <= window
+    same_place = np.abs(found["@place"] - check["@place"]).max(axis=1) <= 1
+    return np.where(found["event"] > 0, same_time, same_place) & (found["event"] == check["event"])

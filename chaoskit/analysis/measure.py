@@ -1,0 +1,165 @@
+"""How large does this get, or what is it on average?"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import numpy as np
+import xarray as xr
+
+from chaoskit.analysis.formulas import as_text, quantity_of
+from chaoskit.analysis.shared import checked, observables
+from chaoskit.checks import closest, quoted, unknown
+from chaoskit.expr.conditions import greatest_of
+from chaoskit.expr.graph import Node
+from chaoskit.quantities import in_seconds
+from chaoskit.results.schema import RESERVED, Output
+from chaoskit.starts.forms import Starts
+from chaoskit.sweep.batch import Batch
+from chaoskit.sweep.integrate import integrate
+from chaoskit.sweep.job import Job
+from chaoskit.sweep.requests import Folds
+from chaoskit.sweep.runner import run
+from chaoskit.sweep.settings import Options
+from chaoskit.sweep.task import Arrays
+from chaoskit.systems.model import Model
+from chaoskit.systems.system import System
+
+REDUCTIONS = ("max", "min", "mean", "std", "integral", "final")
+_CALL = re.compile(r"\s*(\w+)\s*\((.*)\)\s*", re.DOTALL)
+
+
+def measure(
+    system: System,
+    starts: Starts,
+    t_max: float,
+    *,
+    of: Any = None,
+    transient: float = 0.0,
+    **options: Unpack[Options],
+) -> xr.Dataset:
+    """Numbers that sum up each trajectory, such as a peak or a mean. No samples are stored.
+
+    An extreme is found inside its step, and an integral is integrated with the motion.
+
+    Returns
+    -------
+    Dataset
+        A variable for each name in `of`.
+
+    Parameters
+    ----------
+    of : {name: reduction}
+        A reduction is text such as ``"max(abs(omega2))"``, or ``("max", expression)``, with one of
+        `max`, `min`, `mean`, `std`, `integral` and `final`. The expression is over the variables,
+        parameters, time and `energy`. A condition counts as 1 or 0, so that ``"mean(x > 0)"`` is
+        a share of the time. A lone reduction gets the name `value`.
+    transient : float
+        Seconds at the beginning of the run that are left out.
+    **options
+        See `Options`.
+
+    Examples
+    --------
+    >>> import chaoskit as ck
+    >>> found = ck.measure(ck.DrivenPendulum(damping=0, amplitude=0), {"theta": 1.0}, t_max=10,
+    ...                    of={"peak": "max(abs(omega))"})
+    >>> round(float(found.peak), 6)  # 2 sin(1/2)
+    0.958851
+    """
+    space, settings = checked(measure, system, starts, t_max, options)
+    model, physics = system.model, settings.physics
+    named = {str(k): v for k, v in of.items()} if isinstance(of, Mapping) else {"value": of}
+    if of is None or not named:
+        raise ValueError('of needs something to measure, such as {"peak": "max(abs(x))"}')
+    outputs, wanted, texts = {}, {}, {}
+    for name, reduction in named.items():
+        if name in RESERVED | {"failure_time", "failure_cause"} or not name.strip("@ "):
+            raise ValueError(f"results use the name {name!r} themselves: rename it in of")
+        fold, expression = split_reduction(reduction)
+        wanted[name] = fold, quantity_of(model, physics, expression, f"measure {name}")
+        texts[name] = f"{fold}({as_text(expression)})"
+        outputs[name] = Output(texts[name], _unit(model, *wanted[name]))
+    question = Measures(wanted, physics.after(transient))
+    arguments = {"of": texts, "transient": float(in_seconds("transient", transient))}
+    job = Job("measure", system, space, settings, question, outputs, arguments)
+    job.workspace = 64 * (len(system.variables) + 2 * len(wanted))
+    return run(job)
+
+
+def split_reduction(reduction: Any) -> tuple[str, Any]:
+    """The name of a reduction, and its expression."""
+    if isinstance(reduction, tuple | list) and len(reduction) == 2:
+        fold, expression = reduction
+    elif isinstance(reduction, str) and (call := _CALL.fullmatch(reduction)) and _is_one(call[2]):
+        fold, expression = call.groups()
+        if not closest(fold, REDUCTIONS, cutoff=0.7):
+            fold = None
+    else:
+        fold = None
+    if fold is None:
+        raise ValueError(
+            f'{quoted(reduction)} is no reduction: write it like "max(x)" or ("max", x), '
+            f"with one of {', '.join(REDUCTIONS)}"
+        )
+    if str(fold).lower() not in REDUCTIONS:
+        raise ValueError(unknown("reduction", fold, REDUCTIONS))
+    return str(fold).lower(), expression
+
+
+def _is_one(argument: str) -> bool:
+    """Whether the text between a call's first and last bracket is one whole argument."""
+    depth = 0
+    for letter in argument:
+        depth += (letter == "(") - (letter == ")")
+        if depth < 0 or (letter == "," and depth == 0):
+            return False
+    return True
+
+
+def _unit(model: Model, fold: str, expression: Node) -> str:
+    """That of a variable or its size; no other is guessed."""
+    for name, node in observables(model).items():
+        if expression in (node, abs(node)) and fold != "integral":
+            return model.unit(name)
+    return "1"
+
+
+@dataclass(frozen=True)
+class Measures:
+    wanted: Mapping[str, tuple[str, Node]]
+    begin: float
+
+    def __call__(self, batch: Batch) -> Arrays:
+        peaks = {
+            name: greatest_of(node if fold == "max" else -node)
+            for name, (fold, node) in self.wanted.items()
+            if fold in ("max", "min")
+        }
+        # A spread is taken about the initial value, so that a large constant part costs no digits.
+        integrands = {
+            name: [node] if fold != "std" else [off := node - Folds.initial(node), off * off]
+            for name, (fold, node) in self.wanted.items()
+            if fold in ("mean", "std", "integral")
+        }
+        folds = Folds(
+            *(tuple(dict.fromkeys(sum(part.values(), []))) for part in (peaks, integrands)),
+            self.begin,
+        )
+        motion = integrate(batch, folds=folds)
+        answer, duration = dict(motion.common), batch.t_max - self.begin
+        for name, (fold, node) in self.wanted.items():
+            if name in peaks:
+                peak = np.max([motion.peak(part) for part in peaks[name]], axis=0)
+                answer[name] = peak if fold == "max" else -peak
+            elif name in integrands:
+                first, *second = (motion.integral(part) for part in integrands[name])
+                answer[name] = first / duration
+                if fold == "integral":
+                    answer[name] = -first if batch.model.backward else first
+                elif fold == "std":
+                    answer[name] = np.sqrt(np.maximum(second[0] / duration - answer[name] ** 2, 0))
+            else:
+                answer |= motion.observe({name: node}, motion.final, batch.t_max)
+        return answer

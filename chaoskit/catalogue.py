@@ -66,10 +66,10 @@ SEED = Argument("seed", "whole", "N", "The seed of everything that is drawn at r
 VERIFY = Argument("verify", "flag", "", "Mark the starts that a tighter run confirms as trusted.")
 REFINE = Argument("refine", "flag", "", "Also rerun the others more tightly, until two runs agree.")
 UNTIL = Argument("until", "formulas", "[NAME=]CONDITION", "Stop when it holds, such as 'x**2 > 4'.")
-VARY = Argument("vary", "names", "NAMES", "The values to move (the coordinates; for ftle, the swept).")
-PERIOD = Argument("period", "formula", "FORMULA", "The period of the drive, such as 2*pi/frequency.")
+VARY = Argument("vary", "names", "NAMES", "What to move (the coordinates; for ftle, the swept).")
+PERIOD = Argument("period", "formula", "FORMULA", "The drive's period, such as 2*pi/frequency.")
 OF = Argument("of", "formulas", "[NAME=]MEASURE",
-              "Such as 'peak=max(abs(x))'; for sobol also flip_time, lyapunov, horizon, a variable.")
+              "Such as 'peak=max(abs(x))'; for sobol also flip_time, lyapunov or a variable.")
 
 INDICATORS = ("megno", "fli", "sali", "gali")
 

@@ -1,7 +1,9 @@
 """Where a study puts its prose, tables, figures and Datasets."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -38,6 +40,13 @@ class Report:
 
     def size(self, full: T, small: T) -> T:
         return small if self.small else full
+
+    @contextmanager
+    def expecting(self, word: str) -> Iterator[None]:
+        """Keep off the page a warning that the study has brought about on purpose."""
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", f".*{word}", ck.ChaoskitWarning)
+            yield
 
     def say(self, text: str) -> None:
         words = " ".join(text.split())

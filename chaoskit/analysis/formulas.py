@@ -24,7 +24,7 @@ def as_text(value: Any) -> Any:
 
 
 def _graph(model: Model, physics: Physics, value: Any, role: str, equation: bool) -> Node:
-    names = {"t": TIME, **model.symbols, **observables(model)}
+    names = {"t": TIME, **model.points, **model.symbols, **observables(model)}
     if isinstance(value, int | float) and not isinstance(value, bool):
         node = as_node(value)
     elif isinstance(value, str):

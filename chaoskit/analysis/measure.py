@@ -1,5 +1,6 @@
 """How large does this get, or what is it on average?"""
 
+import itertools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -53,8 +54,8 @@ def measure(
     of : {name: reduction}
         A reduction is text such as ``"max(abs(omega2))"``, or ``("max", expression)``, with one of
         `max`, `min`, `mean`, `std`, `integral` and `final`. The expression is over the variables,
-        parameters, time and `energy`. A condition counts as 1 or 0, so that ``"mean(x > 0)"`` is
-        a share of the time. A lone reduction gets the name `value`.
+        parameters, drawing points, time and `energy`. A condition counts as 1 or 0, so that
+        ``"mean(x > 0)"`` is a share of the time. A lone reduction gets the name `value`.
     transient : float
         Seconds at the beginning of the run that are left out.
     **options
@@ -143,10 +144,9 @@ class Measures:
             for name, (fold, node) in self.wanted.items()
             if fold in ("mean", "std", "integral")
         }
-        folds = Folds(
-            *(tuple(dict.fromkeys(sum(part.values(), []))) for part in (peaks, integrands)),
-            self.begin,
-        )
+        flat = (itertools.chain(*part.values()) for part in (peaks, integrands))
+        highest, summed = (tuple(dict.fromkeys(nodes)) for nodes in flat)
+        folds = Folds(highest, summed, self.begin)
         motion = integrate(batch, folds=folds)
         answer, duration = dict(motion.common), batch.t_max - self.begin
         for name, (fold, node) in self.wanted.items():

@@ -1,5 +1,7 @@
 """Which parameters and initial values drive a measure?"""
 
+import functools
+import math
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, Unpack
@@ -8,32 +10,39 @@ import numpy as np
 import xarray as xr
 
 from chaoskit.analysis.compare import compare
+from chaoskit.analysis.estimators.variance import INDICES, LEAST_ROWS, MOST_ROWS, design, summarise
+from chaoskit.analysis.first_time import first_time
 from chaoskit.analysis.flip_time import flip_time
+from chaoskit.analysis.formulas import as_text
 from chaoskit.analysis.lyapunov import lyapunov
-from chaoskit.analysis.shared import axis, observables
+from chaoskit.analysis.measure import measure, split_reduction
+from chaoskit.analysis.shared import observables
 from chaoskit.analysis.simulate import simulate
+from chaoskit.cache import digest
 from chaoskit.checks import ChaoskitWarning, count, finite, positive, unknown, warn
 from chaoskit.engine.codes import Status
 from chaoskit.limits import check_entries
 from chaoskit.quantities import in_own_unit
 from chaoskit.results.provenance import provenance, with_definition
+from chaoskit.results.schema import coded
 from chaoskit.starts.forms import VALUE_BYTES, split_ranges
 from chaoskit.starts.space import Space
 from chaoskit.sweep.precision import finest_detail, with_precision
 from chaoskit.sweep.settings import Options, Physics, Settings
+from chaoskit.sweep.stepping import Stepping
 from chaoskit.systems.system import System
 
 # The analysis behind each measure, and what keeps its result small.
 MEASURES: dict[str, tuple[Callable[..., xr.Dataset], dict[str, Any]]] = {
     "flip_time": (flip_time, {}),
+    "first_time": (first_time, {}),
     "lyapunov": (lyapunov, {}),
     "horizon": (compare, {"times": 2}),
 }
-RESAMPLES = 500
+TIMES = ("flip_time", "first_time", "horizon")  # infinite for never
+MEASURED = "measured_value"
 PROBES = 32  # starts that are run again to measure the noise
 NOISY, ROUND_OFF = 0.1, 1e-14  # of the standard deviation; of the value
-LEAST_ROWS, MOST_ROWS = 8, 2**30  # SciPy's Sobol sequence ends there
-INDICES = [f"{order}_order{end}" for end in ("", "_low", "_high") for order in ("first", "total")]
 
 
 def sobol(
@@ -41,7 +50,7 @@ def sobol(
     ranges: Mapping[Any, Any],
     t_max: float,
     *,
-    of: str = "flip_time",
+    of: Any = "flip_time",
     n: int = 1024,
     seed: int = 0,
     confidence: float = 0.95,
@@ -65,15 +74,17 @@ def sobol(
     ----------
     ranges : {name: (low, high), or a fixed number}
         Each range is a factor, uniformly distributed.
-    of : str
-        "flip_time", "lyapunov" (the largest), "horizon", or a variable or "energy" at `t_max`.
+    of : str, a reduction, or a function
+        "flip_time", "first_time", "lyapunov" (the largest), "horizon"; a variable or "energy" at
+        `t_max`; or a reduction of `measure`, such as "max(abs(omega2))". A function gets a
+        Dataset of starts along `start`, and gives a value for each; NaN means failed.
     n : int
         Rows of the design; a power of two is best.
     seed : int
         Of the design and of the bootstrap.
     confidence : float
     measure_options : dict
-        Arguments for the measure's own analysis, such as ``{"eps": 1e-6}`` for the horizon.
+        Arguments for the measure's own analysis, such as `eps`, `until` or `transient`.
     **options
         See `Options`.
 
@@ -95,18 +106,25 @@ def sobol(
     check_entries("n", n, VALUE_BYTES * (len(spans) + 2) ** 2, MOST_ROWS)
     if not 0 < finite("confidence", confidence) < 1:
         raise ValueError(f"confidence must be between 0 and 1, not {confidence}")
-    starts = _design(spans, n, seed).assign_coords(fixed)
-    space, of = Space(system, starts), str(of)
-    measures = MEASURES | dict.fromkeys(
-        observables(space.model), (simulate, {"times": [settings.physics.t_max], "max_impacts": 0})
-    )
-    if of not in measures:
-        raise ValueError(unknown("measure", of, measures))
-    analysis, own = measures[of]
-    own = dict(measure_options or {}) | own
+    starts = design(spans, n, seed).assign_coords(fixed)
+    space, own = Space(system, starts), dict(measure_options or {})
+    is_function = callable(of) and not hasattr(of, "free_symbols")  # a SymPy symbol is callable too
+    if is_function:
+        if settings.out is not None:
+            from chaoskit.results.storage import check_saveable
+
+            check_saveable(settings.out, replacing=False)
+        given, are_times = _call(of, starts)
+        # Only its values can tell a stored result that the function has changed.
+        name = f"function {getattr(of, '__name__', '')} {digest(given.tobytes())[:8]}"
+    else:
+        name, analysis, small = _measure_of(system, settings.physics, of)
+        own, are_times = own | small, name in TIMES and analysis is not simulate
+    if measure_options and "until" in own:
+        measure_options = {**measure_options, "until": as_text(own["until"])}
 
     arguments = {
-        "ranges": spans | fixed, "of": of, "n": n, "seed": seed,
+        "ranges": spans | fixed, "of": name, "n": n, "seed": seed,
         "confidence": confidence, "measure_options": measure_options,
     }  # fmt: skip
     coords = {name: v for name, v in space.coordinates().items() if not v.ndim}
@@ -122,12 +140,32 @@ def sobol(
         )
     attrs = provenance("sobol", system, physics.attributes(), arguments, coords)
 
+    indices_of = functools.partial(
+        summarise, of=name, factors=list(spans), never=attrs["t_max"] if are_times else None,
+        seed=seed, confidence=confidence,
+    )  # fmt: skip
+
+    def run(some: xr.Dataset, **changed: Any) -> tuple[np.ndarray, xr.Variable]:
+        runs = analysis(system, some, t_max, **own, **{**options, "overwrite": False, **changed})
+        values, status = runs[MEASURED if analysis is measure else name], runs["status"].variable
+        return values.values.reshape(*status.shape, -1)[..., 0], status
+
+    def rerun(**stepping: Any) -> np.ndarray:
+        return run(
+            starts.isel(matrix=0, start=slice(PROBES)), out=None, progress=False, **stepping
+        )[0]
+
     def compute(store: Any) -> xr.Dataset:
-        storing = {"out": store, "overwrite": False}
-        runs = analysis(system, starts, t_max, **own, **{**options, **storing})
-        result = _summarise(runs, of, list(spans), seed, confidence)
-        if analysis is simulate and not system.model.is_map:
-            _warn_of_noise(system, starts, runs, of, physics)
+        if is_function:
+            codes = np.where(np.isnan(given), Status.INVALID, Status.OK).astype(np.int8)
+            result = indices_of(
+                given, xr.Variable(space.dims, codes, coded("status", Status).attrs)
+            )
+        else:
+            values, status = run(starts, out=store)
+            result = indices_of(values, status)
+            if analysis in (simulate, measure) and not system.model.is_map:
+                _warn_of_noise(rerun, values, name, physics.stepping)
         return with_definition(result.assign_coords(coords).assign_attrs(attrs))
 
     if settings.out is None:
@@ -142,44 +180,50 @@ def sobol(
         return target.summarise(compute)
 
 
-def _design(spans: Mapping[str, list[float]], n: int, seed: int) -> xr.Dataset:
-    """The matrices A and B, then for each factor A with that factor's column from B."""
-    from scipy.stats import qmc
+def _measure_of(
+    system: System, physics: Physics, of: Any
+) -> tuple[str, Callable[..., xr.Dataset], dict[str, Any]]:
+    """The name of what is measured, its analysis, and the arguments that keep its result small."""
+    at_end = {"times": [physics.mirror(physics.t_max)], "max_impacts": 0}
+    named = MEASURES | dict.fromkeys(observables(system.model), (simulate, at_end))
+    if isinstance(of, Mapping):
+        if len(of) != 1:
+            raise ValueError(f"sobol takes one measure at a time, not {len(of)}")
+        (of,) = of.values()
+    if isinstance(of, tuple | list) or "(" in str(of):
+        fold, expression = split_reduction(of)
+        return f"{fold}({as_text(expression)})", measure, {"of": {MEASURED: of}}
+    if str(of) not in named:
+        raise ValueError(f'{unknown("measure", str(of), named)}, or a reduction such as "max(x)"')
+    return str(of), *named[str(of)]
 
-    size = len(spans)
-    unit = qmc.Sobol(2 * size, rng=seed).random_base2((n - 1).bit_length())[:n]
-    columns = {}
-    for i, (name, (low, high)) in enumerate(spans.items()):
-        a, b = low + (high - low) * unit[:, i], low + (high - low) * unit[:, size + i]
-        columns[name] = (("matrix", "start"), [a, b, *(b if j == i else a for j in range(size))])
-    return xr.Dataset(columns)
 
-
-def _indices(values: np.ndarray) -> np.ndarray:
-    """First and total order for each factor, from values over matrix and row."""
-    centred = values - values[:2].mean()
-    a, b, mixed = centred[0], centred[1], centred[2:]
-    parts = [(b * (mixed - a)).mean(axis=1), ((mixed - a) ** 2).mean(axis=1) / 2]
-    with np.errstate(all="ignore"):
-        return np.array(parts) / centred[:2].var()
+def _call(function: Callable[..., Any], starts: xr.Dataset) -> tuple[np.ndarray, bool]:
+    """A user's values on the design, and whether they are times that may be infinite."""
+    rows = {name: ("start", x.values.ravel()) for name, x in starts.data_vars.items()}
+    found = function(xr.Dataset(rows, starts.coords))
+    if isinstance(found, xr.Dataset):
+        raise TypeError("the function in of must give one variable of its result, not all of it")
+    shape = starts.sizes["matrix"], starts.sizes["start"]
+    values = np.squeeze(np.asarray(found, float))
+    if values.shape != (math.prod(shape),):
+        raise ValueError(
+            f"the function in of must give one value for each of its {math.prod(shape)} starts, "
+            f"not an array shaped {np.shape(found)}"
+        )
+    return values.reshape(shape), getattr(found, "name", None) in TIMES
 
 
 def _warn_of_noise(
-    system: System, starts: xr.Dataset, runs: xr.Dataset, of: str, physics: Physics
+    rerun: Callable[..., np.ndarray], values: np.ndarray, of: str, stepping: Stepping
 ) -> None:
     """Run a few starts again with other steps, and see if they move as much as the factors do."""
-    stepping, few = physics.stepping, {"matrix": 0, "start": slice(PROBES)}
     other: dict[str, Any] = {"dt": stepping.dt and stepping.dt * 0.6, "method": stepping.method}
     if stepping.tol:
         other["tol"] = stepping.tol / 10 if stepping.tol > 1e-14 else stepping.tol * 10
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ChaoskitWarning)
-        again = simulate(
-            system, starts.isel(few), physics.t_max, times=[physics.t_max], max_impacts=0,
-            t0=physics.t0, progress=False, **other,
-        )  # fmt: skip
-    first = runs[of].isel(time=0)
-    values, moved = first.values.ravel(), again[of].values[:, 0] - first.isel(few).values
+        moved = rerun(**other) - values[0, :PROBES]
     values, moved = values[np.isfinite(values)], moved[np.isfinite(moved)]
     if len(moved) and np.ptp(values) > 0:
         noise = np.sqrt(np.mean(moved**2)) + ROUND_OFF * np.abs(values).max()
@@ -188,40 +232,3 @@ def _warn_of_noise(
                 f"{of} varies by {values.std():.1e}, and by {noise:.1e} when only the steps "
                 "change: its variance is the integrator's noise, and the indices mean little"
             )
-
-
-def _summarise(
-    runs: xr.Dataset, of: str, factors: list[str], seed: int, confidence: float
-) -> xr.Dataset:
-    status = runs["status"].values
-    values = runs[of].values.reshape(*status.shape, -1)[..., 0]
-    censored, failed = np.isposinf(values), status > Status.DRIFTED
-    usable = np.where(censored, runs.attrs["t_max"], values)[:, ~failed.any(axis=0)]
-    rows = usable.shape[1]
-
-    estimates = np.full((3, 2, len(factors)), np.nan)
-    if rows < LEAST_ROWS:
-        warn(f"only {rows} rows of the design have no failed start: narrow the ranges")
-    elif np.ptp(usable[:2]) == 0:
-        warn(
-            f"{of} is the same for every start and has no indices: widen the ranges or raise t_max"
-        )
-    else:
-        # One resample at a time, so that memory stays that of the design.
-        random = np.random.default_rng(seed)
-        draws = [_indices(usable[:, random.integers(rows, size=rows)]) for _ in range(RESAMPLES)]
-        with np.errstate(invalid="ignore"):  # a resample may have no variance
-            ends = np.nanquantile(draws, [(1 - confidence) / 2, (1 + confidence) / 2], axis=0)
-        estimates = np.array([_indices(usable), *ends])
-
-    def variable(dims: Any, data: Any, long_name: str) -> xr.Variable:
-        return xr.Variable(dims, data, {"long_name": long_name, "units": "1"})
-
-    result = xr.Dataset(coords=axis("factor", factors, "factor"))
-    for name, data in zip(INDICES, estimates.reshape(len(INDICES), -1), strict=True):
-        result[name] = variable("factor", data, f"Sobol index of {of}: {name.replace('_', ' ')}")
-    result["censored_count"] = variable((), censored.sum(), "starts counted as t_max")
-    result["failed_count"] = variable((), failed.sum(), "starts that failed")
-    result["rows_used"] = variable((), rows, "rows of the design without a failed start")
-    result["status"] = xr.Variable(runs["status"].dims, status, runs["status"].attrs)
-    return result

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import click
 
 from chaoskit.checks import ChaoskitWarning
+from chaoskit.cli.topics import ByTopic
 
 FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
 WRONG_PATH = (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError)
@@ -19,10 +20,7 @@ class Interrupted(Exception):
     """Ctrl-C stopped a run. The message says how to go on."""
 
 
-class Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
-
+class Commands(ByTopic):
     def main(self, *args: Any, **kwargs: Any) -> NoReturn:
         kwargs["standalone_mode"] = False  # so that errors come here
         if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot take θ

@@ -22,6 +22,9 @@ BOUNDARY = "boundary"  # the attribute in which the dimension command says what 
 def summary(result: xr.Dataset) -> list[str]:
     heading, *lines = setting_of(result)
     lines += result.attrs.get(BOUNDARY, "").splitlines()
+    if result.attrs["analysis"] == "measure":  # the names of its variables are the user's
+        lines += _measures(result) + _spread("relative energy drift", result.get("energy_drift"))
+        return [heading, *(f"  {line}" for line in lines)]
     for name, line in FINDINGS.items():
         if name in result:
             lines += line(result)
@@ -128,8 +131,10 @@ def _codes(array: xr.DataArray) -> str:
     return ", ".join(f"{n:,} {name}" for name, n in counts.items() if n) or "none"
 
 
-def _spread(title: str, array: xr.DataArray) -> list[str]:
+def _spread(title: str, array: xr.DataArray | None) -> list[str]:
     """The finite values: the only one, or their median and range."""
+    if array is None:
+        return []
     stride, kept, ends = 1 + array.size // MOST_VALUES, [], []
     for _, values in pieces(array.variable):
         good = values[np.isfinite(values) if values.dtype.kind == "f" else values >= 0]
@@ -161,6 +166,22 @@ def _shares(result: xr.Dataset, names: dict[str, str]) -> list[str]:
 def _flips(result: xr.Dataset) -> list[str]:
     names = {"flipped": "flip_time", "cannot flip": "forbidden", "trusted": "trusted"}
     return _shares(result, names) + _spread("flip time", result["flip_time"])
+
+
+def _events(result: xr.Dataset) -> list[str]:
+    until = json.loads(result.attrs["arguments"])["until"]
+    named = until.items() if isinstance(until, dict) else [("reached", until)]
+    lines = [f"{name}: {condition}" for name, condition in named]
+    return [*lines, f"events: {_codes(result['event'])}", *_trusted(result)]
+
+
+def _trusted(result: xr.Dataset) -> list[str]:
+    return _shares(result, {"trusted": "trusted"}) if "trusted" in result else []
+
+
+def _measures(result: xr.Dataset) -> list[str]:
+    named = json.loads(result.attrs["arguments"])["of"].items()
+    return [line for name, text in named for line in _spread(f"{name} = {text}", result[name])]
 
 
 def _exponents(result: xr.Dataset) -> list[str]:
@@ -202,8 +223,9 @@ def _factors(result: xr.Dataset) -> list[str]:
     line = "{}: first order {:.3f}, total {:.3f} ({:.3f} to {:.3f})"
     censored = f"starts counted as t_max: {int(result['censored_count']):,}"
     measure = json.loads(result.attrs["arguments"])["of"]
-    is_time = measure in ("flip_time", "horizon")
-    title = measure if is_time or measure == "lyapunov" else f"{measure} at t_max"
+    is_time = measure in ("flip_time", "first_time", "horizon")
+    is_final = measure.isidentifier() and not is_time and measure != "lyapunov"
+    title = measure + " at t_max" * is_final
     return [f"measure: {title}", *(line.format(*row) for row in rows), *[censored] * is_time]
 
 
@@ -219,6 +241,7 @@ def _dimensions(result: xr.Dataset) -> list[str]:
 # What is said of the variables for which a median and a range are not enough.
 FINDINGS: dict[str, Callable[[xr.Dataset], list[str]]] = {
     "flip_time": _flips,
+    "first_time": _events,
     "lyapunov": _exponents,
     "horizon": _horizons,
     "crossing_count": _crossings,

@@ -1,7 +1,7 @@
 """The rows that are integrated for one purpose, and the kernels that advance them.
 
-The rows are the state, any parameters that tangents move, integrals, the energy accounts, each watched
-expression that is not already a row, and then the tangent vectors one after another. So a system
+The rows are the state, any parameters that tangents move, integrals, the energy accounts, each
+watched expression that is not already a row, and then the tangent vectors in turn. So a system
 with its tangents is again a system, and a method never learns what a row means. In double-double,
 the low parts of the rows before the tangents are rows too, and follow them in the same order.
 """

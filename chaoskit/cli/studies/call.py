@@ -149,4 +149,8 @@ def _default_options(
         found |= {"section": showcase.section, "period": showcase.period}
     if analysis.name == "sobol" and not system.model.flip_angles:
         found["of"] = "lyapunov"
+    elif analysis.name == "measure":
+        found["of"] = {"peak": f"max(abs({(system.model.velocities or system.variables)[-1]}))"}
+    elif analysis.name == "first_time" and system.model.angles:
+        found["until"] = {angle: f"abs({angle}) > pi" for angle in system.model.angles}
     return found

@@ -94,6 +94,8 @@ def document_of(result: xr.Dataset) -> Document:
         return json.loads(attrs[MAP_STUDY])
     described, arguments = description(result), json.loads(attrs["arguments"])
     if "ranges" in arguments:
+        if arguments["of"].startswith("function "):
+            raise ValueError("this result measured a Python function, which a study cannot hold")
         ranges = arguments.pop("ranges")
         spans = {name: ends for name, ends in ranges.items() if isinstance(ends, list)}
         starts = {"set": _listed(ck.starts_of(result))["set"], "range": spans}

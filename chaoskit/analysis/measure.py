@@ -152,7 +152,7 @@ class Measures:
         for name, (fold, node) in self.wanted.items():
             if name in peaks:
                 peak = np.max([motion.peak(part) for part in peaks[name]], axis=0)
-                answer[name] = peak if fold == "max" else -peak
+                answer[name] = 0.0 + (peak if fold == "max" else -peak)  # never -0
             elif name in integrands:
                 first, *second = (motion.integral(part) for part in integrands[name])
                 answer[name] = first / duration

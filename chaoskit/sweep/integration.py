@@ -39,6 +39,7 @@ class Integration:
         self.batch, self.program, self._driver, self._lengths = batch, program, driver, lengths
         self.samples, self.totals = records.samples, records.totals
         self._events, self._impacts = records.events, records.impacts
+        self._running_totals = records.running_totals
         lanes = driver.lanes
         self.final, self.attempts = driver.space.final(lanes.y), lanes.attempts
         elapsed, causes = driver.space.final(lanes.t)[0], lanes.causes
@@ -74,7 +75,15 @@ class Integration:
         tangent, base = self.program.tangent, self.program.base
         vectors = self.final[base:].reshape(-1, len(tangent), self.batch.size)
         parts = {node.value: vectors[:, i] for i, node in enumerate(tangent.values())}
-        return parts, self._lengths * np.exp(self.totals[GROWTH : GROWTH + len(vectors), :, -1])
+        return parts, self._lengths * np.exp(self._final_growth())
+
+    def final_log_lengths(self) -> np.ndarray:
+        """The logarithms of those lengths, which do not overflow."""
+        return np.log(self._lengths) + self._final_growth()
+
+    def _final_growth(self) -> np.ndarray:
+        totals = self._driver.space.final(self._running_totals)
+        return totals[GROWTH : GROWTH + self._driver.lanes.tangents]
 
     def state_of(self, rows: np.ndarray, time: Any) -> dict[str, Any]:
         """The inputs of the model's graphs, from base `rows` shaped (row, start, ...)."""

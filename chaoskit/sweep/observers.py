@@ -30,6 +30,7 @@ class Filled:
 
     samples: Any = None
     totals: Any = None
+    running_totals: Any = None
     events: Any = None
     impacts: Any = None
 
@@ -74,7 +75,7 @@ def attach(
         )
         if tangents.target_error is not None and tangents.edges is not None:
             stop_when_precise(driver, totals, tangents.edges, tangents.target_error)
-        filled.totals = totals.samples
+        filled.totals, filled.running_totals = totals.samples, totals.totals
         timed.append(totals)
         if program.model.is_map:
             driver.before_commit.insert(0, (strides.guard_tangents, totals))

@@ -61,7 +61,8 @@ def lyapunov(
     Dataset
         `lyapunov` and `lyapunov_error` over `exponent` (largest first, 1/s, natural log), and
         `verdict`: 0 regular, 1 chaotic, 2 not converged. With `history`, `lyapunov_history` over
-        `time`. With `target_error`, the `averaging_time` that each start took.
+        `time`. With `target_error`, the `averaging_time` that each start took. With all the
+        exponents, `kaplan_yorke`: the attractor's dimension by Kaplan and Yorke's formula.
 
     Parameters
     ----------
@@ -109,6 +110,9 @@ def lyapunov(
         sizes = {**per_exponent, "time": len(shown)}
         outputs["lyapunov_history"] = series("running estimate of the exponent", "1/s", sizes)
         coords |= time_axis(shown)
+    used = [*system.model.symbols, *space.dims, *space.labels]
+    if k == size and "kaplan_yorke" not in used:  # the user's name wins
+        outputs["kaplan_yorke"] = Output("Kaplan–Yorke dimension")
     shares = np.ones(1)
     if target_error is not None:
         target_error = positive("target_error", target_error)
@@ -129,6 +133,18 @@ def lyapunov(
     if estimator != "tangent":
         job.doubles_only = "the two-trajectory estimator holds its neighbour in float64"
     return run(job)
+
+
+def kaplan_yorke(exponents: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """The dimension at which volumes neither grow nor shrink. Exponents come first, and fall."""
+    # The exponent along a cycle is 0. If noise made it negative, the cycle would count as a point.
+    exponents = np.where(exponents > -3 * errors, np.maximum(exponents, 0), exponents)
+    exponents = -np.sort(-exponents, axis=0)
+    dimension, growth = np.zeros((2, exponents.shape[1]))
+    for exponent in exponents:
+        dimension += np.where(growth + exponent >= 0, 1, np.maximum(growth, 0) / -exponent)
+        growth += exponent
+    return dimension
 
 
 @dataclass(frozen=True)
@@ -181,6 +197,7 @@ class Exponents:
             "lyapunov": exponents[order],
             "lyapunov_error": errors[order],
             "lyapunov_history": (growth / (times[until] - times[since]))[order],
+            "kaplan_yorke": kaplan_yorke(exponents[order].T, errors[order].T),
             "averaging_time": duration,
             "verdict": verdict,
         }

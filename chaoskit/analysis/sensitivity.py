@@ -1,29 +1,26 @@
 """How does the final state depend on each initial value and parameter?"""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 import numpy as np
 import xarray as xr
 
-from chaoskit.analysis.shared import axis, moved_names, scales_bytes, tangent_concerns
+from chaoskit.analysis.estimators.derivatives import differentiate
+from chaoskit.analysis.shared import axis, moved_names, scales_bytes, series, tangent_concerns, time_axis
 from chaoskit.engine.codes import Cause
-from chaoskit.expr.calculus import jvp
-from chaoskit.expr.graph import ONE, ZERO, evaluate, named
 from chaoskit.results.schema import Output
 from chaoskit.starts.forms import Starts
 from chaoskit.starts.space import Space
 from chaoskit.sweep.batch import Batch
-from chaoskit.sweep.integrate import integrate
 from chaoskit.sweep.integration import CAUSE, FAILURE_TIME
 from chaoskit.sweep.job import Job
-from chaoskit.sweep.requests import Tangents
 from chaoskit.sweep.runner import run
 from chaoskit.sweep.settings import Options, Settings
 from chaoskit.sweep.task import Arrays
 from chaoskit.systems.system import System
-from chaoskit.systems.values import in_terms_of, speeds
+from chaoskit.systems.values import speeds
 
 
 def sensitivity(
@@ -32,6 +29,7 @@ def sensitivity(
     t_max: float,
     *,
     wrt: Sequence[Any] | str | None = None,
+    times: Any = None,
     **options: Unpack[Options],
 ) -> xr.Dataset:
     """Exact derivatives of the state at `t_max`, from tangent equations.
@@ -42,12 +40,15 @@ def sensitivity(
     Returns
     -------
     Dataset
-        `sensitivity` over `state` (every coordinate, velocity and momentum) and `wrt`.
+        `sensitivity` over `state` (every coordinate, velocity and momentum) and `wrt`, and
+        over `time` if `times` is given.
 
     Parameters
     ----------
     wrt : names of initial values and parameters
         By default every coordinate and velocity.
+    times : int or array
+        Give the derivatives at that many even times, or at those. Each costs a run up to it.
     **options
         See `Options`.
 
@@ -67,13 +68,18 @@ def sensitivity(
     sizes = {"state": len(model.variables), "wrt": len(names)}
     outputs = {"sensitivity": Output("derivative of the final state", "state/wrt", sizes)}
     coords = axis("state", model.variables, "final value") | axis("wrt", names, "with respect to")
-    job = Job(
-        "sensitivity", system, space, settings, Derivatives(names), outputs, {"wrt": names}, coords
-    )
-    job.workspace, job.concerns = (
-        8 * job.bytes_per_start + scales_bytes(model),
-        tangent_concerns(model),
-    )
+    question: Callable[[Batch], Arrays] = Derivatives(names)
+    if times is not None:
+        shown = settings.physics.times(times)
+        sizes = {**sizes, "time": len(shown)}
+        outputs = {"sensitivity": series("derivative of the state", "state/wrt", sizes)}
+        coords |= axis("state", model.variables, "value") | time_axis(shown)
+        question = DerivativesInTime(names, shown)
+    arguments = {"wrt": names, "times": times}
+    job = Job("sensitivity", system, space, settings, question, outputs, arguments, coords)
+    job.runs = sizes.get("time", 1)
+    job.workspace = 8 * job.bytes_per_start + job.runs * scales_bytes(model)
+    job.concerns = tangent_concerns(model)
     return run(job)
 
 
@@ -82,24 +88,26 @@ class Derivatives:
     wrt: list[str]
 
     def __call__(self, batch: Batch) -> Arrays:
-        model = batch.model
-        held = [*batch.given, *speeds(model, [*batch.given, *self.wrt])]
-        names = model.state + model.parameters
-        seeds = []
-        for cause in self.wrt:
-            initial = in_terms_of(model, [*held, cause], [named(name) for name in names])
-            seeds.append(dict(zip(names, jvp(initial, {cause: ONE}), strict=True)))
-        moved = [name for name in model.parameters if any(seed[name] != ZERO for seed in seeds)]
-        vectors = [batch.at_start([seed[name] for name in model.state + moved]) for seed in seeds]
+        found = differentiate(batch, batch.model.variables, self.wrt)
+        answer, matrices = found.motion.common, found.matrices
+        overflowed = ~np.isfinite(matrices).all(axis=(1, 2)) & (answer[CAUSE] == Cause.NONE)
+        answer[CAUSE][overflowed] = Cause.BLOW_UP
+        answer[FAILURE_TIME] = np.where(overflowed, batch.t_max, answer[FAILURE_TIME])
+        return answer | {"sensitivity": matrices}
 
-        tangents = Tangents(vectors, np.array([batch.t_max]), "derivatives", moved)
-        motion = integrate(batch, tangents=tangents)
 
-        unit_vectors, lengths = motion.final_tangents()
-        shown = jvp([model.symbols[name] for name in model.variables], motion.program.tangent)
-        changes = evaluate(shown, motion.state_of(motion.final, batch.t_max) | unit_vectors)
-        found = np.array([change * lengths for change in changes])
-        answer = motion.common
-        overflowed = ~np.isfinite(found).all(axis=(0, 1)) & (answer[CAUSE] == Cause.NONE)
-        answer[CAUSE][overflowed], answer[FAILURE_TIME][overflowed] = Cause.BLOW_UP, batch.t_max
-        return answer | {"sensitivity": found.transpose(2, 0, 1)}
+@dataclass(frozen=True)
+class DerivativesInTime:
+    """Tangents have no dense output, so each time has a run of its own, in a lane of its own."""
+
+    wrt: list[str]
+    times: np.ndarray
+
+    def __call__(self, batch: Batch) -> Arrays:
+        ends = np.union1d(self.times, batch.t_max)
+        copies = batch.take(np.repeat(np.arange(batch.size), len(ends)))
+        runs = Derivatives(self.wrt)(replace(copies, t_max=np.tile(ends, batch.size)))
+        runs["sensitivity"][runs[CAUSE] != Cause.NONE] = np.nan
+        runs = {k: v.reshape(batch.size, len(ends), *v.shape[1:]) for k, v in runs.items()}
+        matrices = np.moveaxis(runs.pop("sensitivity")[:, : len(self.times)], 1, -1)
+        return {k: v[:, -1] for k, v in runs.items()} | {"sensitivity": matrices}

@@ -10,6 +10,7 @@ from chaoskit.plotting.colours import LINES
 from chaoskit.plotting.fields import plot_field
 from chaoskit.plotting.labels import name_of
 from chaoskit.plotting.motion import plot_motion
+from chaoskit.plotting.multipliers import plot_multipliers
 from chaoskit.plotting.reading import json_attribute, start_dims
 from chaoskit.plotting.sections import plot_iterates, plot_section, section_axes
 from chaoskit.plotting.selection import Request
@@ -22,8 +23,7 @@ MOST_REDUCED = 2**24  # values; of a larger variable a slice is shown, which nee
 
 def main_variables(result: xr.Dataset, has_axes: bool) -> list[str]:
     """The variables that answer a result's question, best first. `has_axes`: x or y was given."""
-    dims = start_dims(result["status"] if "status" in result else next(iter(result.values())))
-    is_few = math.prod(result.sizes[dim] for dim in dims) <= len(LINES) and len(dims) < 2
+    is_few = _is_few(result)
     in_time = is_few and not has_axes and "time" in result.dims
     analysis = result.attrs.get("analysis")
     entry = next((entry for entry in ANALYSES if entry.name == analysis), None)
@@ -33,10 +33,21 @@ def main_variables(result: xr.Dataset, has_axes: bool) -> list[str]:
         choices = json_attribute(result, "system_description").get("coordinates", [])
     elif analysis == "poincare":
         choices = section_axes(result)
+    elif analysis == "periodic_orbit":
+        # Where all orbits have one period, as under a drive, the news is how stable they are.
+        is_swept = "period" in result and (has_axes or not is_few)
+        varies = is_swept and result["period"].max() > (1 + 1e-6) * result["period"].min()
+        choices = ["period" if varies else "multiplier"]
     found = [name for name in choices if name in result] or [str(next(iter(result)))]
     return [
         name for name in found if ("time" in result[name].dims) == ("time" in result[found[0]].dims)
     ]
+
+
+def _is_few(result: xr.Dataset) -> bool:
+    """Whether each start can have a colour of its own."""
+    dims = start_dims(result["status"] if "status" in result else next(iter(result.values())))
+    return math.prod(result.sizes[dim] for dim in dims) <= len(LINES) and len(dims) < 2
 
 
 def draw(request: Request, sheet: Sheet, defaults: list[str]) -> str:
@@ -59,6 +70,9 @@ def draw(request: Request, sheet: Sheet, defaults: list[str]) -> str:
             return plot_iterates(request, sheet)
         plot_motion(request, sheet)
         return "motion"
+    if is_plain and variable == "multiplier" and "multiplier_angle" in result and _is_few(result):
+        plot_multipliers(result, sheet)
+        return "Floquet multipliers"
     has_room = len(start_dims(request.array)) < 2 and not sheet.is_single
     if is_plain and has_room and result.attrs.get("analysis") == "indicators" and len(names) > 1:
         _plot_indicators(request, sheet, names)
@@ -93,9 +107,10 @@ def _plot_indicators(request: Request, sheet: Sheet, names: list[str]) -> None:
 
 
 def _reduced(request: Request, sheet: Sheet, is_default: bool) -> Request:
-    """Over a sweep, one number stands for all members, or for the whole final state."""
+    """Over a sweep, one number stands for all members, the whole state, or all modes."""
     array, named = request.array, (request.x, request.y, request.facet)
-    if not start_dims(array) or "time" in array.dims or array.size > MOST_REDUCED:
+    is_crowded = "state" in array.dims if "time" in array.dims else start_dims(array)
+    if not is_crowded or array.size > MOST_REDUCED:
         return request
     style = request.style
     if "member" in array.dims and "member" not in named:
@@ -103,6 +118,10 @@ def _reduced(request: Request, sheet: Sheet, is_default: bool) -> Request:
         array = array.median("member", skipna=False, keep_attrs=True)
     elif is_default and "state" in array.dims and "state" not in named:
         array = abs(array).max("state", skipna=False)
-        array.attrs = {"long_name": "largest |derivative| of the final state"}
+        state = "state" if "time" in array.dims else "final state"
+        array.attrs = {"long_name": f"largest |derivative| of the {state}"}
         style = replace(style, log=style.log is not False)
+    elif is_default and "mode" in array.dims and "mode" not in named and len(start_dims(array)) > 1:
+        array = array.max("mode", skipna=False)
+        array.attrs = {"long_name": "largest modulus of a Floquet multiplier"}
     return replace(request, result=request.result.assign({request.variable: array}), style=style)

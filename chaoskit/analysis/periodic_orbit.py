@@ -91,7 +91,9 @@ def periodic_orbit(
     outputs |= {name: Output(name, model.unit(name)) for name in model.variables}
     coords = axis("mode", np.arange(len(model.state)), "mode, largest first")
     arguments = {"period": as_text(period) if length.names else length.value}
-    job = Job("periodic_orbit", system, space, settings, Closing(length), outputs, arguments, coords)
+    job = Job(
+        "periodic_orbit", system, space, settings, Closing(length), outputs, arguments, coords
+    )
     job.workspace = 160 * (len(model.state) + 2) ** 2 + 2 * scales_bytes(model)
     job.doubles_only = "Newton's method holds an orbit in float64"
     job.concerns = tangent_concerns(model)

@@ -67,7 +67,7 @@ VERIFY = Argument("verify", "flag", "", "Mark the starts that a tighter run conf
 REFINE = Argument("refine", "flag", "", "Also rerun the others more tightly, until two runs agree.")
 UNTIL = Argument("until", "formulas", "[NAME=]CONDITION", "Stop when it holds, such as 'x**2 > 4'.")
 VARY = Argument("vary", "names", "NAMES", "The values to move (the coordinates; for ftle, the swept).")
-PERIOD = Argument("period", "formula", "FORMULA", "The period of the drive, such as 2*pi/frequency.")
+PERIOD = Argument("period", "formula", "FORMULA", "The period, such as 6.5 or 2*pi/frequency.")
 OF = Argument("of", "formulas", "[NAME=]MEASURE",
               "Such as 'peak=max(abs(x))'; for sobol also flip_time, lyapunov, horizon, a variable.")
 
@@ -137,11 +137,18 @@ ANALYSES = [
         resolution=256,
     ),
     Analysis(
-        "periodic_orbit", "orbit", "Find periodic orbits from guesses; --t-max is the period.", 1.5,
+        "periodic_orbit", "orbit", "Find periodic orbits from guesses, and how stable they are.", 1,
+        [PERIOD],
         dims=["mode"],
         variables={"period": Variable("period", summary="period")},
-        plotted=["period"],
-        examples=["", "lorenz --set x=-13.8,y=-19.6,z=27 --t-max 1.56"],
+        plotted=["multiplier"],
+        examples=[
+            "",
+            "lorenz --set x=-13.8,y=-19.6,z=27 --sweep rho=26:32:13 --period 1.56",
+            "duffing --sweep x=-1,0,1",
+            "henon-map --set x=1,y=-0.1 --period 2",
+        ],
+        system="lorenz",
     ),
     Analysis(
         "simulate", "simulate", "Follow the motion of each start.", 20,

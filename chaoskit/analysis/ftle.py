@@ -84,10 +84,10 @@ class Stretching:
     vary: list[str]
 
     def __call__(self, batch: Batch) -> Arrays:
-        motion, directions = differentiate(batch, self.vary, self.vary)
+        motion, directions, growth = differentiate(batch, self.vary, self.vary)
         # The longest column is taken out as a logarithm, since a long run would overflow.
         sizes = np.abs(directions).max(axis=0)
-        logs = motion.final_log_lengths() + np.log(sizes)
+        logs = growth + np.log(sizes)
         longest = logs.max(axis=0)
         matrices = np.nan_to_num(directions / sizes * np.exp(logs - longest)).transpose(2, 0, 1)
         largest = np.linalg.svd(matrices, compute_uv=False)[:, 0]

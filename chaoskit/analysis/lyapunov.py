@@ -173,7 +173,7 @@ class Exponents:
             tangents = Tangents(basis, times, target_error=self.target_error, edges=averaged)
             motion = integrate(batch, tangents=tangents)
             answer, totals = motion.common, motion.totals
-            collapsed = ~np.any(list(motion.final_tangents()[0].values()), axis=0)
+            collapsed = ~np.any(list(motion.tangents()[0].values()), axis=0)
         else:
             answer, totals = follow_twins(batch, basis[0], times)
 

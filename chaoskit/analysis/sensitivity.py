@@ -1,7 +1,7 @@
 """How does the final state depend on each initial value and parameter?"""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Unpack
 
 import numpy as np
@@ -55,7 +55,7 @@ def sensitivity(
     wrt : names of initial values and parameters
         By default every coordinate and velocity.
     times : int or array
-        Give the derivatives at that many even times, or at those. Each costs a run up to it.
+        Give the derivatives at that many even times, or at those. One run gives them all.
     **options
         See `Options`.
 
@@ -75,17 +75,14 @@ def sensitivity(
     sizes = {"state": len(model.variables), "wrt": len(names)}
     outputs = {"sensitivity": Output("derivative of the final state", "state/wrt", sizes)}
     coords = axis("state", model.variables, "final value") | axis("wrt", names, "with respect to")
-    question: Callable[[Batch], Arrays] = Derivatives(names)
-    if times is not None:
-        shown = settings.physics.times(times)
+    shown = None if times is None else settings.physics.times(times)
+    if shown is not None:
         sizes = {**sizes, "time": len(shown)}
         outputs = {"sensitivity": series("derivative of the state", "state/wrt", sizes)}
         coords |= axis("state", model.variables, "value") | time_axis(shown)
-        question = DerivativesInTime(names, shown)
-    arguments = {"wrt": names, "times": times}
+    question, arguments = Derivatives(names, shown), {"wrt": names, "times": times}
     job = Job("sensitivity", system, space, settings, question, outputs, arguments, coords)
-    job.runs = sizes.get("time", 1)
-    job.workspace = 8 * job.bytes_per_start + job.runs * scales_bytes(model)
+    job.workspace = 8 * job.bytes_per_start + scales_bytes(model)
     job.concerns = tangent_concerns(model)
     return run(job)
 
@@ -93,28 +90,15 @@ def sensitivity(
 @dataclass(frozen=True)
 class Derivatives:
     wrt: list[str]
+    times: np.ndarray | None
 
     def __call__(self, batch: Batch) -> Arrays:
-        found = differentiate(batch, batch.model.variables, self.wrt)
+        found = differentiate(batch, batch.model.variables, self.wrt, times=self.times)
         answer, matrices = found.motion.common, found.matrices
-        overflowed = ~np.isfinite(matrices).all(axis=(1, 2)) & (answer[CAUSE] == Cause.NONE)
+        is_lost = ~np.isfinite(matrices).all(axis=(1, 2), keepdims=True)
+        by_time = is_lost.reshape(batch.size, -1)
+        overflowed = by_time.any(axis=1) & (answer[CAUSE] == Cause.NONE)
+        since = batch.t_max if self.times is None else self.times[by_time.argmax(axis=1)]
         answer[CAUSE][overflowed] = Cause.BLOW_UP
-        answer[FAILURE_TIME] = np.where(overflowed, batch.t_max, answer[FAILURE_TIME])
-        return answer | {"sensitivity": matrices}
-
-
-@dataclass(frozen=True)
-class DerivativesInTime:
-    """Tangents have no dense output, so each time has a run of its own, in a lane of its own."""
-
-    wrt: list[str]
-    times: np.ndarray
-
-    def __call__(self, batch: Batch) -> Arrays:
-        ends = np.union1d(self.times, batch.t_max)
-        copies = batch.take(np.repeat(np.arange(batch.size), len(ends)))
-        runs = Derivatives(self.wrt)(replace(copies, t_max=np.tile(ends, batch.size)))
-        runs["sensitivity"][runs[CAUSE] != Cause.NONE] = np.nan
-        runs = {k: v.reshape(batch.size, len(ends), *v.shape[1:]) for k, v in runs.items()}
-        matrices = np.moveaxis(runs.pop("sensitivity")[:, : len(self.times)], 1, -1)
-        return {k: v[:, -1] for k, v in runs.items()} | {"sensitivity": matrices}
+        answer[FAILURE_TIME] = np.where(overflowed, since, answer[FAILURE_TIME])
+        return answer | {"sensitivity": np.where(is_lost, np.nan, matrices)}

@@ -187,7 +187,20 @@ def _largest_derivative(result: xr.Dataset) -> list[str]:
     peak = max(peaks, key=lambda one: abs(one.item()))
     state, cause = peak["state"].item(), peak["wrt"].item()
     kind = "initial " * (cause in result["state"].values)
-    return [f"largest derivative: {peak.item():.6g}, of the final {state} by the {kind}{cause}"]
+    state = f"{state} at {_extent(peak['time'])}" if "time" in peak.coords else f"the final {state}"
+    return [f"largest derivative: {peak.item():.6g}, of {state} by the {kind}{cause}"]
+
+
+def _orbits(result: xr.Dataset) -> list[str]:
+    largest = result["multiplier"].isel(mode=0, missing_dims="ignore")
+    lines = _shares(result, {"converged": "converged"})
+    if result["status"].size > 1 or not result["converged"].item():
+        return lines + _spread("largest multiplier", largest)
+    described = description(result)
+    names = described["coordinates"] + (described["velocities"] or described["momenta"])
+    point = ", ".join(f"{name}={result[name].item():.10g}" for name in names)
+    moduli = ", ".join(f"{modulus:.6g}" for modulus in result["multiplier"].values.flat)
+    return [f"a point of the orbit: {point}", f"moduli of its multipliers: {moduli}"]
 
 
 def _crossings(result: xr.Dataset) -> list[str]:
@@ -223,6 +236,7 @@ FINDINGS: dict[str, Callable[[xr.Dataset], list[str]]] = {
     "horizon": _horizons,
     "crossing_count": _crossings,
     "sensitivity": _largest_derivative,
+    "multiplier_angle": _orbits,
     "first_order": _factors,
     "box_dimension": _dimensions,
 }

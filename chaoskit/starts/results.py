@@ -33,7 +33,7 @@ def continued(result: xr.Dataset, model: Model) -> tuple[xr.Dataset, float | Non
 
     def is_kept(name: str, role: object) -> bool:
         of_state = name.removesuffix(REMAINDER).removesuffix(OFFSET) in model.variables
-        return name in result.dims or (role not in (None, INITIAL) and not of_state)
+        return name in result[names[0]].dims or (role not in (None, INITIAL) and not of_state)
 
     kept = {
         str(k): c.variable for k, c in result.coords.items() if is_kept(str(k), c.attrs.get(ROLE))

@@ -82,20 +82,19 @@ class Integration:
         log = self._impacts.log
         return self._impacts.found, log[..., 0] + np.reshape(self.batch.t0, (-1, 1)), log[..., 1:]
 
-    def final_tangents(self) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        """The unit tangents at the end by their graph inputs, and their lengths: vector, start."""
-        tangent, base = self.program.tangent, self.program.base
-        vectors = self.final[base:].reshape(-1, len(tangent), self.batch.size)
-        parts = {node.value: vectors[:, i] for i, node in enumerate(tangent.values())}
-        return parts, self._lengths * np.exp(self._final_growth())
+    def tangents(self, sampled: bool = False) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """The tangents by their graph inputs, less their growth; and the growth, as a logarithm.
 
-    def final_log_lengths(self) -> np.ndarray:
-        """The logarithms of those lengths, which do not overflow."""
-        return np.log(self._lengths) + self._final_growth()
-
-    def _final_growth(self) -> np.ndarray:
-        totals = self._driver.space.final(self._running_totals)
-        return totals[GROWTH : GROWTH + self._driver.lanes.tangents]
+        Both are over vector and start, at the end; or over vector, start and time, at the samples.
+        """
+        rows = (self.samples if sampled else self.final)[self.program.base :]
+        totals = self.totals if sampled else self._driver.space.final(self._running_totals)
+        vectors = rows.reshape(-1, len(self.program.tangent), *rows.shape[1:])
+        lengths = np.expand_dims(self._lengths, -1) if sampled else self._lengths
+        parts = {
+            n.value: vectors[:, i] * lengths for i, n in enumerate(self.program.tangent.values())
+        }
+        return parts, totals[GROWTH : GROWTH + len(vectors)]
 
     def state_of(self, rows: np.ndarray, time: Any) -> dict[str, Any]:
         """The inputs of the model's graphs, from base `rows` shaped (row, start, ...)."""

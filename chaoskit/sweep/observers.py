@@ -67,7 +67,8 @@ def attach(
     if events:
         filled.events = _events(driver, program, batch, initial, events, max_events)
     if samples is not None:
-        timed.append(add_samples(driver, samples - batch.t0))
+        is_derivative = tangents is not None and tangents.purpose == "derivatives"
+        timed.append(add_samples(driver, samples - batch.t0, is_derivative))
         filled.samples = timed[0].samples
     if tangents:
         totals = add_totals(

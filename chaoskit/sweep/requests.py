@@ -53,7 +53,8 @@ class Tangents:
     vectors: Sequence[Sequence[Any]] | np.ndarray
     times: np.ndarray
     # For "growth" and "indicators" the vectors are orthonormal in natural sizes and are kept so.
-    # For "derivatives" they are in the user's units, and each goes its own way.
+    # For "derivatives" they are in the user's units, and each goes its own way. Samples, if
+    # asked for at the same times, then hold the vectors too.
     purpose: Literal["growth", "indicators", "derivatives"] = "growth"
     moved: Sequence[str] = ()
     # Stop at the first row of block edges (indices of `times`) that gives errors this small.

@@ -70,7 +70,7 @@ def test_a_command_equals_its_python_call(cli, line):
 
 @pytest.mark.parametrize("analysis", ANALYSES[:-1], ids=lambda analysis: analysis.command)
 def test_every_python_argument_has_a_flag(analysis):
-    python = {*analysis.function.__kwdefaults__, *ck.Options.__annotations__}
+    python = {*(analysis.function.__kwdefaults__ or ()), *ck.Options.__annotations__}
     flags = {flag for option in main.commands[analysis.command].params for flag in option.opts}
     assert {f"--{name.replace('_', '-')}" for name in python - {"client"}} <= flags
 

@@ -1,4 +1,4 @@
-"""The derivatives of a run's final state, from the variational equations."""
+"""The derivatives of a run's state, from the variational equations."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -15,21 +15,26 @@ from chaoskit.systems.values import in_terms_of, speeds
 
 
 class Differentiated(NamedTuple):
-    """A derivative is a direction times the length of its tangent, which `motion` has."""
+    """A derivative is a direction times exp(growth). Apart, neither overflows."""
 
     motion: Integration
-    directions: np.ndarray  # effect, cause, start
+    directions: np.ndarray  # effect, cause, start and perhaps time
+    growth: np.ndarray  # cause, start and perhaps time
 
     @property
     def matrices(self) -> np.ndarray:
-        """The derivatives: start, effect, cause."""
-        return (self.directions * self.motion.final_tangents()[1]).transpose(2, 0, 1)
+        """The derivatives: start, effect, cause and perhaps time."""
+        return np.moveaxis(self.directions * np.exp(self.growth), 2, 0)
 
 
 def differentiate(
-    batch: Batch, effects: Sequence[str], causes: Sequence[str], folded: Sequence[Reduction] = ()
+    batch: Batch,
+    effects: Sequence[str],
+    causes: Sequence[str],
+    folded: Sequence[Reduction] = (),
+    times: np.ndarray | None = None,
 ) -> Differentiated:
-    """Some variables at each start's `t_max`, by some initial values and parameters."""
+    """Some variables by some initial values and parameters, at `times` or else at `t_max`."""
     model = batch.model
     held = [*batch.given, *speeds(model, [*batch.given, *causes])]
     names = model.state + model.parameters
@@ -40,10 +45,13 @@ def differentiate(
     moved = [name for name in model.parameters if any(seed[name] != ZERO for seed in seeds)]
     vectors = [batch.at_start([seed[name] for name in model.state + moved]) for seed in seeds]
 
-    tangents = Tangents(vectors, np.array([np.max(batch.t_max)]), "derivatives", moved)
-    motion = integrate(batch, tangents=tangents, reductions=folded)
+    wanted = np.array([np.max(batch.t_max)]) if times is None else times
+    tangents = Tangents(vectors, wanted, "derivatives", moved)
+    motion = integrate(batch, samples=times, tangents=tangents, reductions=folded)
 
-    unit_vectors, lengths = motion.final_tangents()
+    parts, growth = motion.tangents(sampled=times is not None)
+    rows, clock = (motion.final, batch.t_max) if times is None else (motion.samples, times)
     shown = jvp([model.symbols[name] for name in effects], motion.program.tangent)
-    changes = evaluate(shown, motion.state_of(motion.final, batch.t_max) | unit_vectors)
-    return Differentiated(motion, np.array([np.broadcast_to(c, lengths.shape) for c in changes]))
+    changes = evaluate(shown, motion.state_of(rows, clock) | parts)
+    directions = np.array([np.broadcast_to(change, growth.shape) for change in changes])
+    return Differentiated(motion, directions, growth)

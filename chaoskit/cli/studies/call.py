@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,7 @@ SECTION_SECONDS = 100  # with impacts: a section needs many crossings to show an
 class Call:
     system: System
     starts: Any
-    options: dict[str, Any]  # t_max among them
+    options: dict[str, Any]  # t_max among them, or an orbit's period
 
 
 def call_of(study: Study) -> Call:
@@ -41,6 +41,8 @@ def call_of(study: Study) -> Call:
         if "sample" not in given:
             raise ValueError("seed is for a random sample, such as --sample 100 --range m2=1:5")
         del options["seed"]
+    if study.analysis.name == "periodic_orbit":
+        showcase, options = _guess(system, showcase, options)
     if "against" in options:
         options["against"] = listed_starts(system, options["against"])
 
@@ -50,11 +52,32 @@ def call_of(study: Study) -> Call:
     else:
         starts = _starts(study, system, given, showcase)
         shape = Space(system, starts).shape
+    if study.analysis.name == "periodic_orbit":
+        return Call(system, starts, options)
     if study.defaults:
         options = _default_options(study, system, showcase, shape) | options
     if "t_max" not in options:
         raise ValueError("t_max is missing from [options], and defaults = false")
     return Call(system, starts, options)
+
+
+def _guess(
+    system: System, showcase: Showcase | None, options: dict[str, Any]
+) -> tuple[Showcase | None, dict[str, Any]]:
+    """For an orbit the showcase starts near one, and `period` takes the place of `t_max`."""
+    period: Any = 1 if system.model.is_map else showcase and showcase.period
+    if showcase and showcase.orbit:
+        showcase, period = replace(showcase, start=showcase.orbit[0]), showcase.orbit[1]
+    if "t_max" in options:
+        if "period" in options:
+            raise ValueError("an orbit's run lasts one period: give period or t_max, not both")
+        period = options.pop("t_max") - options.get("t0", 0)
+    options = {"period": period} | options
+    if options["period"] is None:
+        raise ValueError(
+            f"an orbit of {system.name} needs a period or a guess of it: give --period"
+        )
+    return showcase, options
 
 
 def _starts(

@@ -112,12 +112,15 @@ def document_of(result: xr.Dataset) -> Document:
     for name in {"times", "history"} & set(arguments):
         if isinstance(arguments[name], list):
             arguments[name] = _axis(np.array(arguments[name], float), values.axis)
+    stepping = {key: attrs[key] for key in STEPPING if key in attrs}
+    if attrs["analysis"] == "periodic_orbit":
+        del stepping["t_max"]  # it follows from the period
     return {
         "analysis": analysis_named(attrs["analysis"]).command,
         "system": command_name(attrs["system"]) if described["built_in"] else described["source"],
         "defaults": False,
         "starts": {key: value for key, value in starts.items() if value != {}},
-        "options": {key: attrs[key] for key in STEPPING if key in attrs} | _without_none(arguments),
+        "options": stepping | _without_none(arguments),
         "original": record_of_system(result),
     }
 

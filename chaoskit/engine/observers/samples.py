@@ -15,6 +15,7 @@ from chaoskit.engine.workspace import Workspace, fixed
 class Samples(Record):
     times: Floats
     time_count: Int
+    count: Int  # of the quantities
     next_time: Row
     taken: Row
     samples: Floats  # quantity, start, time
@@ -24,16 +25,19 @@ def sample_fields(space: Workspace, times: np.ndarray, quantities: int) -> dict[
     return {
         "times": fixed(times, float),
         "time_count": len(times),
+        "count": quantities,
         "next_time": space.carry([times[0]]),
         "taken": space.carry([0.0]),
         "samples": np.full((quantities, space.starts, len(times)), np.nan),
     }
 
 
-def add_samples(driver: Driver, times: np.ndarray) -> Samples:
-    """Once the driver has run, `samples` holds the base rows at the given rising times."""
-    own = Samples(**sample_fields(driver.space, times, driver.lanes.base))
-    is_series = driver.lanes.low_part and not driver.lanes.discrete
+def add_samples(driver: Driver, times: np.ndarray, with_tangents: bool = False) -> Samples:
+    """Once the driver has run, `samples` holds the base rows, or all, at the given rising times."""
+    lanes = driver.lanes
+    own = Samples(**sample_fields(driver.space, times, lanes.rows if with_tangents else lanes.base))
+    lanes.curve_rows = max(lanes.curve_rows, own.count)
+    is_series = lanes.low_part and not lanes.discrete and not with_tangents
     driver.before_commit.append((sample_exactly if is_series else sample, own))
     return own
 
@@ -60,7 +64,7 @@ def sample(lanes: Lanes, own: Samples) -> None:
             time, theta = own.next_time[lane], lanes.accepted[lane]
             if time < lanes.t_next[lane]:
                 theta = max(time - lanes.t[lane] - lanes.t_residue[lane], 0.0) / lanes.h[lane]
-            for row in range(lanes.base):
+            for row in range(own.count):
                 at = sample_index(lanes, own, lane, row, int(own.taken[lane]))
                 own.samples[at] = value_at(lanes, row, lane, theta)
             mark_taken(own, lane)

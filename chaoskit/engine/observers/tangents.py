@@ -37,7 +37,6 @@ class Totals(Samples):
     orthogonal: Int
     collapsed: Float
     motion: Int  # the measure
-    count: Int
     totals: Rows
     earlier: Rows  # the totals before the step
     triangle: Rows  # R of this step's QR
@@ -61,7 +60,6 @@ def add_totals(
         orthogonal=orthogonal,
         collapsed=0.0 if driver.lanes.discrete else COLLAPSED,
         motion=motion,
-        count=count,
         totals=space.carry([0.0] * count),
         earlier=space.spare(count),
         triangle=space.spare(k * k),
@@ -162,7 +160,11 @@ def indicate(lanes: Lanes, own: Totals) -> None:
 
 
 def sample_totals(lanes: Lanes, own: Totals) -> None:
-    """Record the totals at given times, in a straight line between steps."""
+    """Record the totals at given times, in a straight line between steps.
+
+    Vectors that each go their own way get those of the step's start, where they had length 1. So
+    the growth and a sample of the vector's rows together give the whole vector.
+    """
     due = bits(own.next_time <= lanes.t)
     if due:
         due &= bits((lanes.live > 0.0) & (lanes.now[WILDNESS] < 1.0))
@@ -173,7 +175,8 @@ def sample_totals(lanes: Lanes, own: Totals) -> None:
             and own.next_time[lane] <= lanes.t[lane]
         ):
             step, index = lanes.h[lane] * lanes.accepted[lane], int(own.taken[lane])
-            back = (lanes.t[lane] - own.next_time[lane]) / step if step > 0 else 1.0
+            is_between = step > 0 and own.orthogonal > 0
+            back = (lanes.t[lane] - own.next_time[lane]) / step if is_between else 1.0
             for i in range(own.count):
                 total = own.totals[i, lane]
                 earlier = own.earlier[i, lane]

@@ -20,6 +20,7 @@ class Showcase:
     t_max: float = 100.0  # of its flip map, s
     section: str | None = None  # None for a driven system, which has a period instead
     period: str | None = None
+    orbit: tuple[Mapping[str, float], float] | None = None  # a guess, and its period if free
 
 
 class BuiltIn(System):

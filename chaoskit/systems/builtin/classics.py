@@ -55,6 +55,7 @@ class HenonHeiles(BuiltIn):
         start={"y": -0.15, "px": 0.48},
         plane={"y": (-0.3, 0.3), "px": (0.0, 0.45)},
         section="x",
+        orbit=({"y": 0.3, "px": 0.42}, 6.1),
     )
 
     @staticmethod
@@ -81,6 +82,7 @@ class Lorenz(BuiltIn):
         start={"x": 1.0, "y": 1.0, "z": 1.0},
         plane={"rho": (10.0, 200.0), "sigma": (5.0, 30.0)},
         section="z - (rho - 1)",
+        orbit=({"x": -13.8, "y": -19.6, "z": 27.0}, 1.56),
     )
 
     @staticmethod
@@ -103,7 +105,10 @@ class Rossler(BuiltIn):
     """
 
     showcase = Showcase(
-        start={"x": 1.0, "y": 1.0, "z": 0.0}, plane={"c": (2.0, 8.0), "a": (0.1, 0.3)}, section="x"
+        start={"x": 1.0, "y": 1.0, "z": 0.0},
+        plane={"c": (2.0, 8.0), "a": (0.1, 0.3)},
+        section="x",
+        orbit=({"x": 0.0, "y": 6.1, "z": 1.3}, 5.9),
     )
 
     @staticmethod

@@ -10,6 +10,7 @@ SHOWCASE = Showcase(
     start={"theta1": math.radians(120), "theta2": math.radians(120)},
     plane={"theta1": (-math.pi, math.pi), "theta2": (-math.pi, math.pi)},
     section="theta1",
+    orbit=({"theta1": 0.3, "theta2": 0.42}, 2.6),
 )
 
 

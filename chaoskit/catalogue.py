@@ -66,13 +66,8 @@ SEED = Argument("seed", "whole", "N", "The seed of everything that is drawn at r
 VERIFY = Argument("verify", "flag", "", "Mark the starts that a tighter run confirms as trusted.")
 REFINE = Argument("refine", "flag", "", "Also rerun the others more tightly, until two runs agree.")
 UNTIL = Argument("until", "formulas", "[NAME=]CONDITION", "Stop when it holds, such as 'x**2 > 4'.")
-<<<<<<< HEAD
 VARY = Argument("vary", "names", "NAMES", "What to move (the coordinates; for ftle, the swept).")
-PERIOD = Argument("period", "formula", "FORMULA", "The drive's period, such as 2*pi/frequency.")
-=======
-VARY = Argument("vary", "names", "NAMES", "The values to move (the coordinates; for ftle, the swept).")
-PERIOD = Argument("period", "formula", "FORMULA", "The period, such as 6.5 or 2*pi/frequency.")
->>>>>>> orbits
+PERIOD = Argument("period", "formula", "FORMULA", "Of the drive or orbit, such as 2*pi/frequency.")
 OF = Argument("of", "formulas", "[NAME=]MEASURE",
               "Such as 'peak=max(abs(x))'; for sobol also flip_time, lyapunov or a variable.")
 
@@ -149,8 +144,8 @@ ANALYSES = [
         plotted=["multiplier"],
         examples=[
             "",
-            "lorenz --set x=-13.8,y=-19.6,z=27 --sweep rho=26:32:13 --period 1.56",
-            "duffing --sweep x=-1,0,1",
+            "lorenz --set x=-13.8,y=-19.6,z=27 --sweep rho=27:32:11 --period 1.56",
+            "duffing --set amplitude=0.1 --sweep x=-1,0,1",
             "henon-map --set x=1,y=-0.1 --period 2",
         ],
         system="lorenz",

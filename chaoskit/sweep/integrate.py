@@ -43,8 +43,8 @@ def integrate(
 ) -> Integration:
     """Run a batch's starts by its method, and give what is asked for.
 
-    `samples` are rising times. They and the reductions never change the steps, nor does an event
-    whose expression is a sum of variables.
+    `samples` are rising times, or a row of them for each start. They and the reductions never
+    change the steps, nor does an event whose expression is a sum of variables.
     """
     model, method = batch.model, METHODS[batch.stepping.method]
     accounts = _energy_reductions(model)

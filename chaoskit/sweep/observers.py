@@ -52,9 +52,10 @@ def attach(
     max_impacts: int,
 ) -> Filled:
     """Those that reject a step come first, then those that cut it, then those that only look."""
-    if np.ndim(batch.t0) and (samples is not None or events or tangents):
-        raise ValueError("samples, events and tangents need one t0 for all starts")
+    if np.ndim(batch.t0) and events:
+        raise ValueError("events need one t0 for all starts")
     filled, switches, timed = Filled(), None, []
+    t0 = batch.t0[:, None] if np.ndim(batch.t0) else batch.t0
     if program.features:
         first = program.measure["feature", next(iter(program.features))]
         add_features(driver, first, list(program.features.values()))
@@ -68,12 +69,12 @@ def attach(
         filled.events = _events(driver, program, batch, initial, events, max_events)
     if samples is not None:
         is_derivative = tangents is not None and tangents.purpose == "derivatives"
-        timed.append(add_samples(driver, samples - batch.t0, is_derivative))
+        timed.append(add_samples(driver, samples - t0, is_derivative))
         filled.samples = timed[0].samples
     if tangents:
         totals = add_totals(
             driver,
-            tangents.times - batch.t0,
+            tangents.times - t0,
             program.measure["motion"],
             orthogonal=tangents.purpose != "derivatives",
             indicators=tangents.purpose == "indicators",

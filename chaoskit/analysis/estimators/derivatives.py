@@ -51,7 +51,7 @@ def differentiate(
 
     parts, growth = motion.tangents(sampled=times is not None)
     rows, clock = (motion.final, batch.t_max) if times is None else (motion.samples, times)
-    shown = jvp([model.symbols[name] for name in effects], motion.program.tangent)
+    shown = jvp([(model.points | model.symbols)[name] for name in effects], motion.program.tangent)
     changes = evaluate(shown, motion.state_of(rows, clock) | parts)
     directions = np.array([np.broadcast_to(change, growth.shape) for change in changes])
     return Differentiated(motion, directions, growth)

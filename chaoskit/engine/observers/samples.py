@@ -15,6 +15,7 @@ from chaoskit.engine.workspace import Workspace, fixed
 class Samples(Record):
     times: Floats
     time_count: Int
+    stride: Int  # from one start's times to the next; 0 if they share them
     count: Int  # of the quantities
     next_time: Row
     taken: Row
@@ -23,12 +24,13 @@ class Samples(Record):
 
 def sample_fields(space: Workspace, times: np.ndarray, quantities: int) -> dict[str, object]:
     return {
-        "times": fixed(times, float),
-        "time_count": len(times),
+        "times": fixed(times.ravel(), float),
+        "time_count": times.shape[-1],
+        "stride": times.shape[-1] * (times.ndim > 1),
         "count": quantities,
-        "next_time": space.carry([times[0]]),
+        "next_time": space.carry([times[..., 0]]),
         "taken": space.carry([0.0]),
-        "samples": np.full((quantities, space.starts, len(times)), np.nan),
+        "samples": np.full((quantities, space.starts, times.shape[-1]), np.nan),
     }
 
 
@@ -48,10 +50,11 @@ def sample_index(lanes: Lanes, own: Samples, lane: int, quantity: int, index: in
 
 
 @helper
-def mark_taken(own: Samples, lane: int) -> None:
+def mark_taken(lanes: Lanes, own: Samples, lane: int) -> None:
     own.taken[lane] += 1
     more = own.taken[lane] < own.time_count
-    own.next_time[lane] = own.times[int(own.taken[lane])] if more else math.inf
+    first = own.stride * lanes.owner[lane]
+    own.next_time[lane] = own.times[first + int(own.taken[lane])] if more else math.inf
 
 
 def sample(lanes: Lanes, own: Samples) -> None:
@@ -67,7 +70,7 @@ def sample(lanes: Lanes, own: Samples) -> None:
             for row in range(own.count):
                 at = sample_index(lanes, own, lane, row, int(own.taken[lane]))
                 own.samples[at] = value_at(lanes, row, lane, theta)
-            mark_taken(own, lane)
+            mark_taken(lanes, own, lane)
 
 
 def sample_exactly(lanes: Lanes, own: Samples) -> None:
@@ -81,4 +84,4 @@ def sample_exactly(lanes: Lanes, own: Samples) -> None:
                 for row in range(lanes.base):
                     at = sample_index(lanes, own, lane, row, int(own.taken[lane]))
                     own.samples[at] = lanes.answer[row, lane]
-                mark_taken(own, lane)
+                mark_taken(lanes, own, lane)

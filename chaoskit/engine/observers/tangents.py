@@ -65,7 +65,7 @@ def add_totals(
         triangle=space.spare(k * k),
         columns=space.carry(np.eye(k).ravel() if indicators else []),
         weighted=space.spare(k * driver.lanes.dimension),
-        first_edge=np.full(len(times), -1, np.int64),
+        first_edge=np.full(times.shape[-1], -1, np.int64),
     )
     observers = (
         [renormalise, indicate, sample_totals] if indicators else [renormalise, sample_totals]
@@ -183,7 +183,7 @@ def sample_totals(lanes: Lanes, own: Totals) -> None:
                 own.samples[sample_index(lanes, own, lane, i, index)] = total - back * (
                     total - earlier
                 )
-            mark_taken(own, lane)
+            mark_taken(lanes, own, lane)
             if own.first_edge[index] >= 0 and is_precise(lanes, own, lane, own.first_edge[index]):
                 end_lane(lanes, lane, FINISHED)
 

@@ -10,7 +10,7 @@ import numpy as np
 from chaoskit.checks import quoted, warn
 from chaoskit.starts.tables.cells import read_quantity, unpack
 from chaoskit.starts.tables.names import is_quantity_name
-from chaoskit.starts.tables.table import Column, Table
+from chaoskit.starts.tables.table import NO_VALUE, Column, Table
 from chaoskit.units import convert, unit_named
 
 LABEL_HINT = "; if the column is a label, name it label, name or id"
@@ -22,8 +22,13 @@ class Numbers(NamedTuple):
     partly_bare: bool  # only some cells had a unit, and the others were taken as they are
 
 
-def read_numbers(table: Table, column: Column, unit: str, wanted: Callable[[str], str]) -> Numbers:
-    """The values of a column whose title gives `unit`, in the unit that is `wanted` for that."""
+def read_numbers(
+    table: Table, column: Column, unit: str, wanted: Callable[[str], str], gaps: bool = False
+) -> Numbers:
+    """The values of a column whose title gives `unit`, in the unit that is `wanted` for that.
+
+    With `gaps`, a cell that is empty or says so is NaN.
+    """
     where = f"column {quoted(column.title)}"
     target, scaled, bare = "", "", 0
     try:
@@ -36,6 +41,8 @@ def read_numbers(table: Table, column: Column, unit: str, wanted: Callable[[str]
 
     def value_of(cell: str) -> float:
         nonlocal target, scaled, bare
+        if gaps and cell.lower() in (*NO_VALUE, "#n/a"):
+            return np.nan
         value, own = read_quantity(cell, table.marks)
         if unit:
             _check_against_header(cell, own, unit)

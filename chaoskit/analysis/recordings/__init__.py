@@ -1,0 +1,1 @@
+"""Multiple shooting: from a recording to states, parameters and their errors."""

@@ -1,0 +1,193 @@
+"""The fit itself: short pieces first, which forgive a poor guess, and then longer ones."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from chaoskit.analysis.recordings.descent import (
+    LEAST_DAMPING,
+    Misfit,
+    allowed_step,
+    is_allowed,
+    settle,
+    state_steps,
+    triangles,
+)
+from chaoskit.analysis.recordings.pieces import Followed, Pieces, Shooting, cut
+from chaoskit.analysis.recordings.signals import Signals
+from chaoskit.analysis.recordings.states import Search
+
+# In swing times. From `USUAL` on, a piece has a shape that its free state cannot fake.
+SHORTEST, USUAL, LONGEST = 1.5, 3.0, 200.0
+MOST_GROWTH = 1.25  # of the misses, when the pieces are doubled
+WILD = 8.0  # standard deviations
+POOR_PIECE = 4.0  # times a good piece's cost for each value
+MOST_STEPS, MOST_SEARCHES, MOST_SEARCHED = 60, 4, 256
+
+
+@dataclass(frozen=True)
+class Fit:
+    shooting: Shooting  # it has the parameters
+    free: Sequence[str]
+    pieces: Pieces
+    states: np.ndarray
+    misfit: Misfit
+    sizes: np.ndarray  # of the state's variables
+    converged: bool = True
+
+    @functools.cached_property
+    def run(self) -> Followed:
+        return self.shooting.follow(self.pieces, self.states, [*self.shooting.variables, *self.free])
+
+    @functools.cached_property
+    def is_seen(self) -> np.ndarray:
+        return self.shooting.is_seen(self.pieces)
+
+    @property
+    def estimates(self) -> np.ndarray:
+        return np.array([self.shooting.params[name] for name in self.free], float)
+
+    @property
+    def is_wild(self) -> np.ndarray:
+        return np.abs(self.misfit.scaled(self.run.misses, self.is_seen)) > WILD
+
+    @property
+    def rms(self) -> np.ndarray:
+        """For each thing seen, without the wild values."""
+        tame = self.is_seen & ~self.is_wild
+        squares = np.where(tame, self.run.misses, 0) ** 2
+        return np.sqrt(squares.sum(axis=(0, 1)) / np.maximum(tame.sum(axis=(0, 1)), 1))
+
+    @property
+    def used_share(self) -> float:
+        """Of the values, how many went into finding the states and the parameters."""
+        return min(0.99, (self.states.size + len(self.free)) / self.is_seen.sum())
+
+    @property
+    def relative_miss(self) -> np.ndarray:
+        """The misses over the spreads, as they would be if the states took up none."""
+        return self.rms / self.misfit.spread / np.sqrt(1 - self.used_share)
+
+    @property
+    def length(self) -> float:
+        time = self.shooting.recording.time
+        return float(np.median(time[self.pieces.last] - time[self.pieces.first]))
+
+    def settled(self, rounds: int) -> "Fit":
+        """With the states that suit the parameters, and the scatter that they leave."""
+        states, _ = settle(self.shooting, self.pieces, self.states, self.misfit, self.sizes, rounds)
+        misses = self.shooting.follow(self.pieces, states).misses
+        return replace(self, states=states, misfit=self.misfit.rescaled(misses))
+
+    def recut(self, pieces: Pieces, fallback: np.ndarray) -> "Fit":
+        """Other pieces, which begin on this one's motion where it has any."""
+        motion = np.full((len(self.shooting.recording.time), len(self.sizes)), np.nan)
+        motion[self.pieces.rows] = self.run.motion
+        states = np.where(np.isnan(motion[pieces.first]), fallback, motion[pieces.first])
+        return replace(self, pieces=pieces, states=states)
+
+
+def descend(fit: Fit, scales: np.ndarray, tick: Callable[[], None]) -> Fit:
+    """To the best parameters for these pieces. `scales` are the least sizes to measure steps by."""
+    fit, n, damping = fit.settled(20), len(fit.sizes), 0.03
+    for _ in range(MOST_STEPS if fit.free else 0):
+        tick()
+        triangle = triangles(fit.misfit.linearised(fit.run, fit.is_seen), fit.sizes, 1e-6)
+        rows = np.linalg.qr(triangle[:, n:, n:].reshape(-1, len(fit.free) + 1), mode="r")
+        costs, sizes = fit.misfit.costs(fit.run.misses, fit.is_seen), np.maximum(abs(fit.estimates), scales)
+        brakes = np.linalg.norm(rows[:, :-1] * sizes, axis=0).max() / sizes
+        step_with = functools.partial(allowed_step, fit.shooting, fit.free, fit.states[costs.argmin()], rows)
+        after = rows @ np.append(step_with(100 * LEAST_DAMPING * brakes), 1)
+        promised = rows[:, -1] @ rows[:, -1] - after @ after
+        if promised < 0.01 + 1e-5 * costs.sum():
+            return replace(fit.settled(10), converged=True)
+        while True:
+            step = step_with(damping * brakes)
+            values = fit.estimates + step
+            if is_allowed(fit.shooting, fit.free, values[:, None], fit.states[costs.argmin()])[0]:
+                shooting = fit.shooting.with_params(fit.free, values)
+                moves = state_steps(triangles(triangle, np.ones(n), max(damping / 10, 1e-4)), fit.sizes, step)
+                states, new = settle(shooting, fit.pieces, fit.states + moves, fit.misfit, fit.sizes, 3)
+                if new.sum() < costs.sum():
+                    break
+            damping *= 5
+            if damping > 30:  # no step helps; that is a minimum if little was promised
+                return replace(fit, converged=bool(promised < 1 + 1e-3 * costs.sum()))
+        damping = max(damping / 4, 100 * LEAST_DAMPING)
+        misfit = fit.misfit.rescaled(shooting.follow(fit.pieces, states).misses)
+        fit = replace(fit, shooting=shooting, states=states, misfit=misfit)
+    return replace(fit.settled(20), converged=not fit.free)
+
+
+class Lengthening:
+    """`best` is the fit to give. `refused` is the next longer one, if that missed by more."""
+
+    def __init__(self, shooting: Shooting, free: Sequence[str], tick: Callable[[], None]) -> None:
+        self.signals, self.tick = Signals(shooting.recording), tick
+        self.shooting, self.free = shooting, free
+        self.search = Search(shooting, self.signals)
+        self.refused: Fit | None = None
+
+    def cut(self, length: float) -> Pieces:
+        return cut(self.shooting.recording, length, len(self.search.sizes))
+
+    def begin(self, pieces: Pieces) -> Fit:
+        """The states that suit the guessed parameters."""
+        spread, states = self.signals.spread, self.search.first_states(self.shooting, pieces)
+        fit = Fit(self.shooting, self.free, pieces, states, Misfit(spread, spread / 10), self.search.sizes)
+        fit = self.searched(fit, everywhere=self.search.is_hidden)
+        if not np.isfinite(fit.run.motion[:, -1]).all(axis=1).any():
+            raise ValueError(
+                f"{self.shooting.model.name} cannot be run through any piece of the recording: "
+                "check the units and the guessed parameters, or give method=\"stiff\""
+            )
+        time = self.shooting.recording.time[pieces.first]
+        natural = self.shooting.batch(fit.states, time, time + fit.length).scales(self.free)[0]
+        self.scales = np.where(fit.estimates, abs(fit.estimates) / 10, np.median(natural[len(fit.sizes) :], axis=1))
+        return fit
+
+    def searched(self, fit: Fit, everywhere: bool = False) -> Fit:
+        """With other states for the pieces that fit poorly, if there are better ones."""
+        fit = fit if everywhere else fit.settled(10)
+        costs = fit.misfit.costs(fit.run.misses, fit.is_seen) / fit.is_seen.sum(axis=(1, 2))
+        is_poor = costs > (0 if everywhere else POOR_PIECE * max(np.quantile(costs, 0.25), 0.25))
+        which = np.argsort(-costs)[: is_poor.sum() if everywhere else min(is_poor.sum(), MOST_SEARCHED)]
+        states = fit.states
+        for begin in range(0, len(which), MOST_SEARCHED):
+            self.tick()
+            some = which[begin : begin + MOST_SEARCHED]
+            states = self.search.better_states(fit.shooting, fit.pieces, states, fit.misfit, some)
+        return replace(fit, states=states) if len(which) else fit
+
+    def improved(self, fit: Fit, everywhere: bool = False) -> Fit:
+        """Parameters and states in turn, until other states gain nothing."""
+        for _ in range(MOST_SEARCHES):
+            fit = descend(fit, self.scales, self.tick)
+            other = self.searched(fit, everywhere)
+            before, after = (fit.misfit.costs(f.run.misses, f.is_seen).sum() for f in (fit, other))
+            if after > 0.98 * before:
+                return fit
+            fit = other
+        return descend(fit, self.scales, self.tick)
+
+    def best(self) -> Fit:
+        swing_time, is_hidden = self.signals.swing_time, self.search.is_hidden
+        length = swing_time * (USUAL if is_hidden else SHORTEST)
+        fit = self.improved(self.begin(self.cut(length)), is_hidden)
+        while length < LONGEST * swing_time:
+            is_short, length = length < USUAL * swing_time, 2 * length
+            pieces = self.cut(length)
+            if len(pieces) > 0.8 * len(fit.pieces) or len(pieces) == len(fit.pieces):
+                continue
+            longer = fit.recut(pieces, self.search.first_states(fit.shooting, pieces))
+            longer = self.improved(longer)
+            growth = np.exp(np.mean(np.log((longer.relative_miss + 1e-6) / (fit.relative_miss + 1e-6))))
+            print(f"{length=:.3g} {len(pieces)=} {longer.rms=} {growth=:.2f} wild={longer.is_wild.sum()} {longer.converged} {longer.estimates}")
+            is_torn = longer.is_wild.sum() > fit.is_wild.sum() + 0.005 * fit.is_seen.sum()
+            if not is_short and (growth > MOST_GROWTH or is_torn or longer.converged < fit.converged):
+                self.refused = longer if growth > MOST_GROWTH else None
+                break
+            fit = longer
+        return fit

@@ -1,0 +1,139 @@
+"""A recording cut into pieces, each of which the model follows from a state of its own."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from chaoskit.analysis.estimators.derivatives import differentiate
+from chaoskit.analysis.recordings.reading import Recording, wrapped
+from chaoskit.expr.graph import Node
+from chaoskit.sweep.batch import Batch
+from chaoskit.sweep.integrate import WIDE, integrate
+from chaoskit.sweep.stepping import Stepping
+from chaoskit.systems.model import Model
+
+VALUES_PER_UNKNOWN = 3  # the least that a piece has, for each variable of its state
+GAP = 10  # usual steps between rows
+ROWS_AT_ONCE = 2**15
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """Each is the rows from `first` up to `last`, both included."""
+
+    first: np.ndarray
+    last: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+    def take(self, which: Any) -> "Pieces":
+        return Pieces(self.first[which], self.last[which])
+
+    @functools.cached_property
+    def used(self) -> np.ndarray:
+        """Which of `rows` are not padding."""
+        return np.arange(np.max(self.last - self.first) + 1) <= (self.last - self.first)[:, None]
+
+    @functools.cached_property
+    def rows(self) -> np.ndarray:
+        """Over piece and place. A short piece repeats its last row."""
+        return np.minimum(self.first[:, None] + np.arange(self.used.shape[1]), self.last[:, None])
+
+
+def cut(recording: Recording, length: float, unknowns: int) -> Pieces:
+    """Pieces of about this length. Rows between two gaps that are too few for one are left out."""
+    time, steps = recording.time, np.diff(recording.time)
+    least = VALUES_PER_UNKNOWN * unknowns
+    known = np.append(0, np.cumsum(np.isfinite(recording.values).sum(axis=1)))
+    is_gap = steps > max(length / 2, GAP * np.median(steps[steps > 0]))
+    breaks = np.flatnonzero(is_gap | (np.diff(recording.source) != 0)) + 1
+    found = []
+    for begin, end in zip([0, *breaks], [*breaks, len(time)], strict=True):
+        duration, edges = time[end - 1] - time[begin], [begin]
+        if known[end] - known[begin] <= unknowns or not duration:
+            continue
+        marks = np.linspace(time[begin], time[end - 1], max(1, round(duration / length)) + 1)
+        for edge in begin + np.searchsorted(time[begin:end], marks[1:-1]):
+            edge = max(edge, edges[-1] + 3, np.searchsorted(known, known[edges[-1]] + least))
+            if edge + 3 <= end and known[end] - known[edge] >= least:
+                edges.append(edge)
+        found += zip(edges, [*edges[1:], end], strict=True)
+    if not found:
+        raise ValueError(
+            f"the recording has too few values in a row to fix a state of {unknowns} variables"
+        )
+    first, beyond = np.transpose(found)
+    return Pieces(first, beyond - 1)
+
+
+class Followed(NamedTuple):
+    """Over piece and place. A run that failed is NaN from there on."""
+
+    misses: np.ndarray  # the model less the recording, for each thing seen; NaN also where not seen
+    motion: np.ndarray  # the `Shooting.variables`
+    slopes: np.ndarray  # of the things seen and then the variables, by each cause
+
+
+@dataclass(frozen=True)
+class Shooting:
+    """A model with values for its parameters, beside a recording."""
+
+    model: Model
+    params: Mapping[str, Any]  # those that do not follow from others; numbers, or one for each run
+    recording: Recording
+    stepping: Stepping
+
+    @property
+    def variables(self) -> list[str]:
+        """A state is held as velocities, which stay as they were seen when a mass is changed."""
+        return self.model.coordinates + (self.model.velocities or self.model.momenta)
+
+    def nodes(self, names: Sequence[str]) -> dict[str, Node]:
+        return {name: (self.model.points | self.model.symbols)[name] for name in names}
+
+    def with_params(self, names: Sequence[str], values: Any) -> "Shooting":
+        return replace(self, params={**self.params, **dict(zip(names, values, strict=True))})
+
+    def batch(self, states: np.ndarray, t0: Any, t_max: Any) -> Batch:
+        """`states` are over run and variable."""
+        size = len(states)
+        given = {name: np.broadcast_to(x, size).astype(float) for name, x in self.params.items()}
+        given |= dict(zip(self.variables, np.array(states.T), strict=True))
+        return Batch(
+            self.model, given, size, t0, t_max, self.stepping, lambda share: None, tile_size=WIDE
+        )
+
+    def joined(self, pieces: Pieces) -> np.ndarray:
+        """The pieces that the next one follows without a gap."""
+        time, source = self.recording.time, self.recording.source
+        end, then = pieces.last[:-1], pieces.first[1:]
+        is_near = time[then] - time[end] <= (time[end] - time[pieces.first[:-1]]) / 2
+        return np.flatnonzero((source[end] == source[then]) & is_near)
+
+    def follow(self, pieces: Pieces, states: np.ndarray, causes: Sequence[str] = ()) -> Followed:
+        """Run each piece from its state, with the derivatives by some variables and parameters."""
+        record, seen = self.recording, len(self.recording.seen)
+        names, times = [*record.seen, *self.variables], record.time[pieces.rows]
+        found = np.full((*times.shape, len(names)), np.nan)
+        slopes = np.full((*found.shape, len(causes)), np.nan)
+        whole = self.batch(states, times[:, 0], times[:, -1])
+        valid, at_once = np.flatnonzero(whole.valid()), max(WIDE, ROWS_AT_ONCE // times.shape[1])
+        for begin in range(0, len(valid), at_once):
+            some = valid[begin : begin + at_once]
+            if causes:
+                run = differentiate(whole.take(some), names, causes, times=times[some])
+                motion, slopes[some] = run.motion, np.moveaxis(run.matrices, -1, 1)
+            else:
+                motion = integrate(whole.take(some), samples=times[some])
+            values = motion.observe(self.nodes(names), motion.samples, times[some])
+            found[some] = np.stack([values[name] for name in names], axis=-1)
+        misses = found[..., :seen] - record.values[pieces.rows]
+        misses = np.where(record.is_angle, wrapped(misses), misses)
+        return Followed(np.where(pieces.used[..., None], misses, np.nan), found[..., seen:], slopes)
+
+    def is_seen(self, pieces: Pieces) -> np.ndarray:
+        return np.isfinite(self.recording.values[pieces.rows]) & pieces.used[..., None]

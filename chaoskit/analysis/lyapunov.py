@@ -142,7 +142,9 @@ def kaplan_yorke(exponents: np.ndarray, errors: np.ndarray) -> np.ndarray:
     exponents = -np.sort(-exponents, axis=0)
     dimension, growth = np.zeros((2, exponents.shape[1]))
     for exponent in exponents:
-        dimension += np.where(growth + exponent >= 0, 1, np.maximum(growth, 0) / -exponent)
+        dimension += np.divide(
+            np.maximum(growth, 0), -exponent, np.ones_like(growth), where=~(growth + exponent >= 0)
+        )
         growth += exponent
     return dimension
 

@@ -9,7 +9,7 @@ import xarray as xr
 from chaoskit.analysis.estimators.driving import drive_repeats, driven_and_conservative
 from chaoskit.analysis.estimators.shooting import Orbits, Shooting, moved_to, norm, wrapped
 from chaoskit.analysis.formulas import as_text, expression_of
-from chaoskit.analysis.shared import axis, checked, scales_bytes, tangent_concerns
+from chaoskit.analysis.shared import axis, checked, own_names, scales_bytes, tangent_concerns
 from chaoskit.checks import count, finite, positive
 from chaoskit.engine.codes import Status
 from chaoskit.expr.graph import Node, evaluate
@@ -29,7 +29,7 @@ from chaoskit.systems.values import in_terms_of
 
 UNRESOLVED = 1e-14  # of the monodromy matrix's largest entry: a smaller multiplier is round-off
 SAME_POINT = 1e-8  # natural sizes
-NOT_CONVERGED = "did not converge to an orbit: begin nearer to one, or with another period"
+NOT_CONVERGED = "did not converge to an orbit (see converged): begin nearer, or with another period"
 
 
 def periodic_orbit(
@@ -86,9 +86,8 @@ def periodic_orbit(
         "multiplier": Output("modulus of the Floquet multiplier", "1", modes),
         "multiplier_angle": Output("angle of the Floquet multiplier", "rad", modes),
     }
-    if taken := sorted({*outputs, *modes} & set(model.variables)):
-        raise ValueError(f"the result uses the name {taken[0]!r} itself: rename it in the system")
-    outputs |= {name: Output(name, model.unit(name)) for name in model.variables}
+    point = {name: Output(name, model.unit(name)) for name in model.variables}
+    outputs = own_names(model, outputs) | point
     coords = axis("mode", np.arange(len(model.state)), "mode, largest first")
     arguments = {"period": as_text(period) if length.names else length.value}
     job = Job(

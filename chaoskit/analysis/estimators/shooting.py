@@ -3,11 +3,13 @@
 The unknowns are a point and, for a free flow, the period. The equations ask the point to return,
 to move only across the flow, and to keep its energy if that is conserved. They are solved by least
 squares, so that a family of orbits, whose matrix is singular, gives a member near the guess.
+A flow's guess that fails gets a second try, from where its own path comes nearest to closing.
 """
 
+import itertools
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +24,9 @@ from chaoskit.sweep.task import Arrays
 from chaoskit.systems.walls import lengths_at_start
 
 MOST_SHOTS, LEAST_DAMPING = 80, 1e-3
+# A guess that fails is followed for so many strides. A stride is a period of the drive, or a part
+# of a free flow's guessed period, and then a return may take any of these numbers of strides.
+STRIDES, PARTS, RETURNS = 80, 16, range(12, 23)
 LONGEST_MOVE, LONGEST_STRETCH = 0.5, 0.25  # in one step: of the orbit's size, and of the period
 CLOSED, SINGULAR = 1000, 100  # in tolerances of the integration
 LOOSEST = 1e-3  # of its size: an orbit that misses by more is open, whatever the tolerance
@@ -67,12 +72,20 @@ def wrapped(batch: Batch, differences: np.ndarray) -> np.ndarray:
     return differences - is_angle * math.tau * np.round(differences / math.tau)
 
 
+def _update(old: Shot | Orbits, places: np.ndarray, new: Shot | Orbits, taken: np.ndarray) -> None:
+    """Put the `taken` starts of `new` in their `places` in `old`."""
+    pairs = [*zip(old[:-1], new[:-1], strict=True)]
+    for kept, found in pairs + [(old.common[name], new.common[name]) for name in new.common]:
+        kept[places[taken]] = found[taken]
+
+
 @dataclass
 class Shooting:
     guesses: Batch  # each ends after its period
     periods: np.ndarray
     is_free: np.ndarray  # whether the period is an unknown
     keeps_energy: np.ndarray
+    shots: int = 0
 
     def __post_init__(self) -> None:
         batch = self.guesses
@@ -81,48 +94,83 @@ class Shooting:
         self.closed = min(CLOSED * self.noise, LOOSEST)
 
     def solve(self) -> Orbits:
-        batch, n = self.guesses, len(self.guesses.model.state)
-        points = np.transpose(batch.at_start([named(name) for name in batch.model.state])).copy()
-        periods, damping = self.periods.copy(), np.ones(batch.size)
-        best = self._shoot(np.arange(batch.size), points, periods, 0.0)
-        first_extent, converged = best.extent.copy(), np.zeros(batch.size, bool)
+        batch, everyone = self.guesses, np.arange(self.guesses.size)
+        points = np.transpose(batch.at_start([named(name) for name in batch.model.state]))
+        orbits = self._close(everyone, points.copy(), self.periods, may_rest=~self.is_free)
+        which = everyone[~orbits.converged & (orbits.common[CAUSE] == Cause.NONE)]
+        if len(which) and not batch.model.is_map:
+            again = self._close(which, *self._nearest_return(which, points[which]))
+            _update(orbits, which, again, again.converged)
+        return orbits
+
+    def _close(
+        self, which: np.ndarray, points: np.ndarray, first: np.ndarray, may_rest: Any = False
+    ) -> Orbits:
+        """Newton's method for some starts, from these points and these first periods."""
+        n, is_free, sizes = points.shape[1], self.is_free[which], self.sizes[which]
+        periods, damping = first.copy(), np.ones(len(which))
+        best = self._shoot(which, points, periods)
         # A guess that is placed on an equilibrium of a driven flow has not collapsed onto it.
-        placed = ~self.is_free & (first_extent < AT_REST) & (norm(best.miss) < AT_REST)
-        smallest = np.where(self.is_free, SHRUNK, AT_REST) * first_extent
-        smallest = np.where(batch.model.is_map, 0, smallest)
+        placed = may_rest & (best.extent < AT_REST) & (norm(best.miss) < AT_REST)
+        smallest = np.maximum(SHRUNK * best.extent * is_free, AT_REST)
+        converged = placed.copy()
 
         active = np.flatnonzero(np.isfinite(norm(best.miss)) & ~placed)
-        for count in range(1, MOST_SHOTS):
-            steps, is_closed = self._newton(best, active)
-            has_collapsed = ~(best.extent[active] > smallest[active])
-            has_collapsed |= periods[active] < SHRUNK * self.periods[active]
+        for _ in range(MOST_SHOTS):
+            steps, is_closed = self._newton(best, active, which[active])
+            is_orbit = best.extent[active] > smallest[active]
+            is_orbit &= periods[active] > SHRUNK * first[active]
             # An orbit that has closed gets one more step, which gives it the remaining digits.
-            going = ~(converged[active] | has_collapsed | (damping[active] < LEAST_DAMPING))
-            converged[active] = is_closed & ~has_collapsed
-            active, steps = active[going], steps[going] * damping[active[going], None]
+            going = is_orbit & ~converged[active] & (damping[active] > LEAST_DAMPING)
+            converged[active] = is_orbit & is_closed
+            active = active[going]
             if not len(active):
                 break
-            tried = points[active] + steps[:, :n] * self.sizes[active]
-            lasting = periods[active] * (1 + steps[:, n] * self.is_free[active])
-            shot = self._shoot(active, tried, lasting, count / MOST_SHOTS)
+            steps = steps[going] * damping[active, None]
+            tried = points[active] + steps[:, :n] * sizes[active]
+            lasting = periods[active] * (1 + steps[:, n] * is_free[active])
+            shot = self._shoot(which[active], tried, lasting)
 
             better = norm(shot.miss) < norm(best.miss[active])
-            kept = active[better]
-            points[kept], periods[kept] = tried[better], lasting[better]
-            for old, new in zip(best[:-1], shot[:-1], strict=True):
-                old[kept] = new[better]
-            for name, values in shot.common.items():
-                best.common[name][kept] = values[better]
+            points[active[better]], periods[active[better]] = tried[better], lasting[better]
+            _update(best, active, shot, better)
             damping[active] = np.minimum(damping[active] * np.where(better, 2, 0.5), 1)
-        return Orbits(points, periods, best.monodromy, converged | placed, best.common)
+        return Orbits(points, periods, best.monodromy, converged, best.common)
 
-    def _newton(self, shot: Shot, which: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _nearest_return(
+        self, which: np.ndarray, points: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Second guesses: the point of each path that comes back the nearest, and after how long."""
+        is_free, sizes = self.is_free[which], self.sizes[which]
+        stride, path = self.periods[which] / np.where(is_free, PARTS, 1), [points]
+        for _ in range(STRIDES):
+            moves = self._shoot(which, path[-1], stride).miss[:, : sizes.shape[1]] * sizes
+            path.append(points + wrapped(self.guesses, path[-1] + moves - points))
+
+        def distance(a: int, b: int) -> np.ndarray:
+            return norm(wrapped(self.guesses, path[a] - path[b]) / sizes)
+
+        # A free path that leaves an equilibrium may find an orbit, but not one near the guess.
+        reach = 2 * np.max([distance(0, i) for i in range(PARTS + 1)], axis=0)
+        nearest, periods, least = points.copy(), self.periods[which], np.full(len(which), np.inf)
+        for begin, lag in itertools.product(range(STRIDES), (1, *RETURNS)):
+            if begin + lag <= STRIDES:
+                miss = distance(begin, begin + lag)
+                better = (miss < least) & (is_free == (lag > 1))
+                better &= ~is_free | (distance(0, begin) <= reach)
+                nearest[better], least[better] = path[begin][better], miss[better]
+                periods[better] = lag * stride[better]
+        return nearest, periods
+
+    def _newton(
+        self, shot: Shot, rows: np.ndarray, which: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The next steps, and whether the orbits are closed already.
 
         Both go by the size of the orbit itself. Near an equilibrium, or with a period near 0, the
         miss is small too, but no smaller than the orbit.
         """
-        miss, slopes, extent = shot.miss[which], shot.slopes[which], shot.extent[which]
+        miss, slopes, extent = shot.miss[rows], shot.slopes[rows], shot.extent[rows]
         # The response to a drive may be far larger than the path from a guess.
         reach = np.where(self.is_free[which], extent + 1e-300, np.maximum(extent, 1))
         slopes[:, :, -1] /= reach[:, None]
@@ -138,10 +186,10 @@ class Shooting:
         excess = np.max([turn, move / LONGEST_MOVE, stretch / LONGEST_STRETCH], axis=0)
         return steps / np.maximum(excess, 1)[:, None], is_closed
 
-    def _shoot(
-        self, which: np.ndarray, points: np.ndarray, periods: np.ndarray, share: float
-    ) -> Shot:
+    def _shoot(self, which: np.ndarray, points: np.ndarray, periods: np.ndarray) -> Shot:
         """The miss is NaN for a point that the system does not allow, or whose run fails."""
+        self.shots += 1
+        share = self.shots / (self.shots + MOST_SHOTS / 4)  # how many more it takes is not known
         guesses, sizes = self.guesses.take(which).part(share, share), self.sizes[which]
         model, n = guesses.model, len(guesses.model.state)
         state = [named(name) for name in model.state]

@@ -29,6 +29,7 @@ MOST_SHOTS, LEAST_DAMPING = 80, 1e-3
 STRIDES, PARTS, RETURNS = 80, 16, range(12, 23)
 LONGEST_MOVE, LONGEST_STRETCH = 0.5, 0.25  # in one step: of the orbit's size, and of the period
 CLOSED, SINGULAR = 1000, 100  # in tolerances of the integration
+MOSTLY = 0.7  # the cosine between a miss and the path, above which it lies along it
 LOOSEST = 1e-3  # of its size: an orbit that misses by more is open, whatever the tolerance
 SHRUNK = 1e-4  # of the guess's size or period: a free orbit this small has collapsed
 AT_REST = 1e-12  # natural sizes
@@ -178,6 +179,12 @@ class Shooting:
         inverse = np.linalg.pinv(np.nan_to_num(slopes, posinf=0, neginf=0), rcond=cutoff)
         steps = -sum(inverse[:, :, i] * miss[:, i, None] for i in range(miss.shape[1]))
         is_closed = np.maximum(norm(miss), norm(steps)) < self.closed * extent
+        # A miss along the path is mended by the period alone. Else the point would slide down a
+        # family of orbits, as any conserved quantity makes one, and end on its equilibrium.
+        speed = norm(slopes[:, :, -1])
+        along = sum((slopes[:, :, -1] * miss).T) / speed
+        is_late = (np.abs(along) > MOSTLY * norm(miss)) & ~is_closed
+        steps[is_late, :-1], steps[is_late, -1] = 0, (-along / speed)[is_late]
         steps[:, -1] /= reach
 
         is_angle = np.isin(self.guesses.model.state, self.guesses.model.angles)

@@ -25,7 +25,9 @@ from .starts.tables.read import read_starts as read_starts
 
 # Analyses
 from .analysis.simulate import simulate as simulate
+from .analysis.fit import fit as fit
 from .analysis.flip_time import flip_time as flip_time
+from .analysis.forecast import forecast as forecast
 from .analysis.first_time import first_time as first_time
 from .analysis.measure import measure as measure
 from .analysis.energy_drift import energy_drift as energy_drift

@@ -1,8 +1,9 @@
 """The fit itself: short pieces first, which forgive a poor guess, and then longer ones."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,8 @@ from chaoskit.analysis.recordings.states import Search
 # In swing times. From `USUAL` on, a piece has a shape that its free state cannot fake.
 SHORTEST, USUAL, LONGEST = 1.5, 3.0, 200.0
 MOST_GROWTH = 1.25  # of the misses, when the pieces are doubled
-WILD = 8.0  # standard deviations
+WILD, NEIGHBOURS = 6.0, 9  # standard deviations; rows
+TORN, ROUND_OFF = 0.005, 1e-6  # of the values, that turn wild; of the spread
 POOR_PIECE = 4.0  # times a good piece's cost for each value
 MOST_STEPS, MOST_SEARCHES, MOST_SEARCHED = 60, 4, 256
 
@@ -35,6 +37,7 @@ class Fit:
     states: np.ndarray
     misfit: Misfit
     sizes: np.ndarray  # of the state's variables
+    scales: np.ndarray  # the least size of each free parameter
     converged: bool = True
 
     @functools.cached_property
@@ -49,9 +52,14 @@ class Fit:
     def estimates(self) -> np.ndarray:
         return np.array([self.shooting.params[name] for name in self.free], float)
 
-    @property
+    @functools.cached_property
     def is_wild(self) -> np.ndarray:
-        return np.abs(self.misfit.scaled(self.run.misses, self.is_seen)) > WILD
+        """The values that are far from the model, and also from the misses around them."""
+        from scipy.ndimage import median_filter
+
+        misses = self.misfit.scaled(self.run.misses, self.is_seen)
+        around = median_filter(misses, (1, NEIGHBOURS, 1), mode="constant").clip(-2 * WILD, 2 * WILD)
+        return (np.abs(misses) > WILD) & (np.abs(misses - around) > WILD)
 
     @property
     def rms(self) -> np.ndarray:
@@ -81,7 +89,7 @@ class Fit:
         misses = self.shooting.follow(self.pieces, states).misses
         return replace(self, states=states, misfit=self.misfit.rescaled(misses))
 
-    def recut(self, pieces: Pieces, fallback: np.ndarray) -> "Fit":
+    def recut(self, pieces: Pieces, fallback: Any = 0.0) -> "Fit":
         """Other pieces, which begin on this one's motion where it has any."""
         motion = np.full((len(self.shooting.recording.time), len(self.sizes)), np.nan)
         motion[self.pieces.rows] = self.run.motion
@@ -89,14 +97,14 @@ class Fit:
         return replace(self, pieces=pieces, states=states)
 
 
-def descend(fit: Fit, scales: np.ndarray, tick: Callable[[], None]) -> Fit:
-    """To the best parameters for these pieces. `scales` are the least sizes to measure steps by."""
+def descend(fit: Fit, tick: Callable[[], None]) -> Fit:
+    """To the best parameters for these pieces."""
     fit, n, damping = fit.settled(20), len(fit.sizes), 0.03
     for _ in range(MOST_STEPS if fit.free else 0):
         tick()
         triangle = triangles(fit.misfit.linearised(fit.run, fit.is_seen), fit.sizes, 1e-6)
         rows = np.linalg.qr(triangle[:, n:, n:].reshape(-1, len(fit.free) + 1), mode="r")
-        costs, sizes = fit.misfit.costs(fit.run.misses, fit.is_seen), np.maximum(abs(fit.estimates), scales)
+        costs, sizes = fit.misfit.costs(fit.run.misses, fit.is_seen), np.maximum(abs(fit.estimates), fit.scales)
         brakes = np.linalg.norm(rows[:, :-1] * sizes, axis=0).max() / sizes
         step_with = functools.partial(allowed_step, fit.shooting, fit.free, fit.states[costs.argmin()], rows)
         after = rows @ np.append(step_with(100 * LEAST_DAMPING * brakes), 1)
@@ -122,13 +130,10 @@ def descend(fit: Fit, scales: np.ndarray, tick: Callable[[], None]) -> Fit:
 
 
 class Lengthening:
-    """`best` is the fit to give. `refused` is the next longer one, if that missed by more."""
-
     def __init__(self, shooting: Shooting, free: Sequence[str], tick: Callable[[], None]) -> None:
         self.signals, self.tick = Signals(shooting.recording), tick
         self.shooting, self.free = shooting, free
         self.search = Search(shooting, self.signals)
-        self.refused: Fit | None = None
 
     def cut(self, length: float) -> Pieces:
         return cut(self.shooting.recording, length, len(self.search.sizes))
@@ -136,7 +141,7 @@ class Lengthening:
     def begin(self, pieces: Pieces) -> Fit:
         """The states that suit the guessed parameters."""
         spread, states = self.signals.spread, self.search.first_states(self.shooting, pieces)
-        fit = Fit(self.shooting, self.free, pieces, states, Misfit(spread, spread / 10), self.search.sizes)
+        fit = Fit(self.shooting, self.free, pieces, states, Misfit(spread, spread / 10), self.search.sizes, np.empty(0))
         fit = self.searched(fit, everywhere=self.search.is_hidden)
         if not np.isfinite(fit.run.motion[:, -1]).all(axis=1).any():
             raise ValueError(
@@ -145,8 +150,8 @@ class Lengthening:
             )
         time = self.shooting.recording.time[pieces.first]
         natural = self.shooting.batch(fit.states, time, time + fit.length).scales(self.free)[0]
-        self.scales = np.where(fit.estimates, abs(fit.estimates) / 10, np.median(natural[len(fit.sizes) :], axis=1))
-        return fit
+        natural = np.median(natural[len(fit.sizes) :], axis=1)
+        return replace(fit, scales=np.where(fit.estimates, abs(fit.estimates) / 10, natural))
 
     def searched(self, fit: Fit, everywhere: bool = False) -> Fit:
         """With other states for the pieces that fit poorly, if there are better ones."""
@@ -164,30 +169,42 @@ class Lengthening:
     def improved(self, fit: Fit, everywhere: bool = False) -> Fit:
         """Parameters and states in turn, until other states gain nothing."""
         for _ in range(MOST_SEARCHES):
-            fit = descend(fit, self.scales, self.tick)
+            fit = descend(fit, self.tick)
             other = self.searched(fit, everywhere)
             before, after = (fit.misfit.costs(f.run.misses, f.is_seen).sum() for f in (fit, other))
             if after > 0.98 * before:
                 return fit
             fit = other
-        return descend(fit, self.scales, self.tick)
+        return descend(fit, self.tick)
 
-    def best(self) -> Fit:
+    def fits(self, longest: float) -> Iterator[tuple[float, Fit]]:
+        """Each has about half the pieces of the one before. With their length in swing times."""
         swing_time, is_hidden = self.signals.swing_time, self.search.is_hidden
-        length = swing_time * (USUAL if is_hidden else SHORTEST)
-        fit = self.improved(self.begin(self.cut(length)), is_hidden)
-        while length < LONGEST * swing_time:
-            is_short, length = length < USUAL * swing_time, 2 * length
-            pieces = self.cut(length)
-            if len(pieces) > 0.8 * len(fit.pieces) or len(pieces) == len(fit.pieces):
-                continue
-            longer = fit.recut(pieces, self.search.first_states(fit.shooting, pieces))
-            longer = self.improved(longer)
-            growth = np.exp(np.mean(np.log((longer.relative_miss + 1e-6) / (fit.relative_miss + 1e-6))))
-            print(f"{length=:.3g} {len(pieces)=} {longer.rms=} {growth=:.2f} wild={longer.is_wild.sum()} {longer.converged} {longer.estimates}")
-            is_torn = longer.is_wild.sum() > fit.is_wild.sum() + 0.005 * fit.is_seen.sum()
-            if not is_short and (growth > MOST_GROWTH or is_torn or longer.converged < fit.converged):
-                self.refused = longer if growth > MOST_GROWTH else None
-                break
+        length = USUAL if is_hidden else SHORTEST
+        fit = self.improved(self.begin(self.cut(length * swing_time)), is_hidden)
+        yield length, fit
+        while (length := 2 * length) < longest:
+            pieces = self.cut(length * swing_time)
+            if len(pieces) < 0.8 * len(fit.pieces):
+                fit = self.improved(fit.recut(pieces, self.search.first_states(fit.shooting, pieces)))
+                yield length, fit
+
+    def best(self) -> tuple[Fit, Fit | None]:
+        """The longest pieces that the model can follow; and the next, if they missed by more."""
+        fits = self.fits(LONGEST)
+        _, fit = next(fits)
+        for length, longer in fits:
+            if length > USUAL:
+                ratios = (longer.relative_miss + ROUND_OFF) / (fit.relative_miss + ROUND_OFF)
+                if np.exp(np.mean(np.log(ratios))) > MOST_GROWTH:
+                    return fit, longer
+                is_torn = longer.is_wild.sum() > fit.is_wild.sum() + TORN * fit.is_seen.sum()
+                if is_torn or longer.converged < fit.converged:
+                    break
             fit = longer
+        return fit, None
+
+    def whole(self) -> Fit:
+        """As few pieces as the gaps allow."""
+        *_, (_, fit) = self.fits(2 * np.ptp(self.shooting.recording.time) / self.signals.swing_time)
         return fit

@@ -10,6 +10,7 @@ from chaoskit.analysis.recordings.reading import wrapped
 from chaoskit.analysis.recordings.signals import Signals
 
 DRAWN, REFINED = 48, 4  # random states for a piece, and how many of the best are improved
+FEW = 8  # pieces: fewer get more tries
 SLOPE_WEIGHT = 0.3  # a slope is noisier than a value, and may depend on the guessed parameters
 MATCHING_ROUNDS = 8
 
@@ -81,18 +82,20 @@ class Search:
     ) -> np.ndarray:
         """Try other states for some pieces: random ones, and the end of the piece before."""
         some, n = pieces.take(which), len(self.sizes)
-        shape = len(some) * DRAWN, n
+        more = max(1, FEW // len(some))
+        tries, refined = DRAWN * more, REFINED * more
+        shape = len(some) * tries, n
         # Sizes are rough, and so is the place of an unseen variable.
         drawn = self.random.normal(size=shape) * 10 ** self.random.uniform(-1, 0.5, (shape[0], 1))
         turns = np.clip(3 * drawn, -1, 1) * self.random.uniform(0, math.pi, shape)
         drawn = np.where(self.is_angle, turns, drawn * self.sizes)
         drawn[::2] += self.random.choice(states, len(drawn[::2]))
-        smooth = np.repeat(self.signals.at(some.first), DRAWN, axis=0)
-        many = some.take(np.repeat(np.arange(len(some)), DRAWN))
+        smooth = np.repeat(self.signals.at(some.first), tries, axis=0)
+        many = some.take(np.repeat(np.arange(len(some)), tries))
         drawn = self._matched(shooting, many.first, smooth, self._seen(smooth, drawn))
         costs = misfit.costs(shooting.follow(many, drawn).misses, shooting.is_seen(many))
-        best = np.argsort(costs.reshape(-1, DRAWN), axis=1)[:, :REFINED, None]
-        drawn = np.take_along_axis(drawn.reshape(-1, DRAWN, n), best, axis=1)
+        best = np.argsort(costs.reshape(-1, tries), axis=1)[:, :refined, None]
+        drawn = np.take_along_axis(drawn.reshape(-1, tries, n), best, axis=1)
 
         handed_on = states.copy()
         if len(before := shooting.joined(pieces)):

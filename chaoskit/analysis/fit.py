@@ -1,0 +1,171 @@
+"""Which parameters make the model follow a recording?"""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any, Unpack
+
+import numpy as np
+import xarray as xr
+
+from chaoskit.analysis.recordings import calls
+from chaoskit.analysis.recordings.calls import RECORDED, clock, unit_of, variable
+from chaoskit.analysis.recordings.ensemble import model_error
+from chaoskit.analysis.recordings.errors import Errors, complaint, errors_of
+from chaoskit.analysis.recordings.lengthening import Fit, Lengthening
+from chaoskit.analysis.recordings.pieces import Shooting
+from chaoskit.analysis.recordings.reading import read_recordings
+from chaoskit.analysis.shared import axis
+from chaoskit.checks import unknown
+from chaoskit.expr.parse import spelt_as
+from chaoskit.results.provenance import provenance
+from chaoskit.starts.forms import names_in
+from chaoskit.starts.space import Space
+from chaoskit.sweep.settings import Options
+from chaoskit.systems.system import System
+
+OWN_NAMES = """parameter other_parameter estimate estimate_error correlation covariance seen rms
+    wild_count converged fits piece piece_length model_error recording sample""".split()  # noqa: SIM905
+
+
+def fit(
+    system: System,
+    recordings: Any,
+    *,
+    free: Sequence[Any] | str | None = None,
+    **options: Unpack[Options],
+) -> xr.Dataset:
+    """Estimate some parameters from recordings of the motion, chaotic or not.
+
+    The method is multiple shooting: the recording is cut into pieces, each with a state of its
+    own, and the pieces grow for as long as the model can follow them. A warning says if the fit
+    did not converge, if the model does not fit, or if parameters cannot be told apart.
+
+    Returns
+    -------
+    Dataset
+        `estimate` and its standard `estimate_error` over `parameter` (`inf` for one that the
+        recording leaves open), their `correlation`, `rms` and `wild_count` over `seen`, `converged`
+        and `fits`. Over `time` it has the fitted variables, and `recorded_<name>` for each thing
+        seen; for a list of recordings they are over `recording` and `sample`. `system_of` gives
+        the system with the estimates.
+
+    Parameters
+    ----------
+    system : System
+        Its values are the first guess for the free parameters, and are held for the others.
+    recordings : a path, DataFrame or Dataset, or a list of them
+        `time`, and any of the variables and drawing points. A title may give a unit, as
+        ``theta1 (deg)`` does. Angles may be wrapped, times uneven, and cells empty.
+    free : names of parameters
+    **options
+        See `Options`; but not `t0` or `client`.
+
+    Examples
+    --------
+    >>> import chaoskit as ck
+    >>> film = ck.simulate(ck.DoublePendulum(l2=0.7), {"theta1": 2.5}, 10)[["theta1", "theta2"]]
+    >>> fitted = ck.fit(ck.DoublePendulum(), film, free="l2")
+    >>> round(ck.system_of(fitted).params["l2"], 5)
+    0.7
+    """
+    model = calls.check_system("fit", system).model
+    if free is None:
+        raise ValueError(f"free must name the parameters to fit, from {', '.join(model.parameters)}")
+    names = names_in("free", [spelt_as(name, model.parameters) for name in names_in("free", free)])
+    for name in names:
+        if name in model.variables:
+            raise ValueError(f"{name} is a variable, whose values are always fitted: leave it out")
+        if name not in model.parameters:
+            raise ValueError(f"in free: {unknown('parameter', name, model.parameters)}")
+    calls.check_names(system, "fit", OWN_NAMES)
+    recording = read_recordings(model, recordings)
+    settings = calls.settings_of(fit, system, recording.time.min(), recording.time.max(), options)
+
+    guess = {name: system.params[name] for name in names}
+    held = {k: v for k, v in Space(system, {}).coordinates().items() if k not in names}
+    arguments = {"free": names, "guess": guess} | calls.origin(recordings, recording)
+    attrs = provenance("fit", system, settings.physics.attributes(), arguments, held)
+    described = json.loads(attrs["system_description"])
+    described["defaults"] = {
+        name: value
+        for name, value in described["defaults"].items()
+        if name not in names and not model.defaults[name].names  # others may follow the estimates
+    }
+    attrs["system_description"] = json.dumps(described)
+
+    def compute(tick: Callable[[], None]) -> tuple[xr.Dataset, list[str]]:
+        shooting = Shooting(model, system.given | guess, recording, calls.for_pieces(settings))
+        best, refused = Lengthening(shooting, names, tick).best()
+        errors, misfit = errors_of(best, refused is not None), complaint(best, refused)
+        result = _estimates(system, best, errors, not misfit)
+        result = result.assign(_motion(system, best, isinstance(recordings, list | tuple)))
+        return result.set_coords("time"), _concerns(best, errors, misfit)
+
+    return calls.carried_out(system, settings, attrs, compute)
+
+
+def _concerns(best: Fit, errors: Errors, misfit: str) -> list[str]:
+    found = []
+    if not best.converged:
+        found.append("the fit did not converge, so its estimates mean little: try a better guess")
+    if misfit:
+        found.append(
+            f"the model does not fit the recording: {misfit}. Its errors then mean little. Free "
+            "more parameters, try a better guess, or check the units, the signs and the clock"
+        )
+    if names := [name for name, is_open in zip(best.free, errors.is_open, strict=True) if is_open]:
+        what = "cannot be told apart by" if len(names) > 1 else "is not determined by"
+        found.append(
+            f"{', '.join(names)} {what} the recording, and {'have' if len(names) > 1 else 'has'} an "
+            "infinite estimate_error: hold one at a known value"
+        )
+    return found
+
+
+def _estimates(system: System, best: Fit, errors: Errors, fits: bool) -> xr.Dataset:
+    names, seen = list(best.free), best.shooting.recording.seen
+    fitted = system.with_params(**dict(zip(names, best.estimates, strict=True)))
+    coords = Space(fitted, {}).coordinates() | axis("state", best.shooting.variables, "variable")
+    coords |= axis("seen", seen, "thing seen") | axis("parameter", names, "parameter")
+    coords |= axis("other_parameter", names, "parameter")
+    both, stated = ("parameter", "other_parameter"), np.sqrt(np.diag(errors.covariance))
+    found = {
+        "estimate": ("parameter", best.estimates, "estimate"),
+        "estimate_error": ("parameter", np.where(errors.is_open, np.inf, stated), "standard error"),
+        "correlation": (both, errors.correlation, "correlation of the estimates"),
+        "covariance": (both, errors.covariance, "covariance, without what is left open"),
+        "rms": ("seen", best.rms, "RMS miss, without the wild values"),
+        "wild_count": ("seen", best.is_wild.sum(axis=(0, 1)), "wild values"),
+        "converged": ((), best.converged, "the fit converged"),
+        "fits": ((), fits, "the model fits the recording"),
+        "model_error": ("state", model_error(best), "kick in each piece that the model lacks"),
+    }
+    result = xr.Dataset({name: variable(*entry) for name, entry in found.items()}, coords)
+    return result.assign(piece_length=clock(system, (), best.length, "length of a piece"))
+
+
+def _motion(system: System, best: Fit, several: bool) -> dict[str, xr.Variable]:
+    """The fitted motion beside the recording. A fitted angle is on the recorded one's turn."""
+    shooting, pieces, record = best.shooting, best.pieces, best.shooting.recording
+    dims = ("recording", "sample") if several else ("time",)
+    place = np.arange(len(record.time)) - np.searchsorted(record.source, record.source)
+
+    def laid_out(values: np.ndarray, rows: Any = slice(None), blank: float = np.nan) -> np.ndarray:
+        table = np.full((record.source[-1] + 1, place.max() + 1), blank)
+        table[record.source[rows], place[rows]] = values
+        return table if several else table[0]
+
+    rows, names = pieces.rows[pieces.used], list(dict.fromkeys([*system.variables, *record.seen]))
+    owner, time = np.nonzero(pieces.used)[0], record.time[rows]
+    batch = shooting.batch(best.run.motion[pieces.used], time, time + 1)
+    found = {"time": clock(system, dims, laid_out(record.time))}
+    for name, values in zip(names, batch.at_start([*shooting.nodes(names).values()]), strict=True):
+        unit = unit_of(system, name)
+        if name in record.seen:
+            recorded = record.values[:, record.seen.index(name)]
+            found[RECORDED + name] = variable(dims, laid_out(recorded), f"recorded {name}", unit)
+            if name in system.model.angles:
+                turns = np.nan_to_num(np.round((recorded[rows] - values) / (2 * np.pi)))
+                values = values + 2 * np.pi * turns
+        found[name] = variable(dims, laid_out(values, rows), name, unit)
+    return found | {"piece": variable(dims, laid_out(owner, rows, -1), "piece, or -1 for none")}

@@ -1,0 +1,224 @@
+"""What comes next, and for how long can that be known?"""
+
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Unpack
+
+import numpy as np
+import xarray as xr
+
+from chaoskit.analysis.recordings import calls
+from chaoskit.analysis.recordings.calls import RECORDED, clock, unit_of, variable
+from chaoskit.analysis.recordings.ensemble import COVERAGE, Ensemble, model_error
+from chaoskit.analysis.recordings.errors import complaint
+from chaoskit.analysis.recordings.lengthening import Fit, Lengthening
+from chaoskit.analysis.recordings.pieces import VALUES_PER_UNKNOWN, Shooting
+from chaoskit.analysis.recordings.reading import Recording, read_recordings
+from chaoskit.cache import digest
+from chaoskit.checks import count
+from chaoskit.limits import check_memory
+from chaoskit.results.origin import system_of
+from chaoskit.results.provenance import provenance
+from chaoskit.starts.space import Space
+from chaoskit.sweep.settings import Options
+from chaoskit.systems.system import System
+
+LEAST_MEMBERS = 20  # for one on each side of the band
+USELESS_ANGLE, USELESS_SHARE = 1.0, 0.5  # a band's width: rad; of all that its variable covers
+LOOKS = 1000  # for the horizon
+LONGER_WINDOW = 1.3  # pieces: a history up to this long is used whole
+STRANGE = 5.0  # times the fit's own misses
+ENOUGH_VALUES = 30  # to show a history's own noise
+
+
+def forecast(
+    fitted: xr.Dataset | System,
+    history: Any,
+    t_max: float,
+    *,
+    times: Any = None,
+    n: int = 200,
+    seed: int = 0,
+    **options: Unpack[Options],
+) -> xr.Dataset:
+    """The motion after the end of a recording, with a band that holds it nine times in ten.
+
+    The band is that of an ensemble. Its members differ by the uncertainty of the present state and
+    of the parameters, and are kicked by as much as the model was seen to err.
+
+    Returns
+    -------
+    Dataset
+        The ensemble's median of each variable over `time`, between `<name>_low` and `<name>_high`.
+        `horizon` is when a coordinate's band first spans half of all that it covers, or 1 rad
+        (`inf` for not by `t_max`). The history is `recorded_<name>`, over `history_time`.
+
+    Parameters
+    ----------
+    fitted : a result of `fit`, or a System
+        A system's parameters count as exact, and its error is judged from the history alone.
+    history : a path, DataFrame or Dataset
+        A recording, as for `fit`, whose end is now. `t_max`, `times` and `horizon` are on its clock.
+    times : int or array
+        As in `simulate`, from now on.
+    n, seed : int
+        The size of the ensemble, and its seed.
+    **options
+        See `Options`; but not `t0` or `client`.
+
+    Examples
+    --------
+    >>> import chaoskit as ck
+    >>> motion = ck.simulate(ck.DoublePendulum(), {"theta1": 2.5}, 3)[["theta1", "theta2"]]
+    >>> ahead = ck.forecast(ck.DoublePendulum(), motion.sel(time=slice(0, 2)).round(3), t_max=3)
+    >>> bool(abs(ahead.theta2[-1] - motion.theta2[-1]) < 0.01)
+    True
+    """
+    is_fit = isinstance(fitted, xr.Dataset)
+    if isinstance(fitted, xr.Dataset) and fitted.attrs.get("analysis") != "fit":
+        raise ValueError("forecast takes a result of fit, or a system: this is another result")
+    system = calls.check_system("forecast", system_of(fitted) if is_fit else fitted)  # type: ignore[arg-type]
+    knowledge = Knowledge.of(fitted) if isinstance(fitted, xr.Dataset) else None
+    record = read_recordings(system.model, history)
+    if record.source[-1]:
+        raise ValueError("a history is one recording, not several")
+    names = list(dict.fromkeys([*system.variables, *record.seen]))
+    ends = [name + end for name in names for end in ("_low", "_high")]
+    calls.check_names(system, "forecast", ["history_time", *ends])
+    settings = calls.settings_of(forecast, system, record.time[-1], t_max, options)
+    physics, n, seed = settings.physics, count("n", n, LEAST_MEMBERS), count("seed", seed, 0)
+    shown = physics.times(times)
+    looks = np.union1d(shown, physics.times(LOOKS))
+    check_memory(f"{n:,} members", 40.0 * n * len(looks) * len(names), "use a smaller n or fewer times")
+
+    coords = Space(system, {}).coordinates()
+    arguments = {"times": times, "n": n, "seed": seed, "fit": knowledge and knowledge.digest}
+    arguments |= calls.origin(history, record)
+    attrs = provenance("forecast", system, physics.attributes(), arguments, coords)
+
+    def compute(tick: Callable[[], None]) -> tuple[xr.Dataset, list[str]]:
+        shooting = Shooting(system.model, system.given, record, calls.for_pieces(settings))
+        present, known, concerns = _present(shooting, knowledge, tick)
+        ensemble = Ensemble(present, known.covariance, n, seed)
+        ensemble.shooting = replace(ensemble.shooting, stepping=physics.stepping)
+        legs = ensemble.run(names, looks, known.kicks, known.length, lambda share: tick())
+        bands, lost = _bands(np.concatenate(list(legs), axis=-1))
+        if lost.any():
+            concerns.append(f"from {looks[lost][0]:g} on, the ensemble diverges, and has no band")
+        bands = dict(zip(names, bands, strict=True))
+        for name in set(record.seen) & set(system.model.angles):
+            bands[name] += math.tau * _turns(present, name)
+        result = _result(system, record, bands, np.searchsorted(looks, shown))
+        horizon = looks[_is_useless(system, record, bands) | lost].min(initial=np.inf)
+        result["horizon"] = clock(system, (), horizon, "time at which the band has grown useless")
+        return result.assign_coords(coords | {"time": clock(system, "time", shown)}), concerns
+
+    return calls.carried_out(system, settings, attrs, compute)
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """What a fit has learnt beside its estimates."""
+
+    free: list[str]
+    covariance: np.ndarray
+    kicks: np.ndarray
+    length: float
+    rms: dict[str, float]
+    is_sound: bool = True
+
+    @classmethod
+    def of(cls, fitted: xr.Dataset) -> "Knowledge":
+        needed = ["covariance", "model_error", "piece_length", "rms", "converged", "fits"]
+        if set(needed) - set(fitted) or len(set(fitted["covariance"].shape)) != 1 or fitted["covariance"].ndim != 2:
+            raise ValueError("forecast needs the whole result of fit, not a selection from it")
+        return cls(
+            fitted["parameter"].values.tolist(),
+            fitted["covariance"].values,
+            fitted["model_error"].values,
+            float(fitted["piece_length"]),
+            dict(zip(fitted["seen"].values.tolist(), fitted["rms"].values.tolist(), strict=True)),
+            bool(fitted["converged"] & fitted["fits"]),
+        )
+
+    @property
+    def digest(self) -> str:
+        return digest(self.covariance.tolist(), self.kicks.tolist(), self.length, self.rms)
+
+
+def _present(
+    shooting: Shooting, known: Knowledge | None, tick: Callable[[], None]
+) -> tuple[Fit, Knowledge, list[str]]:
+    """The model laid along the end of the history, what is known of it, and what to warn of."""
+    record, concerns = shooting.recording, []
+    if known is None:
+        present, refused = Lengthening(shooting, [], tick).best()
+        known = Knowledge([], np.zeros((0, 0)), model_error(present), present.length, {})
+        misfit = complaint(present, refused)
+    else:
+        later = np.cumsum(np.isfinite(record.values).sum(axis=1)[::-1])[::-1]
+        is_needed = np.append(later[1:], 0) < VALUES_PER_UNKNOWN * len(shooting.variables)
+        is_recent = record.time >= record.time[-1] - LONGER_WINDOW * known.length
+        recent = replace(shooting, recording=record.take(is_recent | is_needed))
+        present = Lengthening(recent, [], tick).whole()
+        usual = np.array([known.rms.get(name, 0.0) for name in record.seen])
+        is_strange = (present.rms > STRANGE * usual) & (usual > 0)
+        misfit = complaint(present, None) if is_strange.any() or not usual.any() else ""
+        scatter = present.misfit.scatter
+        if present.is_seen.sum() < ENOUGH_VALUES:
+            scatter = np.maximum(scatter, usual)
+        present = replace(present, free=known.free, misfit=replace(present.misfit, scatter=scatter))
+        if not known.is_sound:
+            concerns.append("this fit did not converge or does not fit, so the band means little")
+    if misfit:
+        concerns.append(f"the model does not fit the history, so the band means little: {misfit}")
+    return present, known, concerns
+
+
+def _bands(members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Over thing, low or median or high, and time; and when too many members have failed."""
+    tail = (1 - COVERAGE) / 2
+    lost = np.isnan(members).any(axis=0).mean(axis=0) > tail
+    quantile = np.nanquantile if np.isnan(members).any() else np.quantile
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # all members may have failed
+        bands = quantile(members, [tail, 0.5, 1 - tail], axis=1).swapaxes(0, 1)
+    return np.where(lost, np.nan, bands), lost
+
+
+def _turns(present: Fit, name: str) -> float:
+    """Whole turns that take the model's angle to the one that was last recorded."""
+    record = present.shooting.recording
+    k, i = record.seen.index(name), present.shooting.variables.index(name)
+    tame = (present.is_seen & ~present.is_wild)[-1, :, k]
+    apart = (record.values[present.pieces.rows[-1], k] - present.run.motion[-1, :, i])[tame]
+    return round(apart[-1] / math.tau) if len(apart) else 0
+
+
+def _is_useless(system: System, record: Recording, bands: dict[str, np.ndarray]) -> np.ndarray:
+    found = []
+    for name in system.coordinates:
+        past = record.values[:, record.seen.index(name)] if name in record.seen else []
+        covered = np.concatenate([past, bands[name].ravel()])
+        covered = covered[np.isfinite(covered)]
+        limit = USELESS_SHARE * np.ptp(covered) if len(covered) else 0
+        if name in system.model.angles:
+            limit = min(limit, USELESS_ANGLE)
+        found.append(bands[name][2] - bands[name][0] > limit)
+    return np.any(found, axis=0)
+
+
+def _result(
+    system: System, record: Recording, bands: dict[str, np.ndarray], shown: np.ndarray
+) -> xr.Dataset:
+    result = xr.Dataset(coords={"history_time": clock(system, "history_time", record.time)})
+    for name, (low, median, high) in bands.items():
+        unit = unit_of(system, name)
+        result[name] = variable("time", median[shown], name, unit)
+        result[f"{name}_low"] = variable("time", low[shown], f"{name}: 5% are below", unit)
+        result[f"{name}_high"] = variable("time", high[shown], f"{name}: 5% are above", unit)
+    for name, values in zip(record.seen, record.values.T, strict=True):
+        result[RECORDED + name] = variable("history_time", values, f"recorded {name}", unit_of(system, name))
+    return result

@@ -1,0 +1,125 @@
+"""What `fit` and `forecast` share as public calls: their options, progress and storing."""
+
+import itertools
+import math
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from chaoskit.analysis.recordings.reading import Recording
+from chaoskit.cache import digest
+from chaoskit.checks import warn
+from chaoskit.engine.codes import Status
+from chaoskit.progress import Progress, explaining_compilation
+from chaoskit.results.provenance import with_definition
+from chaoskit.results.schema import MADE_BY, coded
+from chaoskit.sweep.settings import Settings
+from chaoskit.sweep.stepping import check_clock
+from chaoskit.systems.builtin.base import is_built_in
+from chaoskit.systems.system import System
+
+RECORDED = "recorded_"  # before a name: what was seen, beside the model's value
+MOST_STEPS = 100_000  # in a piece, unless told: a trial step may make the equations stiff
+USUAL_ROUNDS = 25  # of a fit, for the progress bar
+
+
+def check_system(analysis: str, system: Any) -> System:
+    if not isinstance(system, System):
+        raise TypeError(f"{analysis} takes a System such as DoublePendulum(), not {system!r:.80}")
+    if system.model.gaps:
+        raise ValueError(f"{analysis} needs a smooth system, and {system.name} has impacts")
+    return system
+
+
+def settings_of(
+    analysis: Callable[..., Any], system: System, t0: float, t_max: Any, options: Mapping[str, Any]
+) -> Settings:
+    for name, why in {"t0": "its times are the recording's", "client": "it is one batch"}.items():
+        if options.get(name) is not None:
+            raise TypeError(f"{analysis.__name__} takes no {name}: {why}")
+    settings = Settings.of(analysis, t_max, {**options, "t0": t0}, system)
+    physics = settings.physics
+    if physics.backward:
+        raise ValueError(f"t_max={-physics.t_max:g} must be later than the history's end, {t0:g}")
+    if physics.stepping.extended:
+        raise ValueError("no recording has the digits for double-double: use a tol of 1e-16 or more")
+    check_clock(system.model, physics.t0, physics.t_max)
+    return settings
+
+
+def for_pieces(settings: Settings) -> Any:
+    stepping = settings.physics.stepping
+    is_open = stepping.tol and not stepping.max_steps
+    return replace(stepping, max_steps=MOST_STEPS) if is_open else stepping
+
+
+def origin(sources: Any, recording: Recording) -> dict[str, Any]:
+    """The arguments by which a result tells which recordings it is of."""
+    several = sources if isinstance(sources, list | tuple) else [sources]
+    are_files = all(isinstance(source, str | os.PathLike) for source in several)
+    content = (recording.time, recording.values, recording.source)
+    return {
+        "recordings": list(map(os.fspath, several)) if are_files else None,
+        "digest": digest(recording.seen, *(part.tobytes() for part in content)),
+    }
+
+
+def unit_of(system: System, name: str) -> str:
+    model = system.model
+    return "m" if name in model.points and "m" in model.units.values() else model.unit(name)
+
+
+def variable(dims: Any, values: Any, long_name: str, units: str = "1") -> xr.Variable:
+    return xr.Variable(dims, values, {"long_name": long_name, "units": units})
+
+
+def clock(system: System, dims: Any, values: Any, long_name: str = "time") -> xr.Variable:
+    return variable(dims, values, long_name, "1" if system.model.is_map else "s")
+
+
+def check_names(system: System, analysis: str, own: list[str]) -> None:
+    for name in set(own) & {*system.variables, *system.model.parameters}:
+        raise ValueError(
+            f"the result of {analysis} uses the name {name!r} itself: rename it in the system"
+        )
+
+
+def carried_out(
+    system: System,
+    settings: Settings,
+    attrs: Mapping[str, Any],
+    compute: Callable[[Callable[[], None]], tuple[xr.Dataset, list[str]]],
+) -> xr.Dataset:
+    """The result of `compute`, or the stored one. Its warnings are stored, and given each time."""
+
+    def whole(store: Any = None) -> xr.Dataset:
+        rounds = itertools.count(1)
+        with (
+            explaining_compilation(settings.progress),
+            Progress(attrs["analysis"], 1, settings.progress) as bar,
+            np.errstate(all="ignore"),
+        ):
+            result, concerns = compute(
+                lambda: bar.update("all", -math.expm1(-next(rounds) / USUAL_ROUNDS))
+            )
+            bar.update("all", 1, finished=True)
+        result["status"] = xr.Variable((), np.int8(Status.OK), coded("status", Status).attrs)
+        for array in result.data_vars.values() if is_built_in(system) else ():
+            shape = getattr(system, "shape", ())
+            array.attrs[MADE_BY] = " ".join([system.name, *map(str, shape)])
+        return with_definition(result.assign_attrs(attrs, warnings="\n".join(concerns)))
+
+    if settings.out is None:
+        result = whole()
+    else:
+        from chaoskit.results.target import Target
+
+        with Target(settings.out, attrs, settings.overwrite, summary=True) as target:
+            result = target.summarise(whole)
+    for concern in result.attrs["warnings"].splitlines():
+        warn(concern)
+    return result

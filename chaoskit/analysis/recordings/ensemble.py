@@ -1,0 +1,122 @@
+"""Many futures that agree with a history: each has its own state, parameters and kicks."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from chaoskit.analysis.recordings.descent import is_allowed
+from chaoskit.analysis.recordings.errors import smoothness
+from chaoskit.analysis.recordings.lengthening import Fit
+from chaoskit.analysis.recordings.pieces import Pieces, Shooting, cut
+from chaoskit.sweep.integrate import integrate
+
+COVERAGE, COVERING = 0.9, 1.645  # a share, and the standard deviations that hold it
+GOOD_ENOUGH = 0.85  # a coverage that chance can explain
+LEAST_JOINTS, MOST_SMOOTHNESS = 5, 0.8
+LEGS_IN_PIECE, LEGS_IN_LEAD = 4, 50
+
+
+class Ends(NamedTuple):
+    """The state at the end of each piece, and how it changes: piece, variable and cause."""
+
+    states: np.ndarray
+    by_noise: np.ndarray  # for independent standard normal numbers
+    by_params: np.ndarray  # the piece being fitted anew
+
+
+def ends_of(fit: Fit) -> Ends:
+    n, tame = len(fit.sizes), fit.is_seen & ~fit.is_wild
+    rows = fit.misfit.linearised(fit.run, tame)[..., :-1]
+    rows[..., :n] *= fit.sizes
+    # What the recording says nothing of is known only to its size.
+    prior = np.broadcast_to(np.diag(1.0 * (np.arange(rows.shape[-1]) < n)), (len(rows), *[rows.shape[-1]] * 2))
+    triangle = np.linalg.qr(np.concatenate([rows, prior], axis=1), mode="r")
+    slopes = np.nan_to_num(fit.run.slopes[:, -1, -n:])
+    by_noise = slopes[..., :n] * fit.sizes @ np.linalg.inv(triangle[:, :n, :n])
+    by_params = slopes[..., n:] - by_noise @ triangle[:, :n, n:]
+    # Misses that resemble their neighbours are worth fewer independent ones.
+    alike = smoothness(np.where(tame, fit.run.misses, 0)).mean(axis=1).clip(0, MOST_SMOOTHNESS)
+    factor = np.sqrt((1 + alike) / (1 - alike) / (1 - fit.used_share))
+    return Ends(fit.run.motion[:, -1], by_noise * factor[:, None, None], by_params)
+
+
+def model_error(fit: Fit) -> np.ndarray:
+    """The kick to each variable, once a piece, that stands for what the model lacks.
+
+    Each piece forecasts the next. The kicks have the proportions of the jumps between pieces, and
+    the least size at which those forecasts' bands hold the recording as often as they claim.
+    """
+    shooting, n, length = fit.shooting, len(fit.sizes), fit.length
+    if len(shooting.joined(fit.pieces)) < LEAST_JOINTS:
+        shorter = cut(shooting.recording, length * len(fit.pieces) / (LEAST_JOINTS + 1), n)
+        fit = fit.recut(shorter).settled(10)
+    before, ends = shooting.joined(fit.pieces), ends_of(fit)
+    if not len(before):
+        return np.zeros(n)
+    onward = Pieces(fit.pieces.last[before], fit.pieces.last[before + 1])
+    run = shooting.follow(onward, ends.states[before], shooting.variables)
+    jumps = run.motion[:, 1] - fit.states[before + 1]
+    jumps -= math.tau * np.round(jumps / math.tau) * np.isin(shooting.variables, shooting.model.angles)
+    shape = np.median(np.abs(np.nan_to_num(jumps)), axis=0)
+
+    slopes = run.slopes[:, :, : len(shooting.recording.seen)]
+    expected = ((slopes @ ends.by_noise[before, None]) ** 2).sum(axis=-1) + fit.misfit.scatter**2
+    needed = ((run.misses / COVERING) ** 2 - expected) / ((slopes * shape) ** 2).sum(axis=-1)
+    is_wild = np.zeros(shooting.recording.values.shape, bool)
+    is_wild[fit.pieces.rows[fit.pieces.used]] = fit.is_wild[fit.pieces.used]
+    is_late = 2 * onward.rows >= (onward.first + onward.last)[:, None]
+    needed = needed[np.isfinite(needed) & is_late[..., None] & ~is_wild[onward.rows]]
+    if not len(needed) or np.quantile(needed, GOOD_ENOUGH) <= 0:
+        return np.zeros(n)
+    return shape * math.sqrt(np.quantile(needed, COVERAGE) * length / fit.length)
+
+
+class Ensemble:
+    """Member 0 is the best guess. The others come in opposite pairs, which keeps it the median."""
+
+    def __init__(self, fit: Fit, covariance: np.ndarray, size: int, seed: int) -> None:
+        self.random, self.size = np.random.default_rng(seed), size
+        state, by_noise, by_params = (part[-1] for part in ends_of(fit))
+        errors = np.sqrt(np.diag(covariance)) + 1e-300
+        variances, axes = np.linalg.eigh(covariance / np.outer(errors, errors))
+        moves = self.normal(len(errors)) * np.sqrt(variances.clip(0)) @ axes.T * errors
+
+        def allowed(moves: np.ndarray) -> np.ndarray:
+            values = (fit.estimates + moves).T
+            return is_allowed(fit.shooting, fit.free, values, fit.states[-1])
+
+        for j, alone in enumerate(np.eye(len(errors))):  # such as a friction that is nearly zero
+            moves[~allowed(moves * alone), j] = 0
+        moves[~allowed(moves)] = 0
+        self.shooting: Shooting = fit.shooting.with_params(fit.free, (fit.estimates + moves).T)
+        self.states = state + self.normal(len(state)) @ by_noise.T + moves @ by_params.T
+        self.time = float(fit.shooting.recording.time[fit.pieces.last[-1]])
+
+    def normal(self, count: int) -> np.ndarray:
+        half = self.random.standard_normal((self.size // 2, count))
+        return np.vstack([np.zeros((1, count)), half, -half])
+
+    def run(
+        self, names: list[str], times: np.ndarray, kicks: np.ndarray, length: float, report: Callable[[float], None]
+    ) -> Iterator[np.ndarray]:
+        """Some things at `times`, a leg at a time: thing, member, time. `kicks` are for a `length`."""
+        shooting, now, states, done = self.shooting, self.time, self.states, 0
+        while done < len(times):
+            leg = length if now == self.time else max(length / LEGS_IN_PIECE, (now - self.time) / LEGS_IN_LEAD)
+            leg = math.ceil(leg) if shooting.model.is_map else leg
+            end = min(now + leg, times[-1]) if kicks.any() else times[-1]
+            due = times[done : np.searchsorted(times, end, "right")]
+            states = states + self.normal(len(kicks)) * kicks * math.sqrt(leg / length)
+            batch, stops = shooting.batch(states, now, end), np.append(due, end)
+            valid = batch.valid()
+            found = np.full((len(names) + len(kicks), len(states), len(stops)), np.nan)
+            if valid.any():
+                motion = integrate(batch.take(valid), samples=stops)
+                wanted = [*names, *shooting.variables]
+                seen = motion.observe(shooting.nodes(wanted), motion.samples, stops)
+                found[:, valid] = [seen[name] for name in wanted]
+            yield found[: len(names), :, :-1]
+            now, states, done = end, found[len(names) :, :, -1].T, done + len(due)
+            report((now - self.time) / (times[-1] - self.time))

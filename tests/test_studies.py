@@ -124,6 +124,12 @@ def test_a_rebuild_keeps_what_it_does_not_run(tmp_path: Path) -> None:
     assert (tmp_path / "experiment.png").read_bytes() == figure
 
 
+def test_double_gyre(tmp_path: Path) -> None:
+    found = small("double_gyre", tmp_path)
+    assert found["least"] > -1e-9 and found["largest"] > 0.3  # the flow keeps areas
+    assert found["asymmetry"] < 1e-6 and found["gap"] < 1e-6
+
+
 def test_a_warning_reaches_the_page(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     def too_coarse(report: Any) -> None:
         ck.simulate(ck.DoublePendulum(), {"theta1": 2.0}, t_max=10, dt=0.05)

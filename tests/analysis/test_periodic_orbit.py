@@ -55,6 +55,19 @@ def test_van_der_pol_from_many_guesses_in_any_units(size, second):
     np.testing.assert_allclose(orbits.multiplier.isel(mode=1), 8.5969506e-4, rtol=1e-5)
 
 
+def test_a_conserved_quantity_that_is_not_declared_is_kept_too():
+    sizes = np.array([1e-9, 1, 4])
+    for period in (5.5, 8):
+        circles = ck.periodic_orbit(van_der_pol(), {"x": sizes, "mu": 0}, period)
+        np.testing.assert_allclose(np.hypot(circles.x, circles.v), sizes, rtol=1e-6)
+        np.testing.assert_allclose(circles.period, 2 * np.pi, rtol=1e-9)
+
+
+def test_a_stiff_cycle():
+    orbit = ck.periodic_orbit(van_der_pol(), {"x": 2, "mu": 1000}, 1600, method="stiff")
+    assert orbit.period == pytest.approx(1614.401, abs=1e-3)
+
+
 def test_a_pendulum_keeps_the_energy_of_its_guess():
     pendulum, angles = ck.DrivenPendulum(damping=0, amplitude=0), np.array([1e-3, 0.5, 1, 1.8])
     orbits = ck.periodic_orbit(pendulum, ck.grid(theta=angles), 7)
@@ -112,6 +125,7 @@ def test_collapsing_is_not_convergence():
         assert orbits.converged.values.tolist() == converged
         assert orbits.period.notnull().values.tolist() == converged
     assert not failing(ck.DrivenPendulum(amplitude=0), {"theta": 1}, 6.5).converged
+    assert not failing(van_der_pol(), {"x": [0.1, 1], "mu": -1}, 6.5).converged.any()
     assert not failing(ck.LogisticMap(r=2.5), {"x": 0.5}, 2).converged
 
 

@@ -38,6 +38,13 @@ def test_a_users_system_travels_and_compiles_once(client):
     assert max(client.run(programs).values()) == 1
 
 
+def test_orbits_and_stretching_are_the_same_on_a_cluster(client):
+    starts = {"x": np.linspace(0.8, 1.1, 130), "y": -0.1}
+    for analysis in (ck.periodic_orbit, ck.ftle):
+        here = analysis(ck.HenonMap(), starts, 2)
+        assert analysis(ck.HenonMap(), starts, 2, client=client).identical(here)
+
+
 @pytest.mark.parametrize("joins_late", [False, True])
 def test_a_worker_with_another_version_is_refused(client, monkeypatch, joins_late):
     def install(number):

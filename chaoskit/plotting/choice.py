@@ -10,7 +10,7 @@ from chaoskit.plotting.colours import LINES
 from chaoskit.plotting.fields import plot_field
 from chaoskit.plotting.labels import name_of
 from chaoskit.plotting.motion import plot_motion
-from chaoskit.plotting.multipliers import plot_multipliers
+from chaoskit.plotting.multipliers import orbit_variables, plot_multipliers
 from chaoskit.plotting.reading import json_attribute, start_dims
 from chaoskit.plotting.sections import plot_iterates, plot_section, section_axes
 from chaoskit.plotting.selection import Request
@@ -34,10 +34,7 @@ def main_variables(result: xr.Dataset, has_axes: bool) -> list[str]:
     elif analysis == "poincare":
         choices = section_axes(result)
     elif analysis == "periodic_orbit":
-        # Where all orbits have one period, as under a drive, the news is how stable they are.
-        is_swept = "period" in result and (has_axes or not is_few)
-        varies = is_swept and result["period"].max() > (1 + 1e-6) * result["period"].min()
-        choices = ["period" if varies else "multiplier"]
+        choices = orbit_variables(result, is_few and not has_axes)
     found = [name for name in choices if name in result] or [str(next(iter(result)))]
     return [
         name for name in found if ("time" in result[name].dims) == ("time" in result[found[0]].dims)

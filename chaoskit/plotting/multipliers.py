@@ -6,12 +6,21 @@ from matplotlib.axes import Axes
 
 from chaoskit.plotting.colours import GUIDE, LINES
 from chaoskit.plotting.labels import unit_of, value_text
-from chaoskit.plotting.reading import start_dims
+from chaoskit.plotting.reading import json_attribute, start_dims
 from chaoskit.plotting.selection import entry_names, rows
 from chaoskit.plotting.sheet import WIDE, Sheet, say
 
 MARKERS = "osD^vP*X"
 FARTHEST = 6.0  # beyond this modulus the unit circle would shrink to a dot
+
+
+def orbit_variables(result: xr.Dataset, is_few: bool) -> list[str]:
+    """What to show of orbits. Where a drive sets their periods, the news is how stable they are."""
+    is_formula = isinstance(json_attribute(result, "arguments").get("period"), str)
+    if is_few or is_formula or "period" not in result:
+        return ["multiplier"]
+    varies = result["period"].max() > (1 + 1e-6) * result["period"].min()
+    return ["period" if varies else "multiplier"]
 
 
 def plot_multipliers(result: xr.Dataset, sheet: Sheet) -> None:

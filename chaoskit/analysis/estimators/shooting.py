@@ -6,6 +6,7 @@ squares, so that a family of orbits, whose matrix is singular, gives a member ne
 A flow's guess that fails gets a second try, from where its own path comes nearest to closing.
 """
 
+import functools
 import itertools
 import math
 from dataclasses import dataclass, replace
@@ -141,7 +142,7 @@ class Shooting:
     def _nearest_return(
         self, which: np.ndarray, points: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Second guesses: the point of each path that comes back the nearest, and after how long."""
+        """Second guesses: the point of each path that comes back nearest, and after how long."""
         is_free, sizes = self.is_free[which], self.sizes[which]
         stride, path = self.periods[which] / np.where(is_free, PARTS, 1), [points]
         for _ in range(STRIDES):
@@ -177,7 +178,7 @@ class Shooting:
         slopes[:, :, -1] /= reach[:, None]
         cutoff = min(SINGULAR * self.noise, 1e-6)
         inverse = np.linalg.pinv(np.nan_to_num(slopes, posinf=0, neginf=0), rcond=cutoff)
-        steps = -sum(inverse[:, :, i] * miss[:, i, None] for i in range(miss.shape[1]))
+        steps = -functools.reduce(np.add, (inverse * miss[:, None]).T).T
         is_closed = np.maximum(norm(miss), norm(steps)) < self.closed * extent
         # A miss along the path is mended by the period alone. Else the point would slide down a
         # family of orbits, as any conserved quantity makes one, and end on its equilibrium.

@@ -67,7 +67,8 @@ def _guess(
     """For an orbit the showcase starts near one, and `period` takes the place of `t_max`."""
     period: Any = 1 if system.model.is_map else showcase and showcase.period
     if showcase and showcase.orbit:
-        showcase, period = replace(showcase, start=showcase.orbit[0]), showcase.orbit[1]
+        start, period = showcase.orbit
+        showcase = replace(showcase, start=start)
     if "t_max" in options:
         if "period" in options:
             raise ValueError("an orbit's run lasts one period: give period or t_max, not both")

@@ -88,7 +88,7 @@ def periodic_orbit(
     }
     point = {name: Output(name, model.unit(name)) for name in model.variables}
     outputs = own_names(model, outputs) | point
-    coords = axis("mode", np.arange(len(model.state)), "mode, largest first")
+    coords = axis("mode", np.arange(len(model.state)), "mode")
     arguments = {"period": as_text(period) if length.names else length.value}
     job = Job(
         "periodic_orbit", system, space, settings, Closing(length), outputs, arguments, coords

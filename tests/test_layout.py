@@ -16,7 +16,7 @@ BELOW = {
     "starts": FOUNDATION,
     "sweep": FOUNDATION | {"starts", "codegen", "engine"},
     "analysis": FOUNDATION | {"starts", "sweep", "engine.blocks"},
-    "plotting": {"engine.codes", "results"},
+    "plotting": FOUNDATION,
     "explorer": FOUNDATION | {"starts", "sweep", "analysis", "plotting"},
     "cli": FOUNDATION | {"starts", "plotting"},
 }

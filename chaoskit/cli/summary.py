@@ -12,6 +12,7 @@ from chaoskit.cli.studies.repeat import MAP_STUDY
 from chaoskit.cli.systems import command_name
 from chaoskit.results.origin import description
 from chaoskit.results.schema import DEFINITION, INITIAL, ROLE, STEPPING, variables
+from chaoskit.results.stated_units import time_unit, with_stated_units
 from chaoskit.results.storage import pieces
 from chaoskit.version import __version__
 
@@ -21,6 +22,7 @@ BOUNDARY = "boundary"  # the attribute in which the dimension command says what 
 
 def summary(result: xr.Dataset) -> list[str]:
     heading, *lines = setting_of(result)
+    result = with_stated_units(result)
     lines += result.attrs.get(BOUNDARY, "").splitlines()
     for name, line in FINDINGS.items():
         if name in result:
@@ -33,12 +35,13 @@ def summary(result: xr.Dataset) -> list[str]:
 
 def setting_of(result: xr.Dataset) -> list[str]:
     """What was run, and then from which starts."""
-    attrs = result.attrs
+    attrs, result = result.attrs, with_stated_units(result)
     heading = analysis_named(attrs["analysis"]).command
     if "system" in attrs:
         system = command_name(attrs["system"]) if description(result)["built_in"] else None
         step = ", ".join(f"{key}={attrs[key]:g}" for key in ("dt", "tol") if key in attrs)
-        span = f"{attrs['t0']:g} to {attrs['t_max']:g} s by {attrs['method']}"
+        span = f"{attrs['t0']:g} to {attrs['t_max']:g}"
+        span = (f"{span} s" if time_unit(result) else f"t = {span}") + f" by {attrs['method']}"
         if attrs["method"] == "map":
             span = f"iterations {attrs['t0']:g} to {attrs['t_max']:g}"
         heading += f" of {system or attrs['system']}, {span}" + f" ({step})" * bool(step)
@@ -72,7 +75,7 @@ def _initial_values(result: xr.Dataset) -> str:
 
 def account(result: xr.Dataset) -> list[str]:
     """Everything that a result says of its making."""
-    attrs, lines = result.attrs, summary(result)
+    attrs, lines, result = result.attrs, summary(result), with_stated_units(result)
     if "status" in result and _count(result["status"], lambda status: status < 0):
         began = attrs["chaoskit_version"]
         needs = f", with chaoskit {began}" * (began != __version__)
@@ -101,7 +104,7 @@ def account(result: xr.Dataset) -> list[str]:
 
 def _unit(array: xr.DataArray) -> str:
     units = array.attrs.get("units", "1")
-    return "" if units in ("1", "state/wrt") else f" {units}"
+    return "" if units == "1" else f" {units}"
 
 
 def _extent(array: xr.DataArray) -> str:

@@ -12,6 +12,7 @@ from matplotlib.patches import Patch
 
 from chaoskit.engine.codes import Caveat, Status
 from chaoskit.plotting.colours import Scale, Style
+from chaoskit.plotting.labels import value_text, with_unit
 from chaoskit.plotting.reading import json_attribute, slabs, tally
 
 
@@ -28,6 +29,8 @@ MARKS = (
     Mark("cannot flip", "#c3ccd6", "s"),
     Mark("did not flip", "#f6f4ee", "^"),
     Mark("never parted", "#f6f4ee", "^"),
+    Mark("never", "#f6f4ee", "^"),
+    Mark("true at the start", "#c3ccd6", "s"),
     Mark("no value", "#c3ccd6", "s"),
     Mark("not trusted", "#5f9ea8", "D", 0.85),
     Mark("no derivative", "#5f9ea8", "D", 0.85),
@@ -37,8 +40,8 @@ MARKS = (
     Mark("not computed", "#ffffff", "o"),
 )
 (
-    CANNOT_FLIP, DID_NOT_FLIP, NEVER_PARTED, NO_VALUE, NOT_TRUSTED, NO_DERIVATIVE,
-    DRIFTED, FAILED, INVALID, NOT_COMPUTED,
+    CANNOT_FLIP, DID_NOT_FLIP, NEVER_PARTED, NEVER, AT_START, NO_VALUE, NOT_TRUSTED,
+    NO_DERIVATIVE, DRIFTED, FAILED, INVALID, NOT_COMPUTED,
 ) = range(len(MARKS))  # fmt: skip
 GOOD = len(MARKS)
 HATCH = {"hatch": "////", "facecolor": "white", "edgecolor": "#aab0b8"}  # behind NOT_COMPUTED
@@ -94,6 +97,33 @@ def read_cells(
     return Cells(np.concatenate(values), np.concatenate(kinds), counts)
 
 
+def as_drawn(result: xr.Dataset, variable: str, style: Style) -> xr.DataArray:
+    """A variable with the name and the codes that its cells have."""
+    array, t0 = result[variable], _origin(result, variable, style)
+    if variable == "event" and _is_of_conditions(result, variable):  # "none" is a mark
+        names = array.attrs["flag_meanings"].partition(" ")[2]
+        return array.assign_attrs(flag_values=array.attrs["flag_values"][1:], flag_meanings=names)
+    if t0 is None or (t0 == 0 and result.attrs["t_max"] > 0):
+        return array
+    way = "after" if result.attrs["t_max"] > t0 else "before"
+    return array.assign_attrs(short_name=f"time {way} t = {with_unit(value_text(t0, 15), array)}")
+
+
+def _is_of_conditions(result: xr.Dataset, variable: str) -> bool:
+    """A system or a measure may use these names for something else."""
+    if variable == "event":
+        return result[variable].attrs.get("flag_meanings", "").startswith("none ")
+    return variable == "first_time" and "condition" in result[variable].attrs.get("long_name", "")
+
+
+def _origin(result: xr.Dataset, variable: str, style: Style) -> float | None:
+    """When the run began, if the variable is shown as the time since then, as a log scale needs."""
+    is_clock = variable == "flip_time" or _is_of_conditions(result, variable)
+    if is_clock and variable != "event" and style.is_log(variable) and "t0" in result.attrs:
+        return float(result.attrs["t0"])
+    return None
+
+
 def _classify(result: xr.Dataset, variable: str, style: Style) -> tuple[np.ndarray, np.ndarray]:
     array = result[variable]
 
@@ -105,11 +135,18 @@ def _classify(result: xr.Dataset, variable: str, style: Style) -> tuple[np.ndarr
     values = np.array(array.values, float)
     kinds = np.where(np.isfinite(values), np.int8(GOOD), np.int8(NO_VALUE))
     if variable == "horizon":
-        kinds[np.isposinf(values)] = NEVER_PARTED
+        kinds[np.isinf(values)] = NEVER_PARTED
     if variable in ("flip_time", "flip_arm"):
-        kinds[np.isposinf(values) if variable == "flip_time" else values == 0] = DID_NOT_FLIP
+        kinds[np.isinf(values) if variable == "flip_time" else values == 0] = DID_NOT_FLIP
         kinds[beside("forbidden", 0) == 1] = CANNOT_FLIP
+    if _is_of_conditions(result, variable):
+        kinds[np.isinf(values) if variable == "first_time" else values == 0] = NEVER
+    if (t0 := _origin(result, variable, style)) is not None:
+        values = np.abs(values - t0, out=values)
+        kinds[(values == 0) & (kinds == GOOD)] = AT_START
     values[kinds != GOOD] = np.nan
+    if (floor := style.floor(variable)) is not None:
+        np.maximum(values, floor, out=values)
     if style.classic:
         defaults = json_attribute(result, "system_description").get("defaults", {})
         values *= np.sqrt(

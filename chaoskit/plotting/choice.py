@@ -8,7 +8,7 @@ import xarray as xr
 from chaoskit.catalogue import ANALYSES
 from chaoskit.plotting.colours import LINES
 from chaoskit.plotting.fields import plot_field
-from chaoskit.plotting.labels import name_of
+from chaoskit.plotting.labels import name_of, pretty
 from chaoskit.plotting.motion import plot_motion
 from chaoskit.plotting.reading import json_attribute, start_dims
 from chaoskit.plotting.sections import plot_iterates, plot_section, section_axes
@@ -16,6 +16,7 @@ from chaoskit.plotting.selection import Request
 from chaoskit.plotting.series import plot_series
 from chaoskit.plotting.sheet import WIDE, Sheet
 from chaoskit.plotting.summaries import ORDERS, SCALINGS, plot_scaling, plot_sobol
+from chaoskit.plotting.wording import measures
 
 MOST_REDUCED = 2**24  # values; of a larger variable a slice is shown, which needs no full read
 
@@ -28,6 +29,7 @@ def main_variables(result: xr.Dataset, has_axes: bool) -> list[str]:
     analysis = result.attrs.get("analysis")
     entry = next((entry for entry in ANALYSES if entry.name == analysis), None)
     choices = [*entry.plotted_in_time] * in_time + [*entry.plotted] if entry else []
+    choices = list(measures(result)) or choices
     # These two show the system's own variables.
     if analysis == "simulate":
         choices = json_attribute(result, "system_description").get("coordinates", [])
@@ -66,7 +68,8 @@ def draw(request: Request, sheet: Sheet, defaults: list[str]) -> str:
     _plot_variable(_reduced(request, sheet, bool(defaults)), sheet)
     if request.x in result.data_vars:
         return f"{name_of(request.array)} against {name_of(result[request.x])}"
-    return name_of(request.array)
+    is_named = variable in measures(result) and variable != "value"  # the name of a lone measure
+    return pretty(variable) if is_named else name_of(request.array)
 
 
 def _plot_variable(request: Request, sheet: Sheet) -> None:

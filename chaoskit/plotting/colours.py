@@ -1,5 +1,7 @@
 """Colour scales. Each one changes steadily in lightness, so it survives colour blindness."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,11 +19,11 @@ from matplotlib.colors import (
     LogNorm,
     Normalize,
 )
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, ScalarFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter, ScalarFormatter
 
 from chaoskit.checks import unknown
-from chaoskit.plotting.labels import label, label_axis
-from chaoskit.plotting.reading import flags
+from chaoskit.plotting.labels import label, label_axis, plain
+from chaoskit.plotting.reading import flags, spread
 from chaoskit.results.schema import shown
 
 # Okabe and Ito's palette, without its yellow, which is too pale for a line.
@@ -42,7 +44,10 @@ DECADES = [
     )
 ]
 CLASSIC = ListedColormap(np.vstack(DECADES), "classic")
-CODES = ("#2b1a5e", "#f08a24", "#f7e9a0", "#b5367a")
+CODES = ("#2b1a5e", "#f08a24", "#b5367a", "#f2d43d", "#1b7f4b", "#8c4a1c", "#f4a6c8", "#9bd06b")
+MOST_LEVELS = 24  # of a colour bar in steps
+# SALI and GALI are at most √2, and fall for ever in chaos: at the floor the verdict is long in.
+ALIGNMENTS, FLOOR, CEILING = ("sali", "gali"), 1e-16, 3.0
 NARROW = 1.5  # over a smaller ratio a log scale is all but linear, and has no good ticks
 TINY = 1e-18  # of the largest value: below it, a log scale would show only round-off
 
@@ -60,6 +65,12 @@ class Style:
 
     def is_log(self, name: object) -> bool:
         return shown(name).log if self.log is None else self.log
+
+    def floor(self, name: object) -> float | None:
+        """Where the scale of SALI or GALI ends. Smaller values are drawn there."""
+        if str(name).removesuffix("_history") in ALIGNMENTS and self.is_log(name):
+            return min([FLOOR, *(end / 10 for end in self.ends)])
+        return None
 
     @property
     def ends(self) -> list[float]:
@@ -85,7 +96,7 @@ class Scale:
     array: xr.DataArray  # for its name and unit
     cmap: Colormap
     norm: Normalize
-    codes: dict[int, str] = field(default_factory=dict)
+    codes: Mapping[Any, str] = field(default_factory=dict)
     extend: str = "neither"
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
@@ -101,8 +112,10 @@ class Scale:
             extend=self.extend,
             **({"cax": cax} if cax else place),
         )
+        bar.set_label(label(self.array))
         if self.codes:
-            bar.set_ticks(list(self.codes), labels=list(self.codes.values()))
+            ticks = np.array(list(self.codes))[spread(len(self.codes), MOST_LEVELS + 1)]
+            bar.set_ticks(ticks.tolist(), labels=[plain(self.codes[tick]) for tick in ticks])
             bar.ax.tick_params(which="both", length=0)
         elif isinstance(self.norm, LogNorm):
             low, high = bar.ax.get_ylim()
@@ -113,8 +126,7 @@ class Scale:
                 bar.ax.yaxis.set_minor_formatter(NullFormatter())
         else:
             bar.formatter = ScalarFormatter(useOffset=False)
-            label_axis(bar.ax.yaxis, self.array)
-        bar.set_label(label(self.array))
+            label_axis(bar.ax.yaxis, self.array, [self.norm.vmin, self.norm.vmax])
         return bar
 
 
@@ -128,14 +140,16 @@ def scale_for(array: xr.DataArray, values: np.ndarray, style: Style) -> Scale:
     if array.name == "flip_arm":
         codes = {arm: f"arm {arm}" for arm in range(1, int(values.max(initial=2)) + 1)}
     if codes:
-        few = ListedColormap(CODES[: len(codes)]) if len(codes) <= len(CODES) else SEQUENTIAL
+        few = ListedColormap(code_colours(len(codes)))
         edges = np.array([*codes, max(codes) + 1]) - 0.5
         return Scale(array, chosen or few, BoundaryNorm(edges, (chosen or few).N), codes)
 
-    log = style.is_log(array.name)
+    log = style.is_log(array.name) and bool(style.log or not (values < 0).any())
     low, high = _limits(values[values > 0] if log else values, log, style)
     beyond = int((values < low).any()) + 2 * int((values > high).any())
     extend = ("neither", "min", "max", "both")[beyond]
+    if not log and is_whole(array, values) and max(-low, high) < 1e9:
+        return _in_steps(array, low, high, chosen or SEQUENTIAL, extend)
     if log and high > NARROW * low:
         return Scale(array, chosen or SEQUENTIAL, LogNorm(low, high), extend=extend)
     if min(-low, high) > 0.1 * max(-low, high):
@@ -144,6 +158,28 @@ def scale_for(array: xr.DataArray, values: np.ndarray, style: Style) -> Scale:
         if low == -high:
             return Scale(array, chosen or SIGNED, Normalize(low, high), extend=extend)
     return Scale(array, chosen or SEQUENTIAL, Normalize(low, high), extend=extend)
+
+
+def is_whole(array: xr.DataArray, values: np.ndarray) -> bool:
+    """Whether a variable counts something: by its type, or since all of many values are whole."""
+    known = values[np.isfinite(values)]
+    return array.dtype.kind in "iu" or (known.size > MOST_LEVELS and not (known % 1).any())
+
+
+def code_colours(count: int) -> list[Any]:
+    """A colour for each code. None is grey or blue, which cells without a good value have."""
+    return list(CODES[:count] if count <= len(CODES) else SEQUENTIAL(np.linspace(0, 1, count)))
+
+
+def _in_steps(array: xr.DataArray, low: float, high: float, cmap: Colormap, extend: str) -> Scale:
+    """A colour for each whole number, or for each of some equal ranges of them."""
+    ticks = MaxNLocator(MOST_LEVELS, steps=[1, 2, 5, 10]).tick_values(low, high + 1)
+    step = max(1, round(ticks[1] - ticks[0]))
+    firsts = range(math.ceil(low) // step * step, max(math.ceil(low), math.floor(high)) + 1, step)
+    names = {n + (step - 1) / 2: f"{n:,}" + f" to {n + step - 1:,}" * (step > 1) for n in firsts}
+    edges = np.array([*firsts, firsts[-1] + step]) - 0.5
+    colours = ListedColormap(cmap(np.linspace(0, 1, len(firsts))))
+    return Scale(array, colours, BoundaryNorm(edges, colours.N), names, extend)
 
 
 def _limits(values: np.ndarray, log: bool, style: Style) -> tuple[float, float]:

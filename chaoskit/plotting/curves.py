@@ -7,10 +7,11 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
-from chaoskit.plotting.cells import GOOD, MARKS, read_cells, share_text
-from chaoskit.plotting.colours import GUIDE, LINES, Style, line_colours
-from chaoskit.plotting.labels import label_axis, measurement, unit_of, value_text
+from chaoskit.plotting.cells import AT_START, GOOD, MARKS, as_drawn, read_cells, share_text
+from chaoskit.plotting.colours import CEILING, GUIDE, LINES, Style, code_colours, is_whole, line_colours
+from chaoskit.plotting.labels import label_axis, measurement, plain, unit_of, value_text, with_unit
 from chaoskit.plotting.reading import flags, is_table
 from chaoskit.plotting.rulers import Ruler
 from chaoskit.plotting.selection import Request, entry_names, facets, rows, thinned
@@ -60,11 +61,19 @@ def value_axis(ax: Axes, array: xr.DataArray, values: np.ndarray, style: Style) 
     """Scale and label the y axis for some values, once they are drawn."""
     positive = values[values > 0]
     is_wide = positive.size and (style.log or positive.max() > 10 * positive.min())
-    if style.is_log(array.name) and is_wide:
+    floor = style.floor(array.name)
+    is_floored = floor is not None and bool((values <= floor).any())
+    if style.is_log(array.name) and (is_wide or is_floored):
         ax.set_yscale("log", nonpositive="mask")
-    label_axis(ax.yaxis, array)
+    if floor is not None and (is_wide or is_floored):
+        low = floor if is_floored else positive.min()
+        ax.set_ylim(low / 3, CEILING)
+    label_axis(ax.yaxis, array, values)
     if codes := flags(array):
-        ax.set_yticks(list(codes), list(codes.values()))
+        ax.set_yticks(list(codes), list(map(plain, codes.values())))
+        ax.set_ylim(min(codes) - 0.5, max(codes) + 0.7)
+    elif ax.get_yscale() == "linear" and is_whole(array, values) and not unit_of(array):
+        ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
     if style.vmin is not None or style.vmax is not None:
         ax.set_ylim(style.vmin, style.vmax)
     name = str(array.name).removesuffix("_history")
@@ -75,7 +84,7 @@ def value_axis(ax: Axes, array: xr.DataArray, values: np.ndarray, style: Style) 
 
 def _draw(ax: Axes, part: xr.Dataset, variable: str, x: Ruler, style: Style) -> Counter[int]:
     part = part.transpose(..., x.dim)
-    array, order = part[variable], np.argsort(x.places)
+    array, order = as_drawn(part, variable, style), np.argsort(x.places)
     cells, places = read_cells(part, variable, style), x.places[order]
     values, kinds = (np.atleast_2d(a)[:, order] for a in (cells.values, cells.kinds))
     errors = np.full(values.shape, np.nan)
@@ -93,7 +102,11 @@ def _draw(ax: Axes, part: xr.Dataset, variable: str, x: Ruler, style: Style) -> 
     size = float(
         np.clip(50 / np.sqrt(values.size) if is_cloud else 25 / np.sqrt(len(places)), 1.5, 6)
     )
-    if is_cloud:
+    if variable == "event" and flags(array) and (is_cloud or len(values) == 1):
+        for code, colour in zip(flags(array), code_colours(len(flags(array))), strict=True):
+            at = np.nonzero(values == code)
+            ax.plot(places[at[1]], values[at], "o", color=colour, markersize=max(size, 4))
+    elif is_cloud:
         ax.plot(np.tile(places, len(values)), values.ravel(), "o", color=LINES[0], markersize=size)
     else:
         for row, error, colour, name in zip(
@@ -152,16 +165,15 @@ def _look(kind: int) -> dict[str, Any]:
 
 
 def _mark_trouble(ax: Axes, places: np.ndarray, values: np.ndarray, kinds: np.ndarray) -> None:
-    """Mark doubtful values where they lie, and absent ones along the top edge."""
+    """Mark doubtful values where they lie, and absent ones along the top or bottom edge."""
     for kind in set(np.unique(kinds)) - {GOOD}:
         valued, absent = ((kinds == kind) & (np.isfinite(values) == has) for has in (True, False))
         ax.plot(places[valued], values[valued], **_look(kind))
         look: dict[str, Any] = _look(kind) | (
-            {"markeredgewidth": 0.1} if places.shape[1] > MOST_MARKERS else {}
+            {"markeredgewidth": 0.1} if places.shape[1] > MOST_MARKERS / 2 else {}
         )
-        ax.plot(
-            places[absent], np.full(absent.sum(), 0.975), transform=ax.get_xaxis_transform(), **look
-        )
+        edge = np.full(absent.sum(), 0.025 if kind == AT_START else 0.975)
+        ax.plot(places[absent], edge, transform=ax.get_xaxis_transform(), **look)
     if not np.isfinite(values).all():
         ax.set_ymargin(0.08)
 
@@ -174,7 +186,7 @@ def _write_values(
         if np.isfinite(value) and not flags(array):
             text = measurement(value, error) if np.isfinite(error) else value_text(float(value))
             if len(places) == 1:
-                text = f"{text} {unit_of(array)}".replace(" 1/", " /")
+                text = with_unit(text, array)
             if len(places) > 4:
                 text = text.replace(" ±", "\n±")
             ax.annotate(

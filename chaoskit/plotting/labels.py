@@ -10,7 +10,7 @@ import xarray as xr
 from matplotlib.axis import Axis
 from matplotlib.ticker import Formatter, Locator, MaxNLocator
 
-from chaoskit.plotting.zooms import CENTRE, offsets_of, tick_offsets
+from chaoskit.plotting.zooms import CENTRE, SUPERSCRIPTS, centre_of, offsets_of, tick_offsets
 from chaoskit.results.schema import ROLE, shown
 
 GREEK = {
@@ -43,6 +43,18 @@ def pretty(name: object) -> str:
     return head + (rf"$_\mathregular{{{tail}}}$" if tail else "")
 
 
+def formula(text: str) -> str:
+    """A formula with Greek letters, subscripts and real exponents.
+
+    Examples
+    --------
+    >>> formula("mean(omega2**2) + x_box")
+    'mean(ω₂²) + x_box'
+    """
+    text = re.sub(r"\b[A-Za-z]+\d*\b", lambda name: pretty(name[0]), plain(text))
+    return re.sub(r" ?(?:\*\*|\^) ?(\d)(?![\d.])", lambda n: n[1].translate(SUPERSCRIPTS), text)
+
+
 def name_of(array: xr.DataArray) -> str:
     """What to call a variable or coordinate of a result."""
     name = str(array.name)
@@ -67,6 +79,11 @@ def label(array: xr.DataArray) -> str:
     return name_of(array) + (f" ({unit})" if unit else "")
 
 
+def with_unit(text: str, array: xr.DataArray) -> str:
+    """A number, as text, with the unit of a variable: "1.4 /s"."""
+    return f"{text} {unit_of(array)}".replace(" 1/", " /").rstrip()
+
+
 def value_text(value: Any, digits: int = 4) -> str:
     return f"{value:.{digits}g}".replace("-", "−") if isinstance(value, float) else plain(value)
 
@@ -89,13 +106,20 @@ def measurement(value: float, error: float) -> str:
     return f"{value:.{places}f} ± {error:.{places}f}".replace("-", "−")
 
 
-def label_axis(axis: Axis, array: xr.DataArray) -> None:
-    """Label `ax.xaxis` or `ax.yaxis` for a variable, with ticks in π or from a zoom's centre."""
+def label_axis(axis: Axis, array: xr.DataArray, values: Any = None) -> None:
+    """Label `ax.xaxis` or `ax.yaxis` for a variable, with ticks in π or from a zoom's centre.
+
+    `values` are those along the axis, if it is not one of the starts.
+    """
     axis.set_label_text(label(array))
     is_linear, zoom = axis.get_scale() == "linear", offsets_of(array)
+    values = np.asarray(array if zoom else [] if values is None else values, float)
+    values = values[np.isfinite(values)]
+    if is_linear and values.size and not zoom:
+        zoom = centre_of(float(values.min()), float(values.max()))
     if zoom:
         centre, origin = zoom
-        factor = tick_offsets(axis, origin, float(abs(array - origin).max())) if is_linear else ""
+        factor = tick_offsets(axis, origin, float(abs(values - origin).max())) if is_linear else ""
         unit = f"{factor} {unit_of(array)}".strip()
         axis.set_label_text(f"{name_of(array)}: offset{f' ({unit})' * bool(unit)}\nfrom {centre}")
     elif unit_of(array) == "rad" and is_linear:

@@ -11,7 +11,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
-from chaoskit.plotting.cells import GOOD, HATCH, NOT_COMPUTED, Cells, read_cells
+from chaoskit.plotting.cells import GOOD, HATCH, NOT_COMPUTED, Cells, as_drawn, read_cells
 from chaoskit.plotting.colours import GUIDE, Scale, Style, scale_for
 from chaoskit.plotting.labels import unit_of
 from chaoskit.plotting.rulers import Ruler
@@ -83,7 +83,7 @@ def read_map(result: xr.Dataset, variable: str, x: str, y: str, style: Style) ->
     most = (MOST_PIXELS if all(map(_is_even, rulers)) else MOST_QUADS) if is_grid else MOST_POINTS
     steps = {ruler.dim: math.ceil(len(ruler.places) / most) for ruler in rulers}
     cells = read_cells(result, variable, style, steps)
-    return Map(result[variable], rulers[0], rulers[1], cells, steps)
+    return Map(as_drawn(result, variable, style), rulers[0], rulers[1], cells, steps)
 
 
 def common_scale(maps: Sequence[Map], style: Style) -> tuple[Scale, Counter[int]]:

@@ -1,20 +1,19 @@
 """The overview of a simulation: the path in space beside the variables over time."""
 
-from itertools import cycle
-
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from chaoskit.plotting.colours import GUIDE, LINES
+from chaoskit.plotting.colours import GUIDE, LINES, line_colours
 from chaoskit.plotting.curves import value_axis
 from chaoskit.plotting.labels import label_axis, pretty, unit_of
-from chaoskit.plotting.reading import json_attribute
+from chaoskit.plotting.reading import json_attribute, spread
 from chaoskit.plotting.selection import Request
 from chaoskit.plotting.series import Runs, equal_lengths
 from chaoskit.plotting.sheet import Sheet
 
 MOST_ROWS = 4
+NAMED_SHADES = 5  # in the legend of more lines than there are distinct colours
 QUANTITIES = {"rad": "angle", "rad/s": "angular velocity", "m": "position", "m/s": "velocity"}
 
 
@@ -29,7 +28,9 @@ def plot_motion(request: Request, sheet: Sheet) -> None:
             described.get("velocities") or described.get("momenta", []),
         )
     )
-    if runs.count == 1:  # colour is free to tell variables apart
+    # With one run, colour is free to tell variables apart. A few without units may be unlike.
+    is_unlike = len(coordinates) < MOST_ROWS and not speeds and not sheet.is_single
+    if runs.count == 1 and not is_unlike:
         groups = _by_unit(result, coordinates) + _by_unit(result, speeds)
     else:
         groups = [[name] for name in coordinates + speeds]
@@ -40,7 +41,7 @@ def plot_motion(request: Request, sheet: Sheet) -> None:
     path = (
         None
         if sheet.is_single
-        else _path(result, described.get("drawing", {}), coordinates + speeds)
+        else _path(result, described.get("drawing", {}), coordinates, speeds)
     )
 
     layout = [[0, row + 1] if path else [row] for row in range(len(groups))]
@@ -53,15 +54,22 @@ def plot_motion(request: Request, sheet: Sheet) -> None:
         _draw_path(axes[0], runs, path, described.get("drawing", {}))
     over_time = axes[bool(path) :]
     for ax, names in zip(over_time, groups, strict=True):
-        for name, colour in zip(names, cycle(LINES)):
-            look = {"color": colour, "label": pretty(name)} if len(names) > 1 else {}
-            values = runs.draw(ax, "time", name, **look)
+        named = spread(len(names), len(names) if len(names) <= len(LINES) else NAMED_SHADES)
+        values = []
+        for index, (name, colour) in enumerate(zip(names, line_colours(len(names)), strict=True)):
+            look = {"color": colour, "label": pretty(name) if index in named else None}
+            values.append(runs.draw(ax, "time", name, **(look if len(names) > 1 else {})))
         shown = result[names[0]]
         if len(names) > 1:
-            shown = shown.assign_attrs(long_name=QUANTITIES.get(unit_of(shown), "value"))
+            kind = "momentum" if names[0] in described["momenta"] else "velocity"
+            kind = kind if names[0] in speeds else "coordinate" if described["momenta"] else "value"
+            shown = shown.assign_attrs(short_name=QUANTITIES.get(unit_of(shown), kind))
             if not sheet.is_single:
-                ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small")
-        value_axis(ax, shown, values, request.style)
+                ax.legend(
+                    loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small",
+                    labelspacing=0.25, borderpad=0, markerscale=3,
+                )  # fmt: skip
+        value_axis(ax, shown, np.array(values), request.style)
         if sheet.is_own and ax is not over_time[-1]:
             ax.sharex(over_time[-1])
             ax.tick_params(labelbottom=False)
@@ -76,8 +84,13 @@ def _by_unit(result: xr.Dataset, names: list[str]) -> list[list[str]]:
     return list(groups.values())
 
 
-def _path(result: xr.Dataset, drawing: dict, state: list[str]) -> tuple[str, str] | None:
+def _path(
+    result: xr.Dataset, drawing: dict, coordinates: list[str], speeds: list[str]
+) -> tuple[str, str] | None:
     """The two variables that show the motion best: those of the tip, or else of the state."""
+    state = coordinates + speeds
+    if len(coordinates) == len(speeds) == 1:  # its tip only runs to and fro on one curve
+        return state[0], state[1]
     ends = [chain[-1] for chain in (*drawing.get("lines", []), *drawing.get("rods", []))]
     trails = drawing.get("trails", [])
     for point in (ends[-1:] if len(trails) > 1 else []) + trails[-1:]:
@@ -93,10 +106,15 @@ def _path(result: xr.Dataset, drawing: dict, state: list[str]) -> tuple[str, str
 
 def _draw_path(ax: Axes, runs: Runs, path: tuple[str, str], drawing: dict) -> None:
     result = runs.result
-    runs.draw(ax, *path, linewidth=0.7)
-    label_axis(ax.yaxis, result[path[1]])
-    equal_lengths(ax, result[path[0]], result[path[1]])
-    if runs.count > 1:
+    label_axis(ax.yaxis, result[path[1]], runs.draw(ax, *path, linewidth=0.7))
+    equal_lengths(ax, result, *path)
+    places = [(f"{point}_x", f"{point}_y") for point in drawing.get("points", [])]
+    is_drawn = any(
+        all(own in result and result[own].equals(result[name]) for own, name in zip(place, path, strict=True))
+        for place in places
+    )
+    runs.add_walls(ax, [path, *places * is_drawn])
+    if runs.count > 1 or not is_drawn:
         return
     # The system as it stands at the end gives the path its scale.
     last = result.isel(time=-1)
@@ -111,4 +129,5 @@ def _draw_path(ax: Axes, runs: Runs, path: tuple[str, str], drawing: dict) -> No
                     color=GUIDE,
                     linewidth=3 if kind == "rods" else 1.5,
                     solid_capstyle="round",
+                    markersize=min(6, 24 / len(chain) ** 0.5) if chain else 0,
                 )

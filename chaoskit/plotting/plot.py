@@ -11,12 +11,14 @@ from chaoskit.checks import finite, switch, unknown
 from chaoskit.plotting.cells import trouble
 from chaoskit.plotting.choice import draw, main_variables
 from chaoskit.plotting.colours import Style
-from chaoskit.plotting.labels import plain, pretty, setting, value_text
+from chaoskit.plotting.labels import formula, plain, pretty, setting, value_text
 from chaoskit.plotting.reading import flags, json_attribute, tally
 from chaoskit.plotting.selection import Request
 from chaoskit.plotting.sheet import Sheet, figure_of
+from chaoskit.plotting.wording import heading, presentable
 from chaoskit.plotting.zooms import with_centres
 from chaoskit.results.schema import LEFT_OUT, OFFSET, ROLE, is_own_dim
+from chaoskit.results.stated_units import time_unit
 from chaoskit.results.storage import unstacked
 
 __all__ = ["figure_of", "plot"]
@@ -63,14 +65,14 @@ def plot(
     facet : str
         The dimension that gets a panel for each entry.
     log : bool
-        Whether the values have a logarithmic scale. By default, flip times, separations, energy
-        drifts, SALI and GALI do.
+        Whether the values have a logarithmic scale. By default, flip times, first times,
+        separations, energy drifts, SALI and GALI do.
     vmin, vmax : float
         The ends of the values' scale: of the colours in a map, and otherwise of the y axis.
     cmap : str or Colormap
         The colours of a map.
     trusted : bool
-        Mark the cells that `flip_time(verify=True)` did not confirm.
+        Mark the cells that `verify=True` or `refine=True` did not confirm.
     classic : bool
         Colour a flip map by decades of √(l/g), up to 10,000, with l the first arm's length.
     title : str
@@ -116,12 +118,10 @@ def plot(
     if x in result.data_vars and not (set(result[x].dims) == dims and dims & {"time", "crossing"}):
         raise ValueError(f"x={x!r} must be an axis, or a variable that follows {variable} in time")
 
-    sheet.notes += _settings(result)
+    sheet.notes += _conditions(result) + _settings(result)
     subject = draw(Request(result, variable, x, y, facet, style), sheet, defaults)
     sheet.notes += _trust(result) + _verdicts(result) + trouble(result)
-    system = result.attrs.get("system")
-    heading = f"{plain(system)}: {subject}" if system else subject
-    return sheet.finish(heading if title is None else title)
+    return sheet.finish(heading(result, subject) if title is None else title)
 
 
 def _as_result(result: Any, axes: set[str]) -> xr.Dataset:
@@ -137,7 +137,7 @@ def _as_result(result: Any, axes: set[str]) -> xr.Dataset:
         raise ValueError("there are no data variables to plot: run an analysis on these starts")
     kept = {"crossing"} | {d for name in axes & set(result.coords) for d in result[name].dims}
     single = [dim for dim, size in result.sizes.items() if size == 1 and dim not in kept | axes]
-    return with_centres(unstacked(result)).squeeze(single)
+    return with_centres(presentable(unstacked(result))).squeeze(single)
 
 
 def check_style(style: Style, result: xr.Dataset, variable: str) -> None:
@@ -145,7 +145,7 @@ def check_style(style: Style, result: xr.Dataset, variable: str) -> None:
     style.check(variable)
     if style.trusted and "trusted" not in result:
         raise ValueError(
-            "this result has no trusted mask: run flip_time with verify=True or refine=True"
+            "this result has no trusted mask: run its analysis with verify=True or refine=True"
         )
     if style.classic:
         known = {*json_attribute(result, "system_description").get("defaults", {}), *result.coords}
@@ -174,10 +174,22 @@ def _settings(result: xr.Dataset) -> list[str]:
     if "exponent" in result.coords and not result["exponent"].ndim and result["exponent"] > 0:
         fixed.insert(0, pretty(f"lambda{result['exponent'].item() + 1}"))
     text = ", ".join(fixed[:MOST_SETTINGS]) + ", …" * (len(fixed) > MOST_SETTINGS)
-    form = "run to iteration {}" if result.attrs.get("method") == "map" else "run to {} s"
+    form = "run to iteration {}" if result.attrs.get("method") == "map" else "run to t = {}"
+    form = "run to {} s" if time_unit(result) else form
     t_max = result.attrs.get("t_max")
     until = [] if t_max is None else [form.format(value_text(float(t_max), 7))]
     return ([text] if text else []) + until
+
+
+def _conditions(result: xr.Dataset) -> list[str]:
+    """What the starts were run until."""
+    until = json_attribute(result, "arguments").get("until")
+    if not until:
+        return []
+    if isinstance(until, str):
+        return [f"until {formula(until)}"]
+    each = [f"{formula(text)} ({plain(name).replace('_', ' ')})" for name, text in until.items()]
+    return ["until " + " or ".join(each[:MOST_SETTINGS]) + " …" * (len(each) > MOST_SETTINGS)]
 
 
 def _trust(result: xr.Dataset) -> list[str]:

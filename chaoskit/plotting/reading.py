@@ -20,6 +20,14 @@ def json_attribute(result: xr.Dataset, name: str) -> dict[str, Any]:
     return json.loads(result.attrs.get(name, "{}"))
 
 
+def are_places(result: xr.Dataset, *names: str) -> bool:
+    """Whether these variables are all lengths in a mechanical system, whatever their unit."""
+    described = json_attribute(result, "system_description")
+    points = described.get("drawing", {}).get("points", [])
+    places = {*described.get("coordinates", []), *(f"{p}_{side}" for p in points for side in "xy")}
+    return bool(described.get("momenta")) and set(names) <= places - set(described["angles"])
+
+
 def start_dims(array: xr.DataArray) -> list[str]:
     """The dimensions of the starts, in the array's order."""
     return [str(dim) for dim in array.dims if not is_own_dim(array, dim)]

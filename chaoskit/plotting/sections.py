@@ -10,7 +10,8 @@ from matplotlib.lines import Line2D
 
 from chaoskit.engine.codes import Status
 from chaoskit.plotting.colours import LINES
-from chaoskit.plotting.labels import label_axis, plain
+from chaoskit.plotting.labels import formula, label_axis
+from chaoskit.plotting.paths import wrapped
 from chaoskit.plotting.reading import is_table, json_attribute, start_dims
 from chaoskit.plotting.rulers import Ruler
 from chaoskit.plotting.selection import MOST_FACETS, Request, facets, rows, thinned
@@ -93,12 +94,12 @@ def plot_section(request: Request, sheet: Sheet, is_chosen: bool) -> str:
     arguments = json_attribute(result, "arguments")
     if section := arguments.get("section"):
         way = {1: ", rising", -1: ", falling"}.get(arguments.get("direction", 0), "")
-        sheet.notes.insert(0, plain(f"section {section}{' = 0' * ('=' not in section)}{way}"))
+        sheet.notes.insert(0, formula(f"section {section}{' = 0' * ('=' not in section)}{way}"))
     elif "period" in arguments and (result.attrs.get("method"), arguments["period"]) != (
         "map",
         "1",
     ):
-        sheet.notes.insert(0, plain(f"period {arguments['period']}"))
+        sheet.notes.insert(0, formula(f"period {arguments['period']}"))
     if drifted:
         sheet.legend(
             [
@@ -127,7 +128,7 @@ def _draw(ax: Axes, part: xr.Dataset, x: str, y: str, panels: int) -> bool:
     like = part[y]
     across, up = np.broadcast_arrays(*(rows(part, name, like, "crossing") for name in (x, y)))
     across, up = (
-        (values + np.pi) % (2 * np.pi) - np.pi if _is_angle(part, name) else values
+        wrapped(values) if _is_angle(part, name) else values
         for name, values in ((x, across), (y, up))
     )
     found = np.isfinite(across) & np.isfinite(up)
@@ -137,7 +138,8 @@ def _draw(ax: Axes, part: xr.Dataset, x: str, y: str, panels: int) -> bool:
     shade = np.arange(len(up)) % (len(palette) - 1)
     if "status" in part:
         shade[rows(part, "status", like, "crossing")[:, 0] == Status.DRIFTED] = len(palette) - 1
-    size = float(np.clip(220 / np.sqrt(panels * (found.sum() + 1)), 0.7, 5))
+    # Points gather on curves, so they crowd long before they would fill the panel.
+    size = float(np.clip(13 * (panels * (found.sum() + 1)) ** -0.26, 0.6, 4))
     for index in np.unique(shade):
         where = found & (shade == index)[:, None]
         ax.plot(

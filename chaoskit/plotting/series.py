@@ -8,19 +8,23 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
 from chaoskit.engine.codes import Status
 from chaoskit.plotting.colours import FAMILY, GUIDE, LINES
 from chaoskit.plotting.curves import value_axis
-from chaoskit.plotting.labels import label_axis, measurement, value_text
-from chaoskit.plotting.reading import json_attribute, varying
+from chaoskit.plotting.labels import label_axis, measurement, value_text, with_unit
+from chaoskit.plotting.paths import cut_at_turns, is_sparse, just_after, turns_over, wrapped
+from chaoskit.plotting.reading import are_places, json_attribute, varying
 from chaoskit.plotting.rulers import Ruler
 from chaoskit.plotting.selection import Request, entry_names, facets, rows, thinned
 from chaoskit.plotting.sheet import WIDE, Sheet, say
+from chaoskit.plotting.walls import LABEL, WallPatch, walls_in
 from chaoskit.results.schema import is_own_dim
 
 MOST_LINES = 128
 MOST_IMPACTS = 400  # marked on one run: more would paint it over
+LONG_RUN = 20_000  # samples, beyond which a line must be fine to show its structure
 RUNAWAY = 5
 
 
@@ -30,6 +34,7 @@ class Runs:
     def __init__(self, result: xr.Dataset, variable: str, sheet: Sheet) -> None:
         dims = [str(dim) for dim in result[variable].dims if dim != "time"]
         self.result = result = thinned(result, dims, MOST_LINES, sheet)
+        self.notes, self.described = sheet.notes, json_attribute(result, "system_description")
         self.like, self.dim = result[variable], next(iter(dims), None)
         self.count = self.like.size // result.sizes["time"]
         groups = 1 if self.dim is None else result.sizes[self.dim]
@@ -61,20 +66,60 @@ class Runs:
         faint: dict[str, Any] = (
             {"linewidth": 1.1} if self.count <= len(LINES) else {"linewidth": 0.7, "alpha": 0.7}
         )
+        marks = self._impacts(across, up)
+        if self._is_dotted(x, y, across, up):
+            size = float(np.clip(20 * up.size**-0.3, 0.6, 4))
+            faint = {"linestyle": "none", "marker": "o", "markersize": size, "markeredgewidth": 0}
+            faint["rasterized"] = up.size > 5000
+        elif up.shape[1] > LONG_RUN:
+            look = look | {"linewidth": 0.35}
+        # Against time an angle shows its turns. In a portrait they would only repeat the picture.
+        wraps = [
+            x != "time" and name in self.described.get("angles", ()) and turns_over(values)
+            for name, values in ((x, across), (y, up))
+        ]
         for run in range(self.count):
+            line = across[run], up[run]
+            line = cut_at_turns(*line) if wraps[0] else line
+            line = cut_at_turns(*line[::-1])[::-1] if wraps[1] else line
             own: dict[str, Any] = {
                 "color": self.colours[self.group[run]],
                 "linestyle": ":" if self.drifted[run] else "-",
             }
-            ax.plot(across[run], up[run], **(faint | own | look))
-        label_axis(ax.xaxis, self.result[x])
+            ax.plot(*line, **(own | faint | look))
+        label_axis(ax.xaxis, self.result[x], None if x == "time" else across)
+        if any(wraps):
+            self.notes.append("angles wrapped to ±π")
+            ax.set(**{f"{s}lim": (-np.pi, np.pi) for s, w in zip("xy", wraps, strict=True) if w})
         if not np.isfinite(up).any():
             say(ax, "no start has values")
         if x == "time":
             ax.set_xmargin(0)
-        if self.count == 1 and "impact_time" in self.result:
-            self._mark_impacts(ax, across[0], up[0])
+        if marks:
+            ax.plot(
+                *(wrapped(at) if wrap else at for at, wrap in zip(marks, wraps, strict=True)), "o",
+                markersize=2.5, color="#333333", markeredgewidth=0, gid="impacts", zorder=3,
+            )  # fmt: skip
         return up
+
+    def add_walls(self, ax: Axes, planes: list[tuple[str, str]]) -> None:
+        """The walls as they stand at the end. `planes` are the pairs of variables that show."""
+        for walls in walls_in(self.result, planes):
+            WallPatch(ax, walls, float(self.result["time"][-1]), GUIDE)
+            self.notes += ["walls as at the end"] * walls.moves
+
+    def _is_dotted(self, x: str, y: str, across: np.ndarray, up: np.ndarray) -> bool:
+        """Whether lines between the samples would show a motion that never happened."""
+        times, attrs = self.result["time"].values, self.result.attrs
+        if attrs.get("method") == "map":
+            return x != "time"
+        is_motion = attrs.get("analysis") == "simulate" or y in self.described.get("coordinates", ())
+        if not is_motion or y == "energy" or not any(is_sparse(times, v) for v in (across, up)):
+            return False
+        self.notes.append(
+            f"dots: {len(times):,} samples are too few to join, so try times={10 * len(times) - 9}"
+        )
+        return True
 
     def _runaway(self, values: np.ndarray) -> np.ndarray:
         """Where a run that diverged is far beyond the usual size of all the runs."""
@@ -82,20 +127,19 @@ class Runs:
         usual = np.quantile(sizes, 0.9) if sizes.size else 0
         return self.diverged[:, None] & (np.abs(values) > RUNAWAY * usual)
 
-    def _mark_impacts(self, ax: Axes, across: np.ndarray, up: np.ndarray) -> None:
+    def _impacts(self, across: np.ndarray, up: np.ndarray) -> list[np.ndarray]:
+        """Where a lone run is just after each of its impacts."""
+        if self.count > 1 or "impact_time" not in self.result:
+            return []
         times, hits = self.result["time"].values, self.result["impact_time"].values.ravel()
         hits = hits[(hits >= times.min()) & (hits <= times.max())]
-        if 0 < hits.size <= MOST_IMPACTS:
-            at = (np.interp(hits, times, values) for values in (across, up))
-            ax.plot(
-                *at,
-                "o",
-                markersize=2.5,
-                color="#333333",
-                markeredgewidth=0,
-                gid="impacts",
-                zorder=3,
-            )
+        if not 0 < hits.size <= MOST_IMPACTS:
+            return []
+        order = np.argsort(times)
+        return [
+            hits if np.array_equal(row, times) else just_after(times[order], row[order], hits)
+            for row in (across[0], up[0])
+        ]
 
     def explain(self, sheet: Sheet, more: list[Any] | None = None) -> None:
         """The legend, and the colour bar of many runs."""
@@ -107,6 +151,8 @@ class Runs:
             handles.append(
                 Line2D([], [], linestyle="none", marker=".", color="#333333", label="impact")
             )
+        if any(patch.get_gid() == LABEL for ax in sheet.axes for patch in ax.patches):
+            handles.append(Patch(facecolor=(GUIDE, 0.18), edgecolor=GUIDE, label=LABEL))
         if self.drifted.any():
             handles.append(Line2D([], [], linestyle=":", color=GUIDE, label="energy drifted"))
         if self.gradient is not None:
@@ -131,20 +177,23 @@ def plot_series(request: Request, sheet: Sheet) -> None:
         runs = Runs(part, variable, sheet)
         values = runs.draw(ax, str(x), variable)
         value_axis(ax, part[variable], values, request.style)
+        runs.add_walls(ax, [(str(x), variable)])
         more = []
         if variable == "separation" and x == "time":
             more = _draw_fits(ax, runs, len(parts) == 1)
         elif variable == "lyapunov_history" and "lyapunov_error" in part:
             more = _draw_estimates(ax, runs, len(parts) == 1)
         elif x != "time":
-            equal_lengths(ax, part[x], part[variable])
+            equal_lengths(ax, part, str(x), variable)
     sheet.name_facets(list(parts))
     runs.explain(sheet, more)
 
 
-def equal_lengths(ax: Axes, x: xr.DataArray, y: xr.DataArray) -> None:
+def equal_lengths(ax: Axes, result: xr.Dataset, x: str, y: str) -> None:
     """Keep the shape of a path in space."""
-    if x.attrs.get("units") == y.attrs.get("units") == "m":
+    units = {result[name].attrs.get("units") for name in (x, y)}
+    is_alike = len(units) == 1 and 0.2 * ax.dataLim.width < ax.dataLim.height < 5 * ax.dataLim.width
+    if units == {"m"} or (is_alike and are_places(result, x, y)):
         ax.set_aspect(
             "equal", "box" if len(ax.get_shared_x_axes().get_siblings(ax)) > 1 else "datalim"
         )
@@ -165,7 +214,8 @@ def _draw_fits(ax: Axes, runs: Runs, is_alone: bool) -> list[Any]:
         rate, offset = np.median(usable, axis=0)
         end = (np.log(threshold) - offset) / rate if rate > 0 else np.inf
         span = np.array([times.min(), np.clip(end, times.min(), times.max())])
-        slope = f"slope {value_text(float(rate), 3)} /s" if is_alone else "slope"
+        slope = with_unit(f"slope {value_text(float(rate), 3)}", runs.result["growth_rate"])
+        slope = slope if is_alone else "slope"
         colour = runs.colours[group] if runs.names else LINES[1]
         (line,) = ax.plot(
             span, np.exp(offset + rate * span), "--", color=colour, linewidth=1.8, zorder=3
@@ -189,7 +239,7 @@ def _draw_estimates(ax: Axes, runs: Runs, is_alone: bool) -> list[Any]:
             finals[run] - errors[run], finals[run] + errors[run],
             color=runs.colours[runs.group[run]], alpha=0.2, linewidth=0,
         )  # fmt: skip
-        text = f"{measurement(finals[run], errors[run])} /s"
+        text = with_unit(measurement(finals[run], errors[run]), runs.result["lyapunov"])
         if is_alone and runs.names:
             runs.names[runs.group[run]] += f": {text}"
         elif is_alone:

@@ -53,7 +53,11 @@ def offsets_of(array: xr.DataArray) -> tuple[str, float] | None:
         return array.attrs[CENTRE], 0.0
     if array.attrs.get(ROLE) not in (INITIAL, PARAMETER) or not np.isfinite(array.values).all():
         return None
-    low, high = float(array.min()), float(array.max())
+    return centre_of(float(array.min()), float(array.max()))
+
+
+def centre_of(low: float, high: float) -> tuple[str, float] | None:
+    """As `offsets_of` for any span, if it is a narrow one."""
     if not 0 < high - low < NARROW * abs(low):
         return None
     text = _rounded(Decimal((low + high) / 2), (high - low) / 200)

@@ -13,6 +13,7 @@ import xarray as xr
 from chaoskit import tiles
 from chaoskit.checks import quoted, switch, unknown
 from chaoskit.results.schema import INITIAL, LEFT_OUT, REMAINDER, ROLE, is_own_dim
+from chaoskit.results.stated_units import with_stated_units
 
 ROWS = 2**16  # written at a time
 PADDED = {"crossing": "crossing_time", "impact": "impact_time"}  # NaN in the second marks padding
@@ -39,6 +40,7 @@ def write_csv(
 
     A variable with fewer dimensions is repeated along the others. Variables that share no rows,
     such as a trajectory and its impacts, follow one another, each leaving the other's cells empty.
+    An impact has a row for each gap that took part in it.
     Numbers keep every digit, and codes are written as their names. Text that a spreadsheet would
     take for a number, a date or a formula gets an apostrophe in front.
     `save` describes the other arguments.
@@ -47,6 +49,7 @@ def write_csv(
         raise ValueError(f"decimal must be '.' or ',', not {quoted(decimal)}")
     counters = {d: np.arange(n) for d, n in result.sizes.items() if d not in result.coords}
     result = result.assign_coords(counters)
+    result = with_stated_units(result) if switch("units", units) else result
     dims = list(dict.fromkeys(d for v in [*result.data_vars.values(), result] for d in v.sizes))
     names = list(dict.fromkeys([*dims, *result.coords, *result.data_vars]))
     if table is not None:
@@ -60,7 +63,7 @@ def write_csv(
     blocks = [[d for d in dims if d in span] for span in spans if not any(span < s for s in spans)]
     blocks.sort(key=lambda block: list(map(dims.index, block)))
 
-    header = [_title(result[name], switch("units", units)) for name in names]
+    header = [_title(result[name], units) for name in names]
     text = [result[name].values.ravel() for name in names if result[name].dtype.kind in "UOT"]
     plain = all(str(cell).isascii() for cell in itertools.chain(header, *text))
     form: dict[str, Any] = {"index": False, "sep": DELIMITERS[decimal]}
@@ -73,8 +76,9 @@ def write_csv(
             needed = dict.fromkeys([*names, *PADDED.values(), *CONTACT])
             part = result[[n for n in needed if n in result and set(result[n].dims) <= set(block)]]
             for rows in _rows(part, block, every_start=len(blocks) == 1 and table is None):
-                if table == "impacts" and set(CONTACT) <= set(rows):
-                    rows = rows[rows[list(CONTACT)].astype(bool).any(axis=1)]
+                if {"impact", "gap"} <= set(block) and set(CONTACT) <= set(rows):
+                    no_impact = rows["impact"].isna()  # the row that such a start keeps
+                    rows = rows[rows[list(CONTACT)].astype(bool).any(axis=1) | no_impact]
                 rows.reindex(columns=names).to_csv(file, header=False, **form)
 
 

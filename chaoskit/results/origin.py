@@ -83,6 +83,14 @@ def system_of(result: xr.Dataset | xr.DataArray) -> System:
     )
 
 
+def model_of(result: xr.Dataset) -> Model | None:
+    """The equations behind a result, if it leads to them."""
+    try:
+        return system_of(result.drop_vars(list(result.coords))).model
+    except ValueError:
+        return None
+
+
 def _has_one_value(values: np.ndarray) -> bool:
     return values.size == 1 or (values.size > 1 and bool((values == values.flat[0]).all()))
 

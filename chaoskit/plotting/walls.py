@@ -1,0 +1,152 @@
+"""A system's walls in the plane of a picture: the places where one of its gaps is zero."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import contourpy
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
+
+from chaoskit.expr.graph import TIME, Node, evaluate
+from chaoskit.results.origin import model_of
+from chaoskit.systems.model import Model
+
+CELLS, PROBES = 240, 24  # along each side of the view; poses to which a wall is fitted
+EXACT = 1e-8  # of a gap's size: a fit that leaves more is no picture of it
+LABEL = "wall"
+
+Gap = Callable[[np.ndarray, np.ndarray, float], Any]  # of x, y and the time
+
+
+@dataclass(frozen=True)
+class Walls:
+    """Some gaps that all hold back one point of a picture."""
+
+    gaps: list[Gap]
+    moves: bool
+
+    def outline(self, ax: Axes, time: float) -> Path:
+        """The part of the view that lies behind a wall. Its other edges are out of sight."""
+        spans = (np.linspace(-0.03, 1.03, CELLS) * (b - a) + a for a, b in ax.viewLim.get_points().T)
+        x, y = np.meshgrid(*spans)
+        least = np.fmin.reduce([np.broadcast_to(gap(x, y, time), x.shape) for gap in self.gaps])
+        contours = contourpy.contour_generator(x, y, least, fill_type="OuterCode")
+        pieces: Any = contours.filled(-np.inf, 0)
+        return Path.make_compound_path(*map(Path, *pieces))
+
+
+class WallPatch(PathPatch):
+    """Walls that follow the view, which is not known until the figure is drawn."""
+
+    def __init__(self, ax: Axes, walls: Walls, time: float, colour: str) -> None:
+        super().__init__(
+            Path(np.empty((0, 2))), facecolor=to_rgba(colour, 0.18), edgecolor=colour,
+            linewidth=1.6, zorder=0.8, label=LABEL, gid=LABEL, in_layout=False,
+        )  # fmt: skip
+        self.walls, self.time, self.host = walls, time, ax
+        ax.add_artist(self)
+
+    def draw(self, renderer: Any) -> None:
+        self.set_path(self.walls.outline(self.host, self.time))
+        super().draw(renderer)
+
+
+def walls_in(result: xr.Dataset, planes: Sequence[tuple[str, str]]) -> list[Walls]:
+    """The walls that stand in the way of each pair of variables.
+
+    A gap between two bodies is no place in such a plane, and neither is one that differs between
+    the starts.
+    """
+    model = model_of(result)
+    if model is None or not model.gaps or "time" not in result.dims:
+        return []
+    fixed, found = _parameters(result, model), []
+    left = [
+        gap
+        for gap in model.gaps.values()
+        if all(np.isfinite(fixed[name]) for name in gap.names & fixed.keys())
+    ]
+    poses = _poses(result, model) | fixed
+    nodes = model.symbols | model.points
+    for plane in planes:
+        place = [nodes.get(name, TIME if name == "time" else None) for name in plane]
+        if place[0] is None or place[1] is None:
+            continue
+        ways = {gap: _in_plane(gap, place[0], place[1], fixed, poses) for gap in left}
+        drawn = {gap: way for gap, way in ways.items() if way}
+        left = [gap for gap in left if gap not in drawn]
+        if drawn:
+            moves = any(TIME.value in gap.names for gap in drawn)
+            found.append(Walls(list(drawn.values()), moves))
+    return found
+
+
+def _parameters(result: xr.Dataset, model: Model) -> dict[str, Any]:
+    """Each parameter's value, which is NaN if the starts do not share it."""
+    values: dict[str, Any] = {}
+    for name, default in model.defaults.items():
+        if name in result.coords:
+            distinct = np.unique(result[name].values)
+            values[name] = distinct[0] if len(distinct) == 1 else np.nan
+        else:
+            (values[name],) = evaluate([default], values)
+    return values
+
+
+def _poses(result: xr.Dataset, model: Model) -> dict[str, Any]:
+    """Coordinates at random, of the size that they have in the motion."""
+    rng, poses = np.random.default_rng(0), {}
+    for name in model.coordinates:
+        seen = np.abs(result[name].values) if name in result.data_vars else np.empty(0)
+        seen = seen[np.isfinite(seen) & (seen > 0)]
+        size = np.pi if name in model.angles else np.median(seen) if seen.size else 1.0
+        poses[name] = size * rng.uniform(-1, 1, PROBES)
+    return poses | {TIME.value: float(result["time"][-1])}
+
+
+def _in_plane(
+    gap: Node, x: Node, y: Node, fixed: dict[str, Any], poses: dict[str, Any]
+) -> Gap | None:
+    """The gap as a function of the two axes, if it is one."""
+    sides = {node.value: side for side, node in enumerate((x, y)) if node.op == "input"}
+    if gap.names <= {*sides, *fixed, TIME.value}:
+
+        def direct(*at: Any) -> Any:
+            axes = {name: at[side] for name, side in sides.items()}
+            return evaluate([gap], {**fixed, TIME.value: at[2], **axes})[0]
+
+        return direct
+    if not x.names | y.names <= poses.keys():
+        return None
+
+    # The axes are formulas, such as l sin θ. A flat or round wall is a polynomial in them.
+    def at_poses(time: float) -> list[np.ndarray]:
+        found = evaluate([gap, x, y], poses | {TIME.value: time})
+        return [np.broadcast_to(values, PROBES) for values in found]
+
+    values, across, up = at_poses(poses[TIME.value])
+    size = np.hypot(across, up).max()
+    if not (np.isfinite(values).all() and 0 < size < np.inf):
+        return None
+    for count in (3, 6):
+        basis = _terms(across / size, up / size, count)
+        weights, _, rank, _ = np.linalg.lstsq(basis, values, rcond=EXACT)
+        is_exact = np.abs(basis @ weights - values).max() <= EXACT * np.abs(values).max()
+        if is_exact and (count == 3 or rank == count):  # on a circle, many conics would fit
+
+            def fitted(a: np.ndarray, b: np.ndarray, time: float, count: int = count) -> Any:
+                now, *place = at_poses(time)
+                known = _terms(place[0] / size, place[1] / size, count)
+                return _terms(a / size, b / size, count) @ np.linalg.lstsq(known, now, EXACT)[0]
+
+            return fitted
+    return None
+
+
+def _terms(x: np.ndarray, y: np.ndarray, count: int) -> np.ndarray:
+    return np.stack([np.ones_like(x), x, y, x * x, x * y, y * y][:count], axis=-1)

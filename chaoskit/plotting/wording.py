@@ -1,0 +1,54 @@
+"""A result's system and variables under the names that an audience would use."""
+
+import re
+
+import xarray as xr
+
+from chaoskit.plotting.labels import formula, plain
+from chaoskit.plotting.reading import json_attribute
+from chaoskit.results.stated_units import with_stated_units
+
+TITLES = {
+    "HenonHeiles": "Hénon–Heiles",
+    "HenonMap": "Hénon map",
+    "Lorenz": "Lorenz system",
+    "Rossler": "Rössler system",
+    "Duffing": "Duffing oscillator",
+    "JackBox": "Jack in a box",
+}
+UNNAMED = "system"  # the name of a system that was given none
+
+
+def system_title(result: xr.Dataset) -> str:
+    """A built-in system's name in words; a user's own name as it was written, if there is one."""
+    name = str(result.attrs.get("system", UNNAMED))
+    if json_attribute(result, "system_description").get("built_in"):
+        return TITLES.get(name, re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).capitalize())
+    return "" if name == UNNAMED else name.replace("_", " ")
+
+
+def heading(result: xr.Dataset, subject: str) -> str:
+    title = plain(system_title(result))
+    return f"{title}: {subject}" if title else subject
+
+
+def measures(result: xr.Dataset) -> dict[str, str]:
+    """The formula of each variable that `measure` gave, in the order in which they were asked."""
+    if result.attrs.get("analysis") != "measure":
+        return {}
+    return {k: text for k, text in json_attribute(result, "arguments")["of"].items() if k in result}
+
+
+def presentable(result: xr.Dataset) -> xr.Dataset:
+    """The result with only real units, and with words for what has a name in code."""
+    result = with_stated_units(result)
+    names = {name: formula(text) for name, text in measures(result).items()}
+    points = json_attribute(result, "system_description").get("drawing", {}).get("points", [])
+    for point in points:
+        words = plain(re.sub(r"(?<=[a-z])(?=\d)|_", " ", point))
+        for side in "xy":
+            names.setdefault(f"{point}_{side}", f"{side} of {words}")
+            names.setdefault(f"reference_{point}_{side}", f"{side} of the reference's {words}")
+    for name in names.keys() & result.data_vars.keys():
+        result.variables[name].attrs.setdefault("short_name", names[name])
+    return result

@@ -100,12 +100,16 @@ def plot(subject: str, output: Given, style: Given) -> None:
             Option("eps", v.number, "NUMBER", f"How far each of them is moved ({FAN_EPS})."),
             own_options()["vary"],
         ),
+        "chance": table(
+            Option("random", v.flag, "", "Draw new angles, speeds, masses and lengths each time.")
+        ),
         "starts": STARTS,
         "options": only(own_options(), ["times"])
         | only(RUN, [key for key in RUN if key != "overwrite"]),
     },
     [
         "",
+        "--random",
         "--fan 200 --theme dark -o fan.gif",
         "compound-pendulum --set l2=1.5,m2=2,theta1=pi,theta2=pi/2 --trail 3",
         "motion.nc --speed 2",
@@ -116,6 +120,7 @@ def animate(
     output: Given,
     style: Given,
     fan: Given,
+    chance: Given,
     starts: Given,
     options: Given,
     system: str | None = None,
@@ -127,7 +132,7 @@ def animate(
     source = saved(subject)
     film = output.get("out") or free_name(Path(f"{source.stem if source else 'animation'}.gif"))
     if source:
-        if idle := [key for key in [*fan, *starts, *options] if key != "progress"]:
+        if idle := [key for key in [*fan, *chance, *starts, *options] if key != "progress"]:
             raise ValueError(f"{source} is computed already: leave out {', '.join(idle)}")
         check_animation(film, style)
         with ck.load(source) as result:
@@ -140,7 +145,23 @@ def animate(
     elif fan:
         raise ValueError("--eps and --vary shape a fan: give its size too, as in --fan 200")
     sections = {"starts": starts, "options": options, "animation": style}
-    carry_out(study_of(analysis, subject, system, output={"animation": film}, **sections), film)
+    study = study_of(analysis, subject, system, output={"animation": film}, **sections)
+    carry_out(_at_random(study) if chance else study, film)
+
+
+def _at_random(study: Study) -> Study:
+    """The study with what was drawn for it, which the terminal and the film both show."""
+    from chaoskit.cli.studies.random_start import draw
+    from chaoskit.plotting.wording import listing
+
+    study, seed, values, units = draw(study)
+    drawn = (
+        f"{name}={value:.15g} {units.get(name, '')}".rstrip() for name, value in values.items()
+    )
+    click.echo(f"drawn at random: {', '.join(drawn)}")
+    click.echo(f"  repeat it with --random --seed {seed}")
+    caption = f"seed {seed}: {listing(values, units)}"
+    return replace(study, animation=study.animation | {"caption": caption})
 
 
 @main.add_command
@@ -229,7 +250,13 @@ def export(subject: str, output: Given, form: Given) -> None:
         raise ValueError(f"--{next(iter(form))} shapes a .csv file, and {path} is not one")
     with ck.load(subject) as result:
         ck.save(result, path, **form)
+        is_stacked = path.suffix == ".csv" and not form and {"time", "impact"} <= set(result.dims)
     announce(path)
+    if is_stacked:
+        click.echo(
+            "  impacts follow the samples: --table samples or --table impacts writes one of the "
+            "two, and --units adds units"
+        )
 
 
 @main.add_command

@@ -186,7 +186,7 @@ PLOT = table(
     Option("vmin", v.number, "NUMBER", "The low end of the values' scale."),
     Option("vmax", v.number, "NUMBER", "The high end of the values' scale."),
     Option("cmap", v.text, "NAME", "A Matplotlib colour map."),
-    Option("trusted", v.flag, "", "Mark the cells of a flip map that --verify did not confirm."),
+    Option("trusted", v.flag, "", "Mark the cells that --verify did not confirm."),
     Option("classic", v.flag, "", "Colour a flip map by decades of sqrt(l/g)."),
     Option("title", v.text, "TEXT", "The picture's title."),
     Option("dpi", v.number, "NUMBER", "The picture's dots per inch."),

@@ -77,7 +77,10 @@ def _plot_variable(request: Request, sheet: Sheet) -> None:
         None,
         request.variable,
     )
+    floor = request.style.floor(request.variable)
     is_series = along_time and "time" in request.free_dims
+    if floor is not None and not is_series:
+        sheet.notes.append(f"SALI and GALI below {floor:g} are drawn there")
     (plot_series if is_series else plot_field)(request, sheet)
 
 

@@ -126,7 +126,7 @@ class Scale:
                 bar.ax.yaxis.set_minor_formatter(NullFormatter())
         else:
             bar.formatter = ScalarFormatter(useOffset=False)
-            label_axis(bar.ax.yaxis, self.array, [self.norm.vmin, self.norm.vmax])
+            label_axis(bar.ax.yaxis, self.array, is_settled=True)
         return bar
 
 
@@ -145,10 +145,13 @@ def scale_for(array: xr.DataArray, values: np.ndarray, style: Style) -> Scale:
         return Scale(array, chosen or few, BoundaryNorm(edges, (chosen or few).N), codes)
 
     log = style.is_log(array.name) and bool(style.log or not (values < 0).any())
+    is_count = is_whole(array, values) and np.abs(values).max(initial=0) < 1e9
+    if is_count and not style.log and values.size and np.ptp(values) < MOST_LEVELS:
+        log = False  # a few iterations of a map
     low, high = _limits(values[values > 0] if log else values, log, style)
     beyond = int((values < low).any()) + 2 * int((values > high).any())
     extend = ("neither", "min", "max", "both")[beyond]
-    if not log and is_whole(array, values) and max(-low, high) < 1e9:
+    if is_count and not log:
         return _in_steps(array, low, high, chosen or SEQUENTIAL, extend)
     if log and high > NARROW * low:
         return Scale(array, chosen or SEQUENTIAL, LogNorm(low, high), extend=extend)

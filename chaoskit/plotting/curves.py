@@ -10,8 +10,16 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from chaoskit.plotting.cells import AT_START, GOOD, MARKS, as_drawn, read_cells, share_text
-from chaoskit.plotting.colours import CEILING, GUIDE, LINES, Style, code_colours, is_whole, line_colours
-from chaoskit.plotting.labels import label_axis, measurement, plain, unit_of, value_text, with_unit
+from chaoskit.plotting.colours import (
+    CEILING,
+    GUIDE,
+    LINES,
+    Style,
+    code_colours,
+    is_whole,
+    line_colours,
+)
+from chaoskit.plotting.labels import label_axis, measurement, plain, value_text, with_unit
 from chaoskit.plotting.reading import flags, is_table
 from chaoskit.plotting.rulers import Ruler
 from chaoskit.plotting.selection import Request, entry_names, facets, rows, thinned
@@ -68,17 +76,17 @@ def value_axis(ax: Axes, array: xr.DataArray, values: np.ndarray, style: Style) 
     if floor is not None and (is_wide or is_floored):
         low = floor if is_floored else positive.min()
         ax.set_ylim(low / 3, CEILING)
-    label_axis(ax.yaxis, array, values)
     if codes := flags(array):
         ax.set_yticks(list(codes), list(map(plain, codes.values())))
         ax.set_ylim(min(codes) - 0.5, max(codes) + 0.7)
-    elif ax.get_yscale() == "linear" and is_whole(array, values) and not unit_of(array):
+    elif ax.get_yscale() == "linear" and is_whole(array, values):
         ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
     if style.vmin is not None or style.vmax is not None:
         ax.set_ylim(style.vmin, style.vmax)
     name = str(array.name).removesuffix("_history")
     if (level := {"lyapunov": 0, "megno": 2}.get(name)) is not None:  # where regular motion lies
         ax.axhline(level, color=GUIDE, linewidth=0.7, zorder=1)
+    label_axis(ax.yaxis, array, is_settled=True)
     ax.grid(True, alpha=0.25)
 
 
@@ -170,7 +178,7 @@ def _mark_trouble(ax: Axes, places: np.ndarray, values: np.ndarray, kinds: np.nd
         valued, absent = ((kinds == kind) & (np.isfinite(values) == has) for has in (True, False))
         ax.plot(places[valued], values[valued], **_look(kind))
         look: dict[str, Any] = _look(kind) | (
-            {"markeredgewidth": 0.1} if places.shape[1] > MOST_MARKERS / 2 else {}
+            {"markeredgewidth": 0.1} if places.shape[1] > MOST_MARKERS else {}
         )
         edge = np.full(absent.sum(), 0.025 if kind == AT_START else 0.975)
         ax.plot(places[absent], edge, transform=ax.get_xaxis_transform(), **look)

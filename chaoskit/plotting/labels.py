@@ -106,17 +106,16 @@ def measurement(value: float, error: float) -> str:
     return f"{value:.{places}f} ± {error:.{places}f}".replace("-", "−")
 
 
-def label_axis(axis: Axis, array: xr.DataArray, values: Any = None) -> None:
+def label_axis(axis: Axis, array: xr.DataArray, is_settled: bool = False) -> None:
     """Label `ax.xaxis` or `ax.yaxis` for a variable, with ticks in π or from a zoom's centre.
 
-    `values` are those along the axis, if it is not one of the starts.
+    If the view `is_settled`, a narrow one counts as a zoom, whatever the variable is.
     """
     axis.set_label_text(label(array))
     is_linear, zoom = axis.get_scale() == "linear", offsets_of(array)
-    values = np.asarray(array if zoom else [] if values is None else values, float)
-    values = values[np.isfinite(values)]
-    if is_linear and values.size and not zoom:
-        zoom = centre_of(float(values.min()), float(values.max()))
+    values = array.values if zoom else np.sort(axis.get_view_interval())
+    if is_settled and is_linear and not zoom and _is_alone(axis):
+        zoom = centre_of(*values.tolist())
     if zoom:
         centre, origin = zoom
         factor = tick_offsets(axis, origin, float(abs(values - origin).max())) if is_linear else ""
@@ -124,6 +123,13 @@ def label_axis(axis: Axis, array: xr.DataArray, values: Any = None) -> None:
         axis.set_label_text(f"{name_of(array)}: offset{f' ({unit})' * bool(unit)}\nfrom {centre}")
     elif unit_of(array) == "rad" and is_linear:
         pi_ticks(axis)
+
+
+def _is_alone(axis: Axis) -> bool:
+    """Whether neither another panel nor a fixed aspect will widen an axis later."""
+    ax = axis.axes
+    shared = ax.get_shared_x_axes() if axis is ax.xaxis else ax.get_shared_y_axes()
+    return len(shared.get_siblings(ax)) == 1 and ax.get_aspect() == "auto"
 
 
 def pi_ticks(axis: Axis) -> None:

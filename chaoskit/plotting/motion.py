@@ -106,18 +106,25 @@ def _path(
 
 def _draw_path(ax: Axes, runs: Runs, path: tuple[str, str], drawing: dict) -> None:
     result = runs.result
-    label_axis(ax.yaxis, result[path[1]], runs.draw(ax, *path, linewidth=0.7))
+    runs.draw(ax, *path, linewidth=0.7)
     equal_lengths(ax, result, *path)
     places = [(f"{point}_x", f"{point}_y") for point in drawing.get("points", [])]
     is_drawn = any(
-        all(own in result and result[own].equals(result[name]) for own, name in zip(place, path, strict=True))
+        all(
+            own in result and result[own].equals(result[name])
+            for own, name in zip(place, path, strict=True)
+        )
         for place in places
     )
     runs.add_walls(ax, [path, *places * is_drawn])
-    if runs.count > 1 or not is_drawn:
-        return
-    # The system as it stands at the end gives the path its scale.
-    last = result.isel(time=-1)
+    if runs.count == 1 and is_drawn:
+        _draw_system(ax, result.isel(time=-1), drawing)
+    for axis, name in zip((ax.xaxis, ax.yaxis), path, strict=True):
+        label_axis(axis, result[name], is_settled=True)
+
+
+def _draw_system(ax: Axes, last: xr.Dataset, drawing: dict) -> None:
+    """The system as it stands at the end gives the path its scale."""
     for kind, look in (("rods", "-"), ("lines", "-"), ("bobs", "o")):
         for chain in [drawing.get(kind, [])] if kind == "bobs" else drawing.get(kind, []):
             if all(f"{point}_{side}" in last for point in chain for side in "xy"):

@@ -87,7 +87,7 @@ class Runs:
                 "linestyle": ":" if self.drifted[run] else "-",
             }
             ax.plot(*line, **(own | faint | look))
-        label_axis(ax.xaxis, self.result[x], None if x == "time" else across)
+        label_axis(ax.xaxis, self.result[x])
         if any(wraps):
             self.notes.append("angles wrapped to ±π")
             ax.set(**{f"{s}lim": (-np.pi, np.pi) for s, w in zip("xy", wraps, strict=True) if w})
@@ -113,7 +113,9 @@ class Runs:
         times, attrs = self.result["time"].values, self.result.attrs
         if attrs.get("method") == "map":
             return x != "time"
-        is_motion = attrs.get("analysis") == "simulate" or y in self.described.get("coordinates", ())
+        is_motion = attrs.get("analysis") == "simulate" or y in self.described.get(
+            "coordinates", ()
+        )
         if not is_motion or y == "energy" or not any(is_sparse(times, v) for v in (across, up)):
             return False
         self.notes.append(
@@ -176,6 +178,9 @@ def plot_series(request: Request, sheet: Sheet) -> None:
     for ax, part in zip(axes, parts.values(), strict=True):
         runs = Runs(part, variable, sheet)
         values = runs.draw(ax, str(x), variable)
+        if x != "time":
+            equal_lengths(ax, part, str(x), variable)
+            label_axis(ax.xaxis, part[x], is_settled=True)
         value_axis(ax, part[variable], values, request.style)
         runs.add_walls(ax, [(str(x), variable)])
         more = []
@@ -183,8 +188,6 @@ def plot_series(request: Request, sheet: Sheet) -> None:
             more = _draw_fits(ax, runs, len(parts) == 1)
         elif variable == "lyapunov_history" and "lyapunov_error" in part:
             more = _draw_estimates(ax, runs, len(parts) == 1)
-        elif x != "time":
-            equal_lengths(ax, part, str(x), variable)
     sheet.name_facets(list(parts))
     runs.explain(sheet, more)
 

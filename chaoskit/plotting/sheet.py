@@ -14,6 +14,7 @@ from matplotlib.transforms import offset_copy
 from chaoskit.plotting.colours import GUIDE
 
 WIDE, SQUARE = (7.6, 4.8), (7.6, 7.0)  # inches, of a figure with one panel
+_SUBSCRIPT = re.compile(r"\$_\\mathregular\{(.*?)\}\$")
 
 
 def figure_of(axes: Axes | np.ndarray | Sequence[Axes]) -> Figure:
@@ -27,10 +28,15 @@ def say(ax: Axes, text: str) -> None:
     ax.text(0.5, 0.5, text, transform=ax.transAxes, ha="center", va="center", color=GUIDE)
 
 
-def _wrapped(caption: str, width: int) -> list[str]:
+def caption_lines(caption: str, width: int) -> list[str]:
     """Lines that break neither within a setting, such as "g = 9.81 m/s²", nor after a number."""
     glued = re.sub(r" = [^,;(]*[^,;( ]|\d ", lambda found: found[0].replace(" ", "\0"), caption)
-    return [line.replace("\0", " ") for line in textwrap.wrap(glued, width, break_long_words=False)]
+    # A subscript takes far less room than its markup.
+    lines = textwrap.wrap(
+        _SUBSCRIPT.sub(lambda s: f"\x01{s[1]}\x02", glued), width, break_long_words=False
+    )
+    markup = {0: " ", 1: r"$_\mathregular{", 2: "}$"}
+    return [line.translate(markup) for line in lines]
 
 
 class Sheet:
@@ -70,7 +76,7 @@ class Sheet:
             size = (0.5 * size[0] * columns + 1, 0.5 * size[1] * rows + 1)
         order = np.arange(rows * columns).reshape(rows, columns)
         layout = np.where(order < count, order, -1).tolist()
-        return self.mosaic(layout, size, sharex=share, sharey=share)
+        return self.mosaic(layout, size, sharex=share and count > 1, sharey=share and count > 1)
 
     def part(self, ax: Axes) -> "Sheet":
         """One panel as a sheet of its own, whose notes go to this one's caption."""
@@ -117,7 +123,7 @@ class Sheet:
         ax, figure = self.axes[0], figure_of(self.axes)
         whole = self.is_own and len(self.axes) > 1
         width = figure.get_figwidth() * (0.8 if self.is_own else ax.get_position().width)
-        lines = _wrapped("; ".join(dict.fromkeys(self.notes)), max(24, int(15 * width)))
+        lines = caption_lines("; ".join(dict.fromkeys(self.notes)), max(24, int(15 * width)))
         if not whole and ax.get_title():
             lines.append(ax.get_title())
         # The caption stands in blank lines of the title, so that any layout leaves room for it.

@@ -32,7 +32,9 @@ class Walls:
 
     def outline(self, ax: Axes, time: float) -> Path:
         """The part of the view that lies behind a wall. Its other edges are out of sight."""
-        spans = (np.linspace(-0.03, 1.03, CELLS) * (b - a) + a for a, b in ax.viewLim.get_points().T)
+        spans = (
+            np.linspace(-0.03, 1.03, CELLS) * (b - a) + a for a, b in ax.viewLim.get_points().T
+        )
         x, y = np.meshgrid(*spans)
         least = np.fmin.reduce([np.broadcast_to(gap(x, y, time), x.shape) for gap in self.gaps])
         contours = contourpy.contour_generator(x, y, least, fill_type="OuterCode")

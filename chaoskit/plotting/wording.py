@@ -1,10 +1,11 @@
 """A result's system and variables under the names that an audience would use."""
 
 import re
+from collections.abc import Mapping
 
 import xarray as xr
 
-from chaoskit.plotting.labels import formula, plain
+from chaoskit.plotting.labels import formula, plain, setting
 from chaoskit.plotting.reading import json_attribute
 from chaoskit.results.stated_units import with_stated_units
 
@@ -29,7 +30,17 @@ def system_title(result: xr.Dataset) -> str:
 
 def heading(result: xr.Dataset, subject: str) -> str:
     title = plain(system_title(result))
-    return f"{title}: {subject}" if title else subject
+    if title:
+        return f"{title}: {subject}"
+    return re.sub(r"^[a-z](?=[a-z]{2,}(?: |$))", lambda letter: letter[0].upper(), subject)
+
+
+def listing(values: Mapping[str, float], units: Mapping[str, str]) -> str:
+    """Values with every digit, such as "θ₁ = 2.1 rad, m₂ = 1 kg"."""
+    arrays = (
+        xr.DataArray(x, name=k, attrs={"units": units.get(k, "1")}) for k, x in values.items()
+    )
+    return ", ".join(setting(array, 15) for array in arrays)
 
 
 def measures(result: xr.Dataset) -> dict[str, str]:

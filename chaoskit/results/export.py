@@ -77,7 +77,10 @@ def write_csv(
             part = result[[n for n in needed if n in result and set(result[n].dims) <= set(block)]]
             for rows in _rows(part, block, every_start=len(blocks) == 1 and table is None):
                 if {"impact", "gap"} <= set(block) and set(CONTACT) <= set(rows):
-                    no_impact = rows["impact"].isna()  # the row that such a start keeps
+                    # A start without any impact keeps one row.
+                    no_impact = rows["impact"].isna() & (
+                        rows["gap"] == _as_text(result["gap"].values[0])
+                    )
                     rows = rows[rows[list(CONTACT)].astype(bool).any(axis=1) | no_impact]
                 rows.reindex(columns=names).to_csv(file, header=False, **form)
 

@@ -56,7 +56,9 @@ def time_unit(result: xr.Dataset) -> str:
 
 def _declared(model: Model) -> Mapping[str, str]:
     """The units that say something of size or time, and that no default could have given."""
-    usual = {v: f"{model.unit(q)}/s" for q, v in zip(model.coordinates, model.velocities, strict=False)}
+    usual = {
+        v: f"{model.unit(q)}/s" for q, v in zip(model.coordinates, model.velocities, strict=False)
+    }
     usual |= {p: model.unit(p) for p in model.momenta if model.unit(p) in OF_MECHANICS}
     usual["energy"] = "J"
     return {

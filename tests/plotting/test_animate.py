@@ -1,6 +1,7 @@
 import base64
 import io
 import itertools
+import json
 import sys
 
 import matplotlib as mpl
@@ -125,7 +126,7 @@ def test_a_fan_opens_as_a_gradient_beside_its_separation():
     )
 
 
-def test_a_sweep_is_coloured_by_its_value_and_leaves_out_failed_starts(tmp_path):
+def test_a_sweep_is_coloured_by_its_value_and_leaves_out_invalid_starts(tmp_path):
     with pytest.warns(ck.ChaoskitWarning, match="invalid"):
         sweep = ck.simulate(ck.DoublePendulum(), {**START, "l2": [-1, 0.5, 1.0, 2.0]}, t_max=1)
     scene = read_scene(sweep)
@@ -143,6 +144,51 @@ def test_a_system_without_a_drawing_is_traced_in_its_own_plane():
     assert draw.stage.ax.get_xlabel() == "y"
     np.testing.assert_array_equal(draw.scene.places[0, 0], bounce.y + 1j * bounce.v)
     assert len(where(draw(float(bounce.impact_time[0]) + 1e-4), LIGHT.flash))
+
+
+def test_a_start_that_fails_plays_until_then_and_does_not_shrink_the_view():
+    with pytest.warns(ck.ChaoskitWarning, match="diverged"):
+        stars = ck.simulate(ck.HenonHeiles(), {"py": [0.3, 0.7], "px": 0.1}, t_max=12)
+    draw, end = frames_of(stars), float(stars.failure_time[1])
+    assert draw.scene.swept.values.tolist() == [0.3, 0.7]
+    assert draw.stage.ax.get_ylim()[1] < 3 and stars.y.max() > 1000
+    draw(2.0)
+    np.testing.assert_allclose(draw.stage.bobs.get_offsets()[:, 1], stars.y.sel(time=2.0))
+    assert not len(draw.stage.crosses.get_offsets())
+    draw(end + 0.1)
+    assert len(draw.stage.crosses.get_offsets()) == 1
+
+    alone = frames_of(stars.isel(py_0=1))
+    assert end < alone.scene.times[-1] < 1.2 * end
+    assert (alone.stage.ax.get_xlabel(), alone.stage.ax.get_ylabel()) == ("x", "y")
+    assert alone.reading(1.5) == "t = 1.50"
+
+
+def test_a_start_that_a_condition_stops_rests_there_without_a_cross():
+    motion = ck.simulate(ck.DoublePendulum(), {"theta1": [1.0, 0.1]}, 1, until="theta1 < 0.05")
+    draw = frames_of(motion)
+    draw(float(draw.scene.times[-1]))
+    assert draw.scene.bodies == 2 and not len(draw.stage.crosses.get_offsets())
+    last = motion.end2_x.isel(theta1_0=0).dropna("time")[-1]
+    assert draw.stage.bobs.get_offsets()[-1, 0] == pytest.approx(float(last))
+
+
+def test_a_portrait_in_a_film_wraps_its_angle():
+    rotor = ck.simulate(ck.DrivenPendulum(damping=0), {"omega": 3.0}, t_max=10)
+    bare = json.loads(rotor.system_description) | {"drawing": {}}
+    draw = frames_of(rotor.assign_attrs(system_description=json.dumps(bare)))
+    draw(10.0)
+    assert np.ptp(draw.stage.ax.get_xlim()) < 2.3 * np.pi < rotor.theta[-1] / 3
+    ((x, _),) = draw.stage.bobs.get_offsets()
+    assert np.exp(1j * x) == pytest.approx(np.exp(1j * float(rotor.theta[-1])))
+    assert np.nanmax(np.abs(np.diff(draw.stage.history.get_paths()[0].vertices[:, 0]))) < 0.1
+
+
+def test_a_caption_is_drawn_and_the_clock_keeps_up_with_a_fast_motion(swing, tmp_path):
+    films = [ck.animate(swing, tmp_path / f"{c}.gif", caption=c, **QUICK) for c in ("a", "bb")]
+    assert (read_gif(films[0])[0] != read_gif(films[1])[0]).any()
+    slow = Frames(swing, read_scene(swing), LIGHT, 0, 1e-3, 96)
+    assert slow.reading(0.00123) == "t = 0.00123 s"
 
 
 def test_an_mp4_from_a_saved_result(swing, tmp_path):

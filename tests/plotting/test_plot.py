@@ -1,5 +1,4 @@
 import tracemalloc
-import warnings
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
@@ -8,13 +7,13 @@ import pandas as pd
 import pytest
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
 import chaoskit as ck
 from chaoskit.plotting import cells
 from chaoskit.plotting.colours import CLASSIC
 from chaoskit.plotting.plot import figure_of
+from tests.plotting.common import caption, colours_at, legend, looks_like, quietly
 
 PENDULUM = ck.DoublePendulum()
 WILD = {"theta1": 2.0, "theta2": 2.0}
@@ -22,44 +21,10 @@ TURN = np.linspace(-np.pi, np.pi, 9)
 SQUARE = {"theta1": TURN, "theta2": TURN}
 
 
-@pytest.fixture(autouse=True)
-def headless():
-    plt.switch_backend("agg")
-    yield
-    plt.close("all")
-
-
 @pytest.fixture(scope="module")
 def flips():
     starts = ck.grid(theta1=[0.0, 1.0, 1.5, 2.0, 2.5], theta2=[0.0, 1.25, 2.5])
     return ck.flip_time(PENDULUM, starts, t_max=4, verify=True)
-
-
-def quietly(analysis, *arguments, **options):
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ck.ChaoskitWarning)
-        return analysis(*arguments, **options)
-
-
-def colours_at(ax, *points):
-    """The rendered colour at each point in data coordinates."""
-    ax.figure.canvas.draw()
-    pixels = np.asarray(ax.figure.canvas.buffer_rgba())[::-1, :, :3] / 255
-    columns, rows = ax.transData.transform(points).astype(int).T
-    return pixels[rows, columns]
-
-
-def looks_like(colour, kind):
-    return np.allclose(colour, to_rgb(cells.MARKS[kind].colour), atol=0.01)
-
-
-def legend(ax):
-    return [text.get_text() for text in ax.get_legend().get_texts()]
-
-
-def caption(axes):
-    (found,) = figure_of(axes).findobj(lambda artist: artist.get_gid() == "caption")
-    return found.get_text().replace("\n", " ")
 
 
 @pytest.mark.parametrize("order", [[0, 1, 2, 3, 4], [4, 3, 2, 1, 0], [4, 0, 3, 1], [4, 0]])

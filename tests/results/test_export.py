@@ -44,10 +44,20 @@ def test_variables_that_share_no_rows_are_all_there(exported):
     motion = ck.simulate(ck.JackBox(), {"theta_jack": 0.1}, 1, times=3)
     rows, impacts = exported(motion), int(motion.impact_count)
     assert set(motion.variables) <= set(rows)
-    assert len(rows) == 3 + 16 * impacts > 3
+    touched = motion.contact.values
+    assert len(rows) == 3 + touched.sum() >= 3 + impacts > 3
     assert rows["x_box"].dropna().tolist() == motion.x_box.values.tolist()
-    assert rows["impulse"].dropna().tolist() == motion.impulse[:impacts].values.ravel().tolist()
+    assert rows["impulse"].dropna().tolist() == motion.impulse.values[touched].tolist()
+    assert rows["gap"].dropna().tolist() == motion.gap.values[touched.nonzero()[1]].tolist()
     assert set(rows["caveats"]) == {"none"}
+
+
+def test_a_start_without_an_impact_keeps_its_row_among_the_impacts(exported):
+    motion = ck.simulate(ck.JackBox(), {"y_jack": [-1.5, 1.0], "theta_jack": 0.1}, 0.3, times=3)
+    rows = exported(motion[["impact_time", "impulse", "contact"]])
+    assert motion.impact_count.values.tolist() == [1, 0]
+    assert rows["y_jack_0"].tolist() == [-1.5, 1.0]
+    assert rows["contact"].tolist() == [True, False]
 
 
 def test_one_start_is_one_row(exported):
@@ -96,6 +106,14 @@ def test_impacts_are_a_table_of_their_own(shaped):
     samples = pd.read_csv(shaped(motion, table="samples"))
     assert len(samples) == 6 and "impulse" not in samples and not samples.isna().any(axis=None)
     assert len(pd.read_csv(shaped(motion, table="starts"))) == 2
+
+
+def test_a_header_has_only_real_units(shaped):
+    motion = ck.simulate(ck.DrivenPendulum(), {"theta": 0.5, "omega": 1.0}, 1, times=2)
+    header = list(pd.read_csv(shaped(motion, columns=["theta", "omega"], units=True)))
+    assert header == ["time", "theta (rad)", "omega"]
+    file = shaped(motion, columns=["theta_0", "omega_0"], units=True)
+    assert ck.read_starts(file, ck.DrivenPendulum())["omega_0"].item() == 1
 
 
 def test_crossings_are_a_table_of_their_own(shaped):

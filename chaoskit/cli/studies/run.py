@@ -41,7 +41,7 @@ def carry_out(study: Study, default: Path) -> None:
         if style and not drawn:
             raise ValueError(f"{', '.join(style)} would have no effect: name a file for the {key}")
     if study.plot.get("trusted") and not any(map(study.options.get, ("verify", "refine"))):
-        raise ValueError("only a flip map with --verify or --refine has a trusted mask to show")
+        raise ValueError("only a run with --verify or --refine has a trusted mask to show")
     if study.plot:
         from chaoskit.cli.preview import check_scale  # Matplotlib is slow to import
 

@@ -15,6 +15,8 @@ from chaoskit.plotting.animation.gif import MOST_FPS, TICKS, Palette, write_gif
 from chaoskit.plotting.animation.movie import Clip, Numbered, find_ffmpeg, write_mp4, write_pngs
 from chaoskit.plotting.animation.scene import read_scene
 from chaoskit.plotting.animation.stage import THEMES
+from chaoskit.plotting.labels import with_unit
+from chaoskit.plotting.wording import presentable
 from chaoskit.progress import Progress
 from chaoskit.results.storage import load
 
@@ -31,13 +33,14 @@ def animate(
     theme: str = "light",
     speed: float = 1.0,
     size: int = 540,
+    caption: str | None = None,
     progress: bool | Callable[[float], None] | None = None,
 ) -> Path | Clip:
     """Animate a result of `simulate`, or of `compare` with ``keep_states=True``.
 
     Several starts play together in a colour gradient, and a comparison has its separation
     beside it. A system without a drawing is shown as its trace in the plane of its first two
-    variables. Starts that failed are left out.
+    variables. A start that fails plays until then, and a cross marks where it ended.
 
     Returns
     -------
@@ -59,6 +62,8 @@ def animate(
         Seconds of motion in a second of film.
     size : int
         The height in pixels.
+    caption : str
+        Up to four lines of text under the title.
     progress : bool, or function of the share done
         By default a bar in a terminal or notebook.
 
@@ -72,7 +77,7 @@ def animate(
         with load(result) as stored:
             return animate(
                 stored, path, fps=fps, trail=trail, theme=theme, speed=speed, size=size,
-                progress=progress,
+                caption=caption, progress=progress,
             )  # fmt: skip
     if not isinstance(result, xr.Dataset):
         raise TypeError(
@@ -85,6 +90,8 @@ def animate(
         raise ValueError(f"size must be at most {MOST_PIXELS} pixels, not {size}")
     if (trail := finite("trail", trail)) < 0:
         raise ValueError(f"trail must be 0 or more seconds, not {trail:g}")
+    if not isinstance(caption, str | None):
+        raise TypeError(f"caption must be text, not {caption!r:.80}")
     if theme not in THEMES:
         raise ValueError(unknown("theme", theme, THEMES))
     if progress is not None and not callable(progress):
@@ -92,7 +99,7 @@ def animate(
     target = None if path is None else Path(path).expanduser()
     suffix = check_target(target, fps)
 
-    scene = read_scene(result)
+    scene = read_scene(result := presentable(result))
     begin, duration = scene.times[0], scene.times[-1] - scene.times[0]
     clock = _clock(duration / speed, fps, whole_ticks=suffix == ".gif")
     times = begin + speed * clock[:-1]
@@ -100,11 +107,11 @@ def animate(
     if scene.too_sparse:
         enough = max(round(100 * duration), 5 * len(scene.times)) + 1
         warn(
-            f"{len(scene.times):,} samples in {duration:g} s are too sparse to show the motion "
-            f"between them: run it again with times={enough}"
+            f"{len(scene.times):,} samples over {with_unit(f'{duration:g}', result['time'])} are "
+            f"too sparse to show the motion between them: run it again with times={enough}"
         )
     look = THEMES[theme]
-    draw = Frames(result, scene, look, min(trail, duration), speed, size)
+    draw = Frames(result, scene, look, min(trail, duration), speed, size, caption or "")
 
     def frames() -> Iterator[np.ndarray]:
         with Progress("animate", len(times), progress) as bar:

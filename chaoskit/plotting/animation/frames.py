@@ -22,9 +22,12 @@ from matplotlib.transforms import Affine2D
 from chaoskit.plotting.animation.scene import Scene
 from chaoskit.plotting.animation.stage import Stage, Theme
 from chaoskit.plotting.labels import label, label_axis, unit_of
+from chaoskit.plotting.sheet import caption_lines
+from chaoskit.plotting.wording import system_title
 
 HEIGHT = 5.6  # in: `size` sets the resolution alone, so that every size has the same layout
 MOST_CURVES, CURVE_POINTS = 100, 1000
+LINE_LETTERS, MOST_LINES, LINE_HEIGHT = 74, 4, 0.032  # of a caption; the last is of the frame
 
 
 @functools.cache
@@ -37,9 +40,15 @@ class Frames:
     """Call it with a time for that frame, as RGBA bytes over row and column."""
 
     def __init__(
-        self, result: xr.Dataset, scene: Scene, theme: Theme, trail: float, speed: float, size: int
-    ) -> None:
-        self.scene, self.theme = scene, theme
+        self, result: xr.Dataset, scene: Scene, theme: Theme, trail: float, speed: float, size: int,
+        caption: str = "",
+    ) -> None:  # fmt: skip
+        self.scene, self.theme, self.unit = scene, theme, unit_of(result["time"])
+        self.caption = caption_lines(caption, LINE_LETTERS)
+        if len(self.caption) > MOST_LINES:
+            self.caption[MOST_LINES - 1 :] = [self.caption[MOST_LINES - 1] + " …"]
+        # The clock tells frames apart, however fast the motion is.
+        self.places = max(0, 2 - math.floor(math.log10(speed)))
         beside = 0.8 if scene.separation is not None else 0.2 if scene.swept is not None else 0
         width, dpi = size + 2 * round(beside * size / 2), size / HEIGHT
         self.square = size / width  # the share of the width that the motion takes
@@ -67,11 +76,14 @@ class Frames:
         scene = self.scene
         bare = bool(scene.lines or scene.rods)
         left, bottom, side = (0.035, 0.02, 0.93) if bare else (0.16, 0.11, 0.79)
+        taken = LINE_HEIGHT * len(self.caption)
+        left, side = left + taken / 2, side - taken
         ax = self.figure.add_axes((left * self.square, bottom, side * self.square, side))
         stage = Stage(ax, scene, self.theme, trail, speed)
         if not bare:
-            label_axis(ax.xaxis, scene.plane[0])
-            label_axis(ax.yaxis, scene.plane[1])
+            ax.locator_params(nbins=6)
+            label_axis(ax.xaxis, scene.plane[0], is_settled=True)
+            label_axis(ax.yaxis, scene.plane[1], is_settled=True)
             return stage
         ax.set_axis_off()
         span = float(np.ptp(ax.get_xlim()))
@@ -90,13 +102,19 @@ class Frames:
         return stage
 
     def _add_captions(self, result: xr.Dataset, speed: float) -> None:
-        title, n = str(result.attrs["system"]), self.scene.bodies
+        title, n = system_title(result), self.scene.bodies
         text, right = self.figure.text, 0.965 * self.square
-        text(0.035 * self.square, 0.95, title + f" × {n}" * (n > 1), size=12, parse_math=False)
+        title = f"{title} × {n}" if title and n > 1 else title
+        text(0.035 * self.square, 0.95, title, size=12, parse_math=False)
+        for row, line in enumerate(self.caption):
+            text(0.035 * self.square, 0.91 - row * LINE_HEIGHT, line, size=10)
         corner = self.figure.transFigure.transform((right, 0.95))
         place = Affine2D().scale(self.figure.dpi / 72).translate(*corner)
         self.clock = PathPatch(_glyph("t", 1), transform=place, fc=self.theme.ink, lw=0, snap=False)
-        notes = [f"{speed:g} × true speed"] * (speed != 1)
+        pace = f"{speed:g} × true speed" if self.unit else f"t gains {speed:g} a second"
+        notes = [pace] * (speed != 1)
+        if self.scene.endings is not None and (failed := self.scene.endings.failed.sum()):
+            notes.append("✖ where it fails" if n == 1 else f"✖ where {failed:,} of them fail")
         notes += ["the view follows the body"] * (self.scene.camera is not None)
         text(right, 0.015, ", ".join(notes), size=10, ha="right", color=self.theme.faint)
 
@@ -130,10 +148,15 @@ class Frames:
         self.cursor = ax.axvline(scene.times[0], color=self.theme.faint, lw=1, animated=True)
         return ax
 
+    def reading(self, time: float) -> str:
+        """What the clock shows."""
+        is_plain = self.places <= 6 and abs(time) < 1e9
+        return f"t = {time:{f'.{self.places}f' if is_plain else '.3e'}} {self.unit}".rstrip()
+
     def __call__(self, time: float) -> np.ndarray:
         self.canvas.restore_region(self.background)
         pixels = np.asarray(self.canvas.buffer_rgba())
-        reading = enumerate(reversed(f"t = {time:.2f} s"), 1)
+        reading = enumerate(reversed(self.reading(time)), 1)
         self.clock.set_path(
             Path.make_compound_path(*(_glyph(c, k) for k, c in reading if c != " "))
         )

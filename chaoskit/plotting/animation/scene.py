@@ -2,11 +2,17 @@
 
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
+
+from chaoskit.engine.codes import Status
+from chaoskit.plotting.animation.endings import Endings, held, in_sight
+from chaoskit.plotting.paths import bends, turns_over, wrapped
+from chaoskit.plotting.reading import are_places
+from chaoskit.plotting.walls import Walls, walls_in
 
 MOST_BODIES = 5000
 PARTS = ("lines", "rods", "bobs", "trails")
@@ -37,6 +43,9 @@ class Scene:
     camera: np.ndarray | None = None  # over body and time: what a moving view has taken off
     separation: np.ndarray | None = None  # over body and time; NaN for a reference
     swept: xr.DataArray | None = None  # over body: the one value that tells them apart
+    walls: list[Walls] = field(default_factory=list)
+    endings: Endings | None = None  # if some motions cover only a part of the time
+    turning: tuple[bool, bool] = (False, False)  # x and y are angles that are shown wrapped
 
     @property
     def bodies(self) -> int:
@@ -45,14 +54,37 @@ class Scene:
     @property
     def extent(self) -> float:
         """The diagonal of the rectangle that holds all the motion."""
-        return math.hypot(np.ptp(self.places.real), np.ptp(self.places.imag)) or 1.0
+        corners = self.corners
+        return abs(corners[1] - corners[0]) or 1.0
+
+    @property
+    def corners(self) -> tuple[complex, complex]:
+        """The lower left and upper right of the motion, without the last flight of a blow-up."""
+        places = self.shown(self.places)
+        if self.endings is not None:
+            places = in_sight(places, self.endings.failed)
+        x, y = places.real, places.imag
+        return complex(x.min(), y.min()), complex(x.max(), y.max())
+
+    def shown(self, places: np.ndarray, as_path: bool = False) -> np.ndarray:
+        """Places with their angles wrapped. A path, along the last axis, is broken where it is."""
+        if not any(self.turning):
+            return places
+        x, y = (
+            wrapped(part) if turns else part
+            for part, turns in zip((places.real, places.imag), self.turning, strict=True)
+        )
+        inside = x + 1j * y
+        if as_path:
+            inside[..., 1:][np.abs(np.diff(inside - places)) > np.pi] = np.nan
+        return inside
 
     def between(self, values: np.ndarray, when: Any) -> np.ndarray:
         """`values`, whose last axis is time, interpolated to the times `when`."""
         times = self.times
         when = np.clip(when, times[0], times[-1])
         # A cubic keeps rods their length, but would overshoot the corner that an impact makes.
-        order = min(2 if len(self.impacts.time) else 4, len(times))
+        order = min(2 if len(self.impacts.time) or self.endings else 4, len(times))
         first = np.clip(np.searchsorted(times, when) - order // 2, 0, len(times) - order)
         knots = [first + k for k in range(order)]
         total: Any = 0
@@ -66,9 +98,7 @@ class Scene:
         """Whether the samples lie so far apart that the path between them is a guess."""
         if len(self.times) < 3:
             return True
-        z, steps = self.places[:, :: 1 + self.bodies // 8], np.diff(self.times)
-        share = steps[:-1] / (steps[:-1] + steps[1:])
-        bend = np.abs(z[..., :-2] + share * (z[..., 2:] - z[..., :-2]) - z[..., 1:-1])
+        bend = bends(self.times, self.places[:, :: 1 + self.bodies // 8])
         return bool(np.quantile(bend.max(axis=0), 0.95) > 0.06 * self.extent)
 
 
@@ -101,9 +131,18 @@ def read_scene(result: xr.Dataset) -> Scene:
         references = np.array([reference(a) + 1j * reference(b) for a, b in pairs])
         places = np.concatenate([references, places], axis=1)
         separation = np.concatenate([np.full(references.shape[1:], np.nan), separation])
-    kept = np.flatnonzero(np.isfinite(places).all(axis=(0, 2)))
+    known = np.isfinite(places).all(axis=0)
+    kept = np.flatnonzero(known.any(axis=1))
     if not len(kept):
         raise ValueError("no start in this result has a motion to show: see its status")
+    times, endings = result["time"].values, None
+    if not known[kept].all():
+        status = by_body("status") if "status" in result else np.zeros(total)
+        failed = np.isin(status, [Status.DIVERGED, Status.STALLED])
+        # A reference comes first, and has no status of its own.
+        failed = np.append(~known[: len(known) - total].all(axis=1), failed)
+        places, endings, span = held(times, places, known, failed)
+        times, separation = times[span], None if separation is None else separation[:, span]
     swept = _swept(result, sizes) if separation is None else None
     if swept is not None:
         kept = kept[np.argsort(swept.values[kept])]
@@ -123,11 +162,22 @@ def read_scene(result: xr.Dataset) -> Scene:
     lines, rods = ([[number[p] for p in path] for path in drawing[part]] for part in PARTS[:2])
     bobs, trails = ([number[p] for p in drawing[part]] for part in PARTS[2:])
     scene = Scene(
-        result["time"].values, places[:, kept], lines, rods, bobs, trails, impacts,
+        times, places[:, kept], lines, rods, bobs, trails, impacts,
         plane=(_plainest(result, x, described), _plainest(result, y, described)),
         to_scale=bool(described["drawing"].get("points")),
         separation=None if separation is None else separation[kept], swept=swept,
+        walls=walls_in(result, pairs), endings=endings and endings.of(kept),
     )  # fmt: skip
+    if not scene.to_scale:
+        turns = [
+            name in described["angles"] and turns_over(part)
+            for name, part in zip(pairs[0], (scene.places.real, scene.places.imag), strict=True)
+        ]
+        low, high = scene.corners
+        is_alike = 0.2 * (high - low).real < (high - low).imag < 5 * (high - low).real
+        is_alike &= x.attrs.get("units") == y.attrs.get("units")
+        scene.turning = turns[0], turns[1]
+        scene.to_scale = is_alike and are_places(result, *pairs[0])
     _follow(scene)
     return scene
 
@@ -172,9 +222,13 @@ def _drawing(
 
 def _plainest(result: xr.Dataset, array: xr.DataArray, described: dict[str, Any]) -> xr.DataArray:
     """The coordinate that a point's x or y equals, if any does: it makes a better label."""
-    ends = {"time": [0, -1]}
-    twins = (result[name] for name in described["coordinates"] if name in result)
-    return next((twin for twin in twins if twin[ends].equals(array[ends])), array)
+    some = {"time": [*range(min(3, result.sizes["time"])), -1]}
+    twins = (
+        result[name]
+        for name in described["coordinates"] + described["velocities"]
+        if name in result
+    )
+    return next((twin for twin in twins if twin[some].equals(array[some])), array)
 
 
 def _swept(result: xr.Dataset, sizes: dict[Any, int]) -> xr.DataArray | None:
@@ -201,7 +255,7 @@ def _across_the_fan(places: np.ndarray) -> np.ndarray:
 def _follow(scene: Scene) -> None:
     """Move the view with a body that is tied to nothing and would shrink to a speck without it."""
     frame = sorted({point for path in scene.rods or scene.lines for point in path})
-    if not frame or (scene.places == scene.places[..., :1]).all(axis=(1, 2)).any():
+    if scene.walls or not frame or (scene.places == scene.places[..., :1]).all(axis=(1, 2)).any():
         return
     camera = scene.places[frame].mean(axis=0)
     still, fixed_view = scene.places, scene.extent

@@ -13,6 +13,7 @@ from matplotlib.colors import Colormap, ListedColormap, Normalize, to_rgba, to_r
 
 from chaoskit.plotting.animation.scene import Scene
 from chaoskit.plotting.reading import spread
+from chaoskit.plotting.walls import WallPatch
 
 FLASH = 0.22  # s on the screen
 CROWD = 12  # with more bodies, only this many get trails, and only their last bobs are drawn
@@ -68,12 +69,24 @@ class Stage:
         self.weight = self.unit * max(n**-0.3, 0.2)  # a crowd is drawn finer
         self.opacity = 1.0 if n <= len(theme.accents) else max(n**-0.1, 0.6)
         self.bob = BOB * self.weight * (1 if scene.lines and not scene.rods else 0.55)
+        if len(scene.bobs) > 1 and scene.lines:  # the bobs of a long chain must not hide its links
+            links = np.concatenate([np.abs(np.diff(scene.places[p, 0, 0])) for p in scene.lines])
+            room = 0.6 * np.median(links) * self.width / np.ptp(ax.get_xlim())
+            self.bob = min(self.bob, max(room, 2.5 * self.unit))
         self.walls = [path[:-1] for path in scene.rods if path[0] == path[-1] and len(path) > 3]
         self.bars = [path for path in scene.rods if path[:-1] not in self.walls]
+        fences = [WallPatch(ax, walls, scene.times[0], theme.faint) for walls in scene.walls]
+        self.moving_walls = [fence for fence in fences if fence.walls.moves]
+        for fence in self.moving_walls:
+            fence.set_animated(True)
         self._add_trails()
         self._add_bodies()
         self.rings = self._dots(0, "none")
         self.glows = self._dots(0, "none")
+        self.crosses = self._dots(
+            13 * max(self.weight, 0.6 * self.unit), theme.ink, marker="X", clip_on=False,
+            edgecolors=theme.paper, linewidths=self.weight,
+        )  # fmt: skip
 
     def _body_colours(self) -> np.ndarray:
         swept, n = self.scene.swept, self.scene.bodies
@@ -84,8 +97,7 @@ class Stage:
         return self.theme.gradient(np.linspace(0, 1, n))
 
     def _set_limits(self) -> None:
-        places = xy(self.scene.places).reshape(-1, 2)
-        low, high = np.array([(part.min(), part.max()) for part in places.T]).T
+        low, high = xy(np.array(self.scene.corners))
         half = np.full(2, (high - low).max()) if self.scene.to_scale else high - low
         half = 0.56 * np.where(half > 0, half, 1.0)
         low, high = (low + high) / 2 - half, (low + high) / 2 + half
@@ -175,12 +187,12 @@ class Stage:
     def show(self, time: float) -> list[Artist]:
         """Move everything to `time`, and give the artists in the order in which to draw them."""
         scene = self.scene
-        now = scene.between(scene.places, time)
+        now = scene.shown(scene.between(scene.places, time))
         if self.keeps_history:
             past = self.tracks[:, 0, : np.searchsorted(scene.times, time)]
-            self.history.set_segments(xy(past))
+            self.history.set_segments(xy(scene.shown(past, as_path=True)))
         if self.trail:
-            pieces = scene.between(self.tracks, time - self.ages)
+            pieces = scene.shown(scene.between(self.tracks, time - self.ages), as_path=True)
             self.trails.set_segments(xy(pieces.reshape(-1, pieces.shape[-1])))
         self.boxes.set_verts([box for path in self.walls for box in xy(self._outside(now[path]).T)])
         for strokes, paths in ((self.rods, self.bars), (self.lines, scene.lines)):
@@ -192,11 +204,21 @@ class Stage:
         ):
             dots.set_offsets(xy(now[points].ravel()))
         self._flash(time, now)
-        return [
+        self._cross_out(time, now)
+        for fence in self.moving_walls:
+            fence.time = time
+        return self.moving_walls + [
             artist
             for artist in self.artists
             if len(artist.get_paths()) and len(artist.get_offsets())
         ]
+
+    def _cross_out(self, time: float, now: np.ndarray) -> None:
+        """Mark each body that has failed: where it was last, or at the edge that it left by."""
+        if (endings := self.scene.endings) is not None:
+            tips = now[(self.scene.trails or self.scene.bobs or [-1])[-1]]
+            places = xy(tips[endings.over(time) & endings.failed])
+            self.crosses.set_offsets(np.clip(places, *self.ax.viewLim.get_points()))
 
     def _banded(self, paths: np.ndarray) -> np.ndarray:
         """The bodies' paths joined into one for each band of colour. NaN lifts the pen."""
@@ -223,7 +245,7 @@ class Stage:
             return
         age, points, bodies = ages[fresh], impacts.point[fresh], impacts.body[fresh]
         hits = zip(points, bodies, impacts.time[fresh], strict=True)
-        where = np.array([scene.between(scene.places[p, b], t) for p, b, t in hits])
+        where = scene.shown(np.array([scene.between(scene.places[p, b], t) for p, b, t in hits]))
         force = 0.4 + 0.6 * np.sqrt(impacts.impulse[fresh] / (impacts.impulse.max() or 1.0))
         colours = to_rgba_array([self.theme.flash] * len(fresh), 1 - age)
         self.rings.set(

@@ -25,7 +25,7 @@ from chaoskit.results.schema import is_own_dim
 MOST_LINES = 128
 MOST_IMPACTS = 400  # marked on one run: more would paint it over
 LONG_RUN = 20_000  # samples, beyond which a line must be fine to show its structure
-RUNAWAY = 5
+RUNAWAY, ROUND_OFF = 5, 1e-12
 
 
 class Runs:
@@ -116,12 +116,24 @@ class Runs:
         is_motion = attrs.get("analysis") == "simulate" or y in self.described.get(
             "coordinates", ()
         )
-        if not is_motion or y == "energy" or not any(is_sparse(times, v) for v in (across, up)):
+        if not is_motion or not any(
+            is_sparse(times, values) and not self._is_noise(name, values)
+            for name, values in ((x, across), (y, up))
+        ):
             return False
         self.notes.append(
             f"dots: {len(times):,} samples are too few to join, so try times={10 * len(times) - 9}"
         )
         return True
+
+    def _is_noise(self, name: str, values: np.ndarray) -> bool:
+        """Whether a variable is round-off beside those that have its unit."""
+        unit = self.result[name].attrs.get("units")
+        alike = [
+            v for v in self.result.values() if "time" in v.dims and v.attrs.get("units") == unit
+        ]
+        largest = max((float(abs(v).max()) for v in alike), default=0.0)
+        return bool(np.nanmax(np.abs(values)) < ROUND_OFF * largest)
 
     def _runaway(self, values: np.ndarray) -> np.ndarray:
         """Where a run that diverged is far beyond the usual size of all the runs."""
@@ -145,7 +157,7 @@ class Runs:
 
     def explain(self, sheet: Sheet, more: list[Any] | None = None) -> None:
         """The legend, and the colour bar of many runs."""
-        handles = [
+        handles: list[Any] = [
             Line2D([], [], color=c, label=n) for c, n in zip(self.colours, self.names, strict=False)
         ]
         lines = [line for ax in sheet.axes for line in ax.lines]

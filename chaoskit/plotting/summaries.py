@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
 from chaoskit.plotting.colours import LINES
-from chaoskit.plotting.labels import label, measurement, pretty
+from chaoskit.plotting.labels import formula, label, measurement, pretty
 from chaoskit.plotting.reading import json_attribute
 from chaoskit.plotting.sheet import WIDE, Sheet, say
 
@@ -45,10 +45,9 @@ def plot_sobol(result: xr.Dataset, orders: list[str], sheet: Sheet) -> None:
     if not np.isfinite(values).any():
         say(ax, "no indices: the measure never varies, or too many starts failed")
     arguments = json_attribute(result, "arguments")
-    if "of" in arguments:
-        sheet.notes[:0] = [
-            f"of {pretty(arguments['of'])}, with {arguments['confidence']:.0%} intervals"
-        ]
+    if of := arguments.get("of"):
+        named = pretty(of) if of.isidentifier() else formula(of)
+        sheet.notes.insert(0, f"of {named}, with {arguments['confidence']:.0%} intervals")
     if "censored_count" in result and result["censored_count"] > 0:
         sheet.notes.append(f"{int(result['censored_count']):,} starts count as the end of the run")
     sheet.legend(handles)

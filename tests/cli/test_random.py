@@ -50,7 +50,7 @@ def test_an_invalid_draw_is_repeated(film):
         ("lorenz", "--range x="),
         ("--sample 3", "leave out --sample"),
         ("--set m1=-1", "requires m1 > 0"),
-        ("--range m3=1:2", "did you mean"),
+        ("--range thet1=1:2", "did you mean 'theta1'"),
         ("--set m1=1 --range m1=1:2", "given twice"),
     ],
 )

@@ -15,6 +15,7 @@ import chaoskit as ck
 from chaoskit.plotting.animation.frames import Frames
 from chaoskit.plotting.animation.scene import read_scene
 from chaoskit.plotting.animation.stage import THEMES
+from chaoskit.plotting.wording import presentable
 
 START = {"theta1": 2.1, "theta2": 2.1}
 LIGHT = THEMES["light"]
@@ -33,6 +34,7 @@ def no_ffmpeg(monkeypatch, tmp_path):
 
 
 def frames_of(result, trail=1.0, size=400):
+    result = presentable(result)
     return Frames(result, read_scene(result), LIGHT, trail, 1.0, size)
 
 

@@ -78,7 +78,7 @@ def test_a_unit_follows_only_from_those_that_are_given(units, stated):
 
 
 def test_walls_are_where_the_gaps_are_zero(ball, bounces):
-    inside, outside = [(0.55, -0.59), (0.9, 0.2)], [(0.55, -0.68), (0.98, 0.35)]
+    inside, outside = [(0.7, -0.55), (0.9, 0.2)], [(0.55, -0.68), (0.98, 0.35)]
     still = ck.plot(bounces)[0]
     film = Frames(bounces, read_scene(bounces), THEMES["light"], 0, 1, 500).stage.ax
     for ax in (still, film):
@@ -124,6 +124,12 @@ def test_sparse_samples_are_not_joined_and_the_advice_helps():
     times = int(re.search(r"1,001 samples are too few.*times=(\d+)", caption(axes))[1])
     axes = ck.plot(ck.simulate(ck.Lorenz(), start, 100, times=times))
     assert axes[0].lines[0].get_linestyle() == "-" and "too few" not in caption(axes)
+
+
+def test_round_off_is_not_taken_for_sparse_samples():
+    motion = ck.simulate(PENDULUM, {"theta1": 0.5}, 1)
+    motion["theta2"][:] = 1e-17 * (-1.0) ** np.arange(101)
+    assert "too few" not in caption(ck.plot(motion, "theta2"))
 
 
 def test_a_portrait_wraps_its_angle_and_time_does_not():

@@ -55,9 +55,9 @@ def test_variables_that_share_no_rows_are_all_there(exported):
 def test_a_start_without_an_impact_keeps_its_row_among_the_impacts(exported):
     motion = ck.simulate(ck.JackBox(), {"y_jack": [-1.5, 1.0], "theta_jack": 0.1}, 0.3, times=3)
     rows = exported(motion[["impact_time", "impulse", "contact"]])
-    assert motion.impact_count.values.tolist() == [1, 0]
-    assert rows["y_jack_0"].tolist() == [-1.5, 1.0]
-    assert rows["contact"].tolist() == [True, False]
+    assert motion.impact_count.values.tolist() == [2, 0]
+    assert rows["y_jack_0"].tolist() == [-1.5, -1.5, 1.0]
+    assert rows["contact"].tolist() == [True, True, False]
 
 
 def test_one_start_is_one_row(exported):

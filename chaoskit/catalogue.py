@@ -50,6 +50,11 @@ class Analysis:
         return getattr(importlib.import_module(f"chaoskit.analysis.{self.name}"), self.name)
 
     @property
+    def takes_recordings(self) -> bool:
+        """Whether it has recordings in place of starts."""
+        return "recordings" in self.argument_names
+
+    @property
     def argument_names(self) -> list[str]:
         return [argument.name for argument in self.arguments]
 
@@ -70,6 +75,8 @@ VARY = Argument("vary", "names", "NAMES", "What to move (the coordinates; for ft
 PERIOD = Argument("period", "formula", "FORMULA", "Of the drive or orbit, such as 2*pi/frequency.")
 OF = Argument("of", "formulas", "[NAME=]MEASURE",
               "Such as 'peak=max(abs(x))'; for sobol also flip_time, lyapunov or a variable.")
+
+RECORDINGS = Argument("recordings", "paths", "", "")  # a command takes them without a flag
 
 INDICATORS = ("megno", "fli", "sali", "gali")
 
@@ -276,6 +283,22 @@ ANALYSES = [
         dims=["factor"],
         plotted=["first_order", "total_order"],
         examples=["", "--set theta1=2.5 --range m2=0.5:2 --range l2=0.5:2 --of lyapunov -n 256"],
+    ),
+    Analysis(
+        "fit", "fit", "Estimate parameters from recordings of the motion.", 0,
+        [RECORDINGS, Argument("free", "names", "NAMES", "The parameters to fit.")],
+        dims=["time", "parameter", "other_parameter", "seen", "state"],
+        examples=[
+            "",
+            "compound-pendulum run.csv --set l1=9cm,l2=7cm --free l1,i1,i2,b1,b2 -o fit.nc",
+            "first.csv second.csv --system spring.toml --free k",
+        ],
+    ),
+    Analysis(
+        "forecast", "forecast", "Continue a recording, with a band and a horizon.", 0,
+        [RECORDINGS, TIMES, N, SEED],
+        dims=["time", "history_time"],
+        examples=["", "fit.nc", "fit.nc history.csv --t-max 21.5", "lorenz history.csv"],
     ),
     Analysis(
         "boundary_dimension", "dimension", "Measure how fractal the boundaries in a map are.", 10,

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from chaoskit.analysis.recordings import calls
-from chaoskit.analysis.recordings.calls import RECORDED, clock, unit_of, variable
+from chaoskit.analysis.recordings.calls import clock, unit_of, variable
 from chaoskit.analysis.recordings.ensemble import model_error
 from chaoskit.analysis.recordings.errors import Errors, complaint, errors_of
 from chaoskit.analysis.recordings.lengthening import Fit, Lengthening
@@ -18,6 +18,7 @@ from chaoskit.analysis.shared import axis
 from chaoskit.checks import unknown
 from chaoskit.expr.parse import spelt_as
 from chaoskit.results.provenance import provenance
+from chaoskit.results.schema import RECORDED
 from chaoskit.starts.forms import names_in
 from chaoskit.starts.space import Space
 from chaoskit.sweep.settings import Options
@@ -70,7 +71,9 @@ def fit(
     """
     model = calls.check_system("fit", system).model
     if free is None:
-        raise ValueError(f"free must name the parameters to fit, from {', '.join(model.parameters)}")
+        raise ValueError(
+            f"free must name the parameters to fit, from {', '.join(model.parameters)}"
+        )
     names = names_in("free", [spelt_as(name, model.parameters) for name in names_in("free", free)])
     for name in names:
         if name in model.variables:
@@ -116,8 +119,8 @@ def _concerns(best: Fit, errors: Errors, misfit: str) -> list[str]:
     if names := [name for name, is_open in zip(best.free, errors.is_open, strict=True) if is_open]:
         what = "cannot be told apart by" if len(names) > 1 else "is not determined by"
         found.append(
-            f"{', '.join(names)} {what} the recording, and {'have' if len(names) > 1 else 'has'} an "
-            "infinite estimate_error: hold one at a known value"
+            f"{', '.join(names)} {what} the recording, so the estimate_error is infinite: "
+            "hold one at a known value"
         )
     return found
 

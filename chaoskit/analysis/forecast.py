@@ -10,23 +10,26 @@ import numpy as np
 import xarray as xr
 
 from chaoskit.analysis.recordings import calls
-from chaoskit.analysis.recordings.calls import RECORDED, clock, unit_of, variable
+from chaoskit.analysis.recordings.calls import clock, unit_of, variable
 from chaoskit.analysis.recordings.ensemble import COVERAGE, Ensemble, model_error
 from chaoskit.analysis.recordings.errors import complaint
 from chaoskit.analysis.recordings.lengthening import Fit, Lengthening
 from chaoskit.analysis.recordings.pieces import VALUES_PER_UNKNOWN, Shooting
 from chaoskit.analysis.recordings.reading import Recording, read_recordings
+from chaoskit.analysis.recordings.signals import Signals
 from chaoskit.cache import digest
 from chaoskit.checks import count
 from chaoskit.limits import check_memory
 from chaoskit.results.origin import system_of
 from chaoskit.results.provenance import provenance
+from chaoskit.results.schema import RECORDED
 from chaoskit.starts.space import Space
 from chaoskit.sweep.settings import Options
 from chaoskit.systems.system import System
 
 LEAST_MEMBERS = 20  # for one on each side of the band
 USELESS_ANGLE, USELESS_SHARE = 1.0, 0.5  # a band's width: rad; of all that its variable covers
+USUAL_LEAD = 30  # swing times
 LOOKS = 1000  # for the horizon
 LONGER_WINDOW = 1.3  # pieces: a history up to this long is used whole
 STRANGE = 5.0  # times the fit's own misses
@@ -35,8 +38,8 @@ ENOUGH_VALUES = 30  # to show a history's own noise
 
 def forecast(
     fitted: xr.Dataset | System,
-    history: Any,
-    t_max: float,
+    history: Any = None,
+    t_max: float | None = None,
     *,
     times: Any = None,
     n: int = 200,
@@ -60,7 +63,9 @@ def forecast(
     fitted : a result of `fit`, or a System
         A system's parameters count as exact, and its error is judged from the history alone.
     history : a path, DataFrame or Dataset
-        A recording, as for `fit`, whose end is now. `t_max`, `times` and `horizon` are on its clock.
+        A recording, as for `fit`, whose end is now. By default, the last one that was fitted.
+    t_max : float
+        On the history's clock, as are `times` and `horizon`. By default, a few swings ahead.
     times : int or array
         As in `simulate`, from now on.
     n, seed : int
@@ -76,26 +81,36 @@ def forecast(
     >>> bool(abs(ahead.theta2[-1] - motion.theta2[-1]) < 0.01)
     True
     """
-    is_fit = isinstance(fitted, xr.Dataset)
-    if isinstance(fitted, xr.Dataset) and fitted.attrs.get("analysis") != "fit":
-        raise ValueError("forecast takes a result of fit, or a system: this is another result")
-    system = calls.check_system("forecast", system_of(fitted) if is_fit else fitted)  # type: ignore[arg-type]
-    knowledge = Knowledge.of(fitted) if isinstance(fitted, xr.Dataset) else None
-    record = read_recordings(system.model, history)
+    system, knowledge, file = fitted, None, None
+    if isinstance(fitted, xr.Dataset):
+        knowledge, system = Knowledge.of(fitted), system_of(fitted)
+        file = fitted.encoding.get("source")
+    system = calls.check_system("forecast", system)
+    if history is not None:
+        record = read_recordings(system.model, history)
+    elif isinstance(fitted, xr.Dataset):
+        record, history = read_recordings(system.model, _last_recording(fitted)), []
+    else:
+        raise TypeError("a forecast from a system needs a history: a recording whose end is now")
     if record.source[-1]:
         raise ValueError("a history is one recording, not several")
     names = list(dict.fromkeys([*system.variables, *record.seen]))
     ends = [name + end for name in names for end in ("_low", "_high")]
     calls.check_names(system, "forecast", ["history_time", *ends])
+    if t_max is None:
+        t_max = record.time[-1] + USUAL_LEAD * Signals(record).swing_time
+        t_max = math.ceil(t_max) if system.model.is_map else t_max
     settings = calls.settings_of(forecast, system, record.time[-1], t_max, options)
     physics, n, seed = settings.physics, count("n", n, LEAST_MEMBERS), count("seed", seed, 0)
     shown = physics.times(times)
     looks = np.union1d(shown, physics.times(LOOKS))
-    check_memory(f"{n:,} members", 40.0 * n * len(looks) * len(names), "use a smaller n or fewer times")
+    check_memory(
+        f"{n:,} members", 40.0 * n * len(looks) * len(names), "use a smaller n or fewer times"
+    )
 
     coords = Space(system, {}).coordinates()
     arguments = {"times": times, "n": n, "seed": seed, "fit": knowledge and knowledge.digest}
-    arguments |= calls.origin(history, record)
+    arguments |= calls.origin(history, record) | {"fit_file": file}
     attrs = provenance("forecast", system, physics.attributes(), arguments, coords)
 
     def compute(tick: Callable[[], None]) -> tuple[xr.Dataset, list[str]]:
@@ -131,8 +146,14 @@ class Knowledge:
 
     @classmethod
     def of(cls, fitted: xr.Dataset) -> "Knowledge":
+        if fitted.attrs.get("analysis") != "fit":
+            raise ValueError("forecast takes a result of fit, or a system: this is another result")
         needed = ["covariance", "model_error", "piece_length", "rms", "converged", "fits"]
-        if set(needed) - set(fitted) or len(set(fitted["covariance"].shape)) != 1 or fitted["covariance"].ndim != 2:
+        if (
+            set(needed) - set(fitted)
+            or len(set(fitted["covariance"].shape)) != 1
+            or fitted["covariance"].ndim != 2
+        ):
             raise ValueError("forecast needs the whole result of fit, not a selection from it")
         return cls(
             fitted["parameter"].values.tolist(),
@@ -146,6 +167,12 @@ class Knowledge:
     @property
     def digest(self) -> str:
         return digest(self.covariance.tolist(), self.kicks.tolist(), self.length, self.rms)
+
+
+def _last_recording(fitted: xr.Dataset) -> dict[str, np.ndarray]:
+    last = fitted.isel(recording=-1, missing_dims="ignore")
+    seen = {name: last[RECORDED + name].values for name in last["seen"].values}
+    return {"time": last["time"].values, **seen}
 
 
 def _present(
@@ -220,5 +247,7 @@ def _result(
         result[f"{name}_low"] = variable("time", low[shown], f"{name}: 5% are below", unit)
         result[f"{name}_high"] = variable("time", high[shown], f"{name}: 5% are above", unit)
     for name, values in zip(record.seen, record.values.T, strict=True):
-        result[RECORDED + name] = variable("history_time", values, f"recorded {name}", unit_of(system, name))
+        result[RECORDED + name] = variable(
+            "history_time", values, f"recorded {name}", unit_of(system, name)
+        )
     return result

@@ -7,8 +7,9 @@ from typing import Any
 import click
 
 from chaoskit.catalogue import Analysis
+from chaoskit.cli import values as v
 from chaoskit.cli.options import Option, Table, read_table
-from chaoskit.cli.studies.study import RESULTS, Study
+from chaoskit.cli.studies.study import RESULTS, Study, split_source
 
 SYSTEM = click.Option(
     ["--system"],
@@ -30,11 +31,14 @@ def command(
 ) -> Callable[[Action], click.Command]:
     """Make a command of `action(subject, **sections)`, which gets the options that were given.
 
-    `subject` names the argument in the help, in brackets if it may be left out.
+    `subject` names the argument in the help, in brackets if it may be left out. If it ends in
+    dots, the action gets a tuple.
     """
     shown = {
         key: option for part in sections.values() for key, option in part.items() if option.help
     }
+
+    takes_several = subject.endswith("...")
 
     def decorate(action: Action) -> click.Command:
         def callback(**typed: Any) -> None:
@@ -44,12 +48,17 @@ def command(
                 for title, part in sections.items()
             }
             if "system" in given:
-                if "subject" in given and subject.startswith("["):
+                if "subject" in given and subject.startswith("[") and not takes_several:
                     raise ValueError(f"give {given['subject']} or --system, not both")
                 read["system"] = given["system"]
             action(given.get("subject"), **read)
 
-        argument = click.Argument(["subject"], metavar=subject, required=subject[0] != "[")
+        argument = click.Argument(
+            ["subject"],
+            metavar=subject,
+            required=subject[0] != "[",
+            nargs=-1 if takes_several else 1,
+        )
         lines = [f"  chaoskit {name} {example}".rstrip() for example in examples]
         return click.Command(
             name,
@@ -78,10 +87,33 @@ def saved(subject: str | None) -> Path | None:
     return None
 
 
-def study_of(
-    analysis: Analysis, subject: str | None, system: str | None = None, **sections: Any
-) -> Study:
+def subject_of(analysis: Analysis) -> str:
+    """How the help names a command's positional arguments."""
+    named = {
+        "dimension": "[SYSTEM|MAP]",
+        "fit": "[SYSTEM] [RECORDING]...",
+        "forecast": "[FIT|SYSTEM] [HISTORY]...",
+    }
+    return named.get(analysis.command, "[SYSTEM]")
+
+
+def study_of(analysis: Analysis, subject: Any, system: str | None = None, **sections: Any) -> Study:
     """A saved result is a map as the `subject`, and gives its system as the `system`."""
-    if saved(subject):
+    if analysis.takes_recordings:
+        files = list(subject or ())
+        subject = files.pop(0) if files and not system and _is_model(analysis, files[0]) else None
+        sections["options"] |= {"recordings": v.paths(files)}
+    elif saved(subject):
         return Study(analysis, map=saved(subject), **sections)
     return Study(analysis, system or subject or analysis.system, **sections)
+
+
+def _is_model(analysis: Analysis, word: str) -> bool:
+    """Whether a command's first word is a system, or the fit of a forecast, and no recording."""
+    path = Path(word)
+    if path.suffix in RESULTS:
+        return analysis.name == "forecast"
+    if not path.suffix:
+        return not path.expanduser().is_file()
+    file, _ = split_source(word)
+    return bool(file and file.suffix in (".py", ".toml"))

@@ -98,6 +98,7 @@ READERS: dict[str, v.Reader] = {
     "times": v.times,
     "history": v.history,
     "names": v.names,
+    "paths": v.paths,
     "numbers by name": v.pairs(v.number),
     "starts": _against,
     "arguments": _measure_options,
@@ -119,9 +120,13 @@ def own_options(*analyses: Analysis) -> Table:
 
 def sections_of(analysis: Analysis) -> dict[str, Table]:
     """The options that an analysis takes, by their table in a study file."""
+    starts, run = only(STARTS, ["set", "range"]) if analysis.name == "sobol" else STARTS, RUN
+    if analysis.takes_recordings:
+        idle = ["t0", "scheduler", *["t_max", "seed"] * (analysis.name == "fit")]
+        starts, run = only(STARTS, ["set"]), only(RUN, [key for key in RUN if key not in idle])
     return {
-        "starts": only(STARTS, ["set", "range"]) if analysis.name == "sobol" else STARTS,
-        "options": own_options(analysis) | RUN,
+        "starts": starts,
+        "options": own_options(analysis) | run,
         "output": OUTPUT,
         "plot": PLOT,
         "animation": ANIMATION,

@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from chaoskit.catalogue import analysis_named
+from chaoskit.cli.recorded_summary import findings
 from chaoskit.cli.studies.repeat import MAP_STUDY
 from chaoskit.cli.systems import command_name
 from chaoskit.results.origin import description
@@ -23,6 +24,8 @@ BOUNDARY = "boundary"  # the attribute in which the dimension command says what 
 def summary(result: xr.Dataset) -> list[str]:
     heading, *lines = setting_of(result)
     result = with_stated_units(result)
+    if analysis_named(result.attrs["analysis"]).takes_recordings:
+        return [heading, *(f"  {line}" for line in findings(result))]
     lines += result.attrs.get(BOUNDARY, "").splitlines()
     if result.attrs["analysis"] == "measure":  # the names of its variables are the user's
         lines += _measures(result) + _spread("relative energy drift", result.get("energy_drift"))

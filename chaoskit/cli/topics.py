@@ -7,6 +7,7 @@ TOPICS = {
     "When and where does it end?": ["flip-map", "first-time", "basins", "entropy", "dimension"],
     "Is it chaotic?": ["lyapunov", "indicators", "compare", "ftle"],
     "What does it depend on?": ["sensitivity", "sobol"],
+    "What does a recording tell?": ["fit", "forecast"],
 }
 OTHERS = "Look, repeat and export:"
 

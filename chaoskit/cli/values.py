@@ -45,6 +45,10 @@ def path(value: Any) -> Path:
     return Path(value).expanduser()
 
 
+def paths(value: Any) -> list[Path]:
+    return [path(entry) for entry in (value if isinstance(value, list | tuple) else [value])]
+
+
 def flag(value: Any) -> bool:
     return _expect({"true": True, "false": False}.get(str(value), value), bool, "true or false")
 

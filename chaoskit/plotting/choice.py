@@ -12,6 +12,7 @@ from chaoskit.plotting.labels import name_of, pretty
 from chaoskit.plotting.motion import plot_motion
 from chaoskit.plotting.multipliers import orbit_variables, plot_multipliers
 from chaoskit.plotting.reading import json_attribute, start_dims
+from chaoskit.plotting.recordings import is_recorded, plot_recorded, recorded_variables
 from chaoskit.plotting.sections import plot_iterates, plot_section, section_axes
 from chaoskit.plotting.selection import Request
 from chaoskit.plotting.series import plot_series
@@ -37,6 +38,8 @@ def main_variables(result: xr.Dataset, has_axes: bool) -> list[str]:
         choices = section_axes(result)
     elif analysis == "periodic_orbit":
         choices = orbit_variables(result, is_few and not has_axes)
+    elif analysis in ("fit", "forecast"):
+        choices = recorded_variables(result)
     found = [name for name in choices if name in result] or [str(next(iter(result)))]
     return [
         name for name in found if ("time" in result[name].dims) == ("time" in result[found[0]].dims)
@@ -59,6 +62,8 @@ def draw(request: Request, sheet: Sheet, defaults: list[str]) -> str:
     if variable in SCALINGS:
         plot_scaling(result, names, sheet)
         return "scaling of the boundary"
+    if is_recorded(result, variable) and request.x is None:
+        return plot_recorded(result, names, sheet)
     if "crossing" in request.array.dims:
         return plot_section(request, sheet, not defaults)
     if is_plain and result.attrs.get("analysis") == "simulate" and "time" in request.array.dims:

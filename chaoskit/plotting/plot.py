@@ -157,6 +157,8 @@ def check_style(style: Style, result: xr.Dataset, variable: str) -> None:
 
 def _settings(result: xr.Dataset) -> list[str]:
     """The values that hold for the whole picture."""
+    if result.attrs.get("analysis") in ("fit", "forecast"):
+        return []
     described = json_attribute(result, "system_description")
     kinds = ("coordinates", "velocities", "momenta")
     initial = [f"{name}_0" for kind in kinds for name in described.get(kind, ())]

@@ -31,6 +31,7 @@ INITIAL, PARAMETER, LABEL = "initial value", "parameter", "label"
 LEFT_OUT = "remainder"
 # After a value's name: the axis of its offsets in a zoom, and what float64 leaves out of it.
 OFFSET, REMAINDER = "_offset", "_remainder"
+RECORDED = "recorded_"  # before a name in a fit or a forecast: what was seen of it
 # Numbers under these names are labels. Under any other unknown name they are taken for a slip.
 LABELS = ("start", "energy_0", "label", "name", "id", "run", "index", "case", "trial")
 

@@ -22,7 +22,6 @@ from chaoskit.sweep.stepping import check_clock
 from chaoskit.systems.builtin.base import is_built_in
 from chaoskit.systems.system import System
 
-RECORDED = "recorded_"  # before a name: what was seen, beside the model's value
 MOST_STEPS = 100_000  # in a piece, unless told: a trial step may make the equations stiff
 USUAL_ROUNDS = 25  # of a fit, for the progress bar
 
@@ -46,7 +45,9 @@ def settings_of(
     if physics.backward:
         raise ValueError(f"t_max={-physics.t_max:g} must be later than the history's end, {t0:g}")
     if physics.stepping.extended:
-        raise ValueError("no recording has the digits for double-double: use a tol of 1e-16 or more")
+        raise ValueError(
+            "no recording has the digits for double-double: use a tol of 1e-16 or more"
+        )
     check_clock(system.model, physics.t0, physics.t_max)
     return settings
 

@@ -60,7 +60,9 @@ def triangles(rows: np.ndarray, sizes: np.ndarray, damping: np.ndarray | float) 
     return np.linalg.qr(np.concatenate([rows, brakes], axis=1), mode="r")
 
 
-def state_steps(triangle: np.ndarray, sizes: np.ndarray, params: Sequence[float] = ()) -> np.ndarray:
+def state_steps(
+    triangle: np.ndarray, sizes: np.ndarray, params: Sequence[float] = ()
+) -> np.ndarray:
     """The best change of each state, given that of the parameters."""
     n = len(sizes)
     misses = triangle[:, :n, n:] @ np.append(params, 1.0)
@@ -91,7 +93,9 @@ def settle(
         active = np.flatnonzero((promised > 1e-3 + 1e-5 * costs) & (dampings < 10))
         if not len(active):
             break
-        trial = states[active] + state_steps(triangles(rows[active], sizes, dampings[active]), sizes)
+        trial = states[active] + state_steps(
+            triangles(rows[active], sizes, dampings[active]), sizes
+        )
         new_costs, new_rows = judged(pieces.take(active), trial)
         better = new_costs < costs[active]
         dampings[active] = np.where(
@@ -114,7 +118,9 @@ def allowed_step(
         norms = np.linalg.norm(left, axis=0) + 1e-300
         step[moving] = -np.linalg.lstsq(left / norms, right)[0] / norms
         alone = now[:, None, None] + np.diag(step)[..., None] * shares  # parameter, mover, share
-        valid = is_allowed(shooting, free, alone.reshape(len(free), -1), start).reshape(len(free), -1)
+        valid = is_allowed(shooting, free, alone.reshape(len(free), -1), start).reshape(
+            len(free), -1
+        )
         blocked = moving & ~valid[:, 0]
         if not blocked.any():
             break

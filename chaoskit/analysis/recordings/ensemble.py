@@ -31,7 +31,9 @@ def ends_of(fit: Fit) -> Ends:
     rows = fit.misfit.linearised(fit.run, tame)[..., :-1]
     rows[..., :n] *= fit.sizes
     # What the recording says nothing of is known only to its size.
-    prior = np.broadcast_to(np.diag(1.0 * (np.arange(rows.shape[-1]) < n)), (len(rows), *[rows.shape[-1]] * 2))
+    prior = np.broadcast_to(
+        np.diag(1.0 * (np.arange(rows.shape[-1]) < n)), (len(rows), *[rows.shape[-1]] * 2)
+    )
     triangle = np.linalg.qr(np.concatenate([rows, prior], axis=1), mode="r")
     slopes = np.nan_to_num(fit.run.slopes[:, -1, -n:])
     by_noise = slopes[..., :n] * fit.sizes @ np.linalg.inv(triangle[:, :n, :n])
@@ -58,7 +60,9 @@ def model_error(fit: Fit) -> np.ndarray:
     onward = Pieces(fit.pieces.last[before], fit.pieces.last[before + 1])
     run = shooting.follow(onward, ends.states[before], shooting.variables)
     jumps = run.motion[:, 1] - fit.states[before + 1]
-    jumps -= math.tau * np.round(jumps / math.tau) * np.isin(shooting.variables, shooting.model.angles)
+    jumps -= (
+        math.tau * np.round(jumps / math.tau) * np.isin(shooting.variables, shooting.model.angles)
+    )
     shape = np.median(np.abs(np.nan_to_num(jumps)), axis=0)
 
     slopes = run.slopes[:, :, : len(shooting.recording.seen)]
@@ -99,12 +103,21 @@ class Ensemble:
         return np.vstack([np.zeros((1, count)), half, -half])
 
     def run(
-        self, names: list[str], times: np.ndarray, kicks: np.ndarray, length: float, report: Callable[[float], None]
+        self,
+        names: list[str],
+        times: np.ndarray,
+        kicks: np.ndarray,
+        length: float,
+        report: Callable[[float], None],
     ) -> Iterator[np.ndarray]:
-        """Some things at `times`, a leg at a time: thing, member, time. `kicks` are for a `length`."""
+        """A leg at a time, over thing, member and time. `kicks` are those of one `length`."""
         shooting, now, states, done = self.shooting, self.time, self.states, 0
         while done < len(times):
-            leg = length if now == self.time else max(length / LEGS_IN_PIECE, (now - self.time) / LEGS_IN_LEAD)
+            leg = (
+                length
+                if now == self.time
+                else max(length / LEGS_IN_PIECE, (now - self.time) / LEGS_IN_LEAD)
+            )
             leg = math.ceil(leg) if shooting.model.is_map else leg
             end = min(now + leg, times[-1]) if kicks.any() else times[-1]
             due = times[done : np.searchsorted(times, end, "right")]

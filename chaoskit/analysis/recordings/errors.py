@@ -8,6 +8,7 @@ from chaoskit.analysis.recordings.lengthening import Fit
 
 # Singular values of the slopes, each parameter's at length 1.
 BLIND, NEARLY_BLIND = 1e-6, 0.02
+LEAST_LEFT = 1e-3
 NO_EFFECT = 1e-10  # spreads, for a change of a parameter by its own size
 TOO_VAGUE = 0.3  # of a parameter's size
 MOST_LAGS, LEAST_GROUPS, MOST_GROUPS = 8, 6, 24
@@ -31,10 +32,13 @@ def errors_of(fit: Fit, has_model_error: bool) -> Errors:
     n, pieces = len(fit.sizes), len(fit.pieces)
     rows = fit.misfit.linearised(fit.run, fit.is_seen & ~fit.is_wild)
     by_state, slopes, misses = rows[..., :n] * fit.sizes, rows[..., n:-1], rows[..., -1]
-    norms = np.linalg.norm(slopes, axis=(0, 1))
+    effects = np.linalg.norm(slopes, axis=(0, 1))
+    slopes = slopes - by_state @ (np.linalg.pinv(by_state, rtol=1e-9) @ slopes)
+    # What is left once the states have made up for a parameter may be round-off.
+    norms = np.maximum(np.linalg.norm(slopes, axis=(0, 1)), LEAST_LEFT * effects)
     whole = np.linalg.norm(fit.is_seen * fit.misfit.spread / fit.misfit.scatter)
-    norms[norms * np.maximum(abs(fit.estimates), fit.scales) < NO_EFFECT * whole] = np.inf
-    slopes = (slopes - by_state @ (np.linalg.pinv(by_state, rtol=1e-9) @ slopes)) / norms
+    norms[effects * np.maximum(abs(fit.estimates), fit.scales) < NO_EFFECT * whole] = np.inf
+    slopes = slopes / norms
     padded = np.vstack([slopes.reshape(-1, len(norms)), np.zeros((len(norms), len(norms)))])
     _, strengths, axes = np.linalg.svd(padded, full_matrices=False)
     basis = axes.T / np.maximum(strengths, BLIND)

@@ -23,6 +23,8 @@ from chaoskit.analysis.recordings.states import Search
 # In swing times. From `USUAL` on, a piece has a shape that its free state cannot fake.
 SHORTEST, USUAL, LONGEST = 1.5, 3.0, 200.0
 MOST_GROWTH = 1.25  # of the misses, when the pieces are doubled
+# How much a piece that is still doubled may magnify an error; and its miss, in spreads.
+MOST_STRETCH, MOST_STRETCHED_MISS = 100.0, 3.0
 WILD, NEIGHBOURS = 6.0, 9  # standard deviations; rows
 TORN, ROUND_OFF = 0.005, 1e-6  # of the values, that turn wild; of the spread
 POOR_PIECE = 4.0  # times a good piece's cost for each value
@@ -42,7 +44,9 @@ class Fit:
 
     @functools.cached_property
     def run(self) -> Followed:
-        return self.shooting.follow(self.pieces, self.states, [*self.shooting.variables, *self.free])
+        return self.shooting.follow(
+            self.pieces, self.states, [*self.shooting.variables, *self.free]
+        )
 
     @functools.cached_property
     def is_seen(self) -> np.ndarray:
@@ -58,7 +62,9 @@ class Fit:
         from scipy.ndimage import median_filter
 
         misses = self.misfit.scaled(self.run.misses, self.is_seen)
-        around = median_filter(misses, (1, NEIGHBOURS, 1), mode="constant").clip(-2 * WILD, 2 * WILD)
+        around = median_filter(misses, (1, NEIGHBOURS, 1), mode="constant").clip(
+            -2 * WILD, 2 * WILD
+        )
         return (np.abs(misses) > WILD) & (np.abs(misses - around) > WILD)
 
     @property
@@ -79,9 +85,25 @@ class Fit:
         return self.rms / self.misfit.spread / np.sqrt(1 - self.used_share)
 
     @property
+    def usual_miss(self) -> np.ndarray:
+        """That of the median piece. A poor model raises it, and one lost piece does not."""
+        tame = self.is_seen & ~self.is_wild
+        means = (np.where(tame, self.run.misses, 0) ** 2).sum(axis=1) / tame.sum(axis=1)
+        known = [own[np.isfinite(own)] for own in means.T]
+        middle = [np.quantile(own, 0.5, method="lower") if len(own) else 0 for own in known]
+        return np.sqrt(np.divide(middle, 1 - self.used_share)) / self.misfit.spread
+
+    @property
     def length(self) -> float:
         time = self.shooting.recording.time
         return float(np.median(time[self.pieces.last] - time[self.pieces.first]))
+
+    @property
+    def stretch(self) -> float:
+        """By how much the more chaotic pieces magnify an error of their state."""
+        n = len(self.sizes)
+        slopes = self.run.slopes[:, -1, -n:, :n] * self.sizes / self.sizes[:, None]
+        return float(np.quantile(np.linalg.norm(np.nan_to_num(slopes), 2, axis=(1, 2)), 0.75))
 
     def settled(self, rounds: int) -> "Fit":
         """With the states that suit the parameters, and the scatter that they leave."""
@@ -104,9 +126,14 @@ def descend(fit: Fit, tick: Callable[[], None]) -> Fit:
         tick()
         triangle = triangles(fit.misfit.linearised(fit.run, fit.is_seen), fit.sizes, 1e-6)
         rows = np.linalg.qr(triangle[:, n:, n:].reshape(-1, len(fit.free) + 1), mode="r")
-        costs, sizes = fit.misfit.costs(fit.run.misses, fit.is_seen), np.maximum(abs(fit.estimates), fit.scales)
+        costs, sizes = (
+            fit.misfit.costs(fit.run.misses, fit.is_seen),
+            np.maximum(abs(fit.estimates), fit.scales),
+        )
         brakes = np.linalg.norm(rows[:, :-1] * sizes, axis=0).max() / sizes
-        step_with = functools.partial(allowed_step, fit.shooting, fit.free, fit.states[costs.argmin()], rows)
+        step_with = functools.partial(
+            allowed_step, fit.shooting, fit.free, fit.states[costs.argmin()], rows
+        )
         after = rows @ np.append(step_with(100 * LEAST_DAMPING * brakes), 1)
         promised = rows[:, -1] @ rows[:, -1] - after @ after
         if promised < 0.01 + 1e-5 * costs.sum():
@@ -116,8 +143,12 @@ def descend(fit: Fit, tick: Callable[[], None]) -> Fit:
             values = fit.estimates + step
             if is_allowed(fit.shooting, fit.free, values[:, None], fit.states[costs.argmin()])[0]:
                 shooting = fit.shooting.with_params(fit.free, values)
-                moves = state_steps(triangles(triangle, np.ones(n), max(damping / 10, 1e-4)), fit.sizes, step)
-                states, new = settle(shooting, fit.pieces, fit.states + moves, fit.misfit, fit.sizes, 3)
+                moves = state_steps(
+                    triangles(triangle, np.ones(n), max(damping / 10, 1e-4)), fit.sizes, step
+                )
+                states, new = settle(
+                    shooting, fit.pieces, fit.states + moves, fit.misfit, fit.sizes, 3
+                )
                 if new.sum() < costs.sum():
                     break
             damping *= 5
@@ -127,6 +158,10 @@ def descend(fit: Fit, tick: Callable[[], None]) -> Fit:
         misfit = fit.misfit.rescaled(shooting.follow(fit.pieces, states).misses)
         fit = replace(fit, shooting=shooting, states=states, misfit=misfit)
     return replace(fit.settled(20), converged=not fit.free)
+
+
+def _growth(before: np.ndarray, after: np.ndarray) -> float:
+    return float(np.exp(np.mean(np.log((after + ROUND_OFF) / (before + ROUND_OFF)))))
 
 
 class Lengthening:
@@ -141,12 +176,20 @@ class Lengthening:
     def begin(self, pieces: Pieces) -> Fit:
         """The states that suit the guessed parameters."""
         spread, states = self.signals.spread, self.search.first_states(self.shooting, pieces)
-        fit = Fit(self.shooting, self.free, pieces, states, Misfit(spread, spread / 10), self.search.sizes, np.empty(0))
+        fit = Fit(
+            self.shooting,
+            self.free,
+            pieces,
+            states,
+            Misfit(spread, spread / 10),
+            self.search.sizes,
+            np.empty(0),
+        )
         fit = self.searched(fit, everywhere=self.search.is_hidden)
         if not np.isfinite(fit.run.motion[:, -1]).all(axis=1).any():
             raise ValueError(
                 f"{self.shooting.model.name} cannot be run through any piece of the recording: "
-                "check the units and the guessed parameters, or give method=\"stiff\""
+                'check the units and the guessed parameters, or give method="stiff"'
             )
         time = self.shooting.recording.time[pieces.first]
         natural = self.shooting.batch(fit.states, time, time + fit.length).scales(self.free)[0]
@@ -158,7 +201,9 @@ class Lengthening:
         fit = fit if everywhere else fit.settled(10)
         costs = fit.misfit.costs(fit.run.misses, fit.is_seen) / fit.is_seen.sum(axis=(1, 2))
         is_poor = costs > (0 if everywhere else POOR_PIECE * max(np.quantile(costs, 0.25), 0.25))
-        which = np.argsort(-costs)[: is_poor.sum() if everywhere else min(is_poor.sum(), MOST_SEARCHED)]
+        which = np.argsort(-costs)[
+            : is_poor.sum() if everywhere else min(is_poor.sum(), MOST_SEARCHED)
+        ]
         states = fit.states
         for begin in range(0, len(which), MOST_SEARCHED):
             self.tick()
@@ -186,7 +231,9 @@ class Lengthening:
         while (length := 2 * length) < longest:
             pieces = self.cut(length * swing_time)
             if len(pieces) < 0.8 * len(fit.pieces):
-                fit = self.improved(fit.recut(pieces, self.search.first_states(fit.shooting, pieces)))
+                fit = self.improved(
+                    fit.recut(pieces, self.search.first_states(fit.shooting, pieces))
+                )
                 yield length, fit
 
     def best(self) -> tuple[Fit, Fit | None]:
@@ -195,13 +242,18 @@ class Lengthening:
         _, fit = next(fits)
         for length, longer in fits:
             if length > USUAL:
-                ratios = (longer.relative_miss + ROUND_OFF) / (fit.relative_miss + ROUND_OFF)
-                if np.exp(np.mean(np.log(ratios))) > MOST_GROWTH:
+                spare = fit.is_seen.sum() * (1 - fit.used_share)
+                allowed = MOST_GROWTH * (1 + 2 / np.sqrt(spare))  # few values scatter by chance
+                if _growth(fit.usual_miss, longer.usual_miss) > allowed:
                     return fit, longer
                 is_torn = longer.is_wild.sum() > fit.is_wild.sum() + TORN * fit.is_seen.sum()
+                is_torn |= _growth(fit.relative_miss, longer.relative_miss) > allowed
                 if is_torn or longer.converged < fit.converged:
                     break
             fit = longer
+            most = min(MOST_STRETCH, MOST_STRETCHED_MISS / (fit.relative_miss.mean() + ROUND_OFF))
+            if length > USUAL and fit.stretch > most:
+                break
         return fit, None
 
     def whole(self) -> Fit:

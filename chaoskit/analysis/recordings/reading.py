@@ -90,9 +90,7 @@ def _read(model: Model, source: Any) -> dict[str, np.ndarray]:
     elif isinstance(source, Mapping):
         columns = list(source.items())
     else:
-        raise TypeError(
-            f"a recording must be a path, a DataFrame or a Dataset, not {source!r:.80}"
-        )
+        raise TypeError(f"a recording must be a path, a DataFrame or a Dataset, not {source!r:.80}")
     titles = [str(title) for title, _ in columns]
     meanings = _chosen(model, titles)
     found = {name: _converted(model, name, unit, columns[i][1]) for i, name, unit in meanings}
@@ -166,7 +164,9 @@ def _converted(model: Model, name: str, unit: str, column: Any) -> np.ndarray:
         column = xr.DataArray(numbers(name, column), attrs={"units": unit})
     elif getattr(column, "attrs", {}).get("units") in ("1", "1/s"):  # a result's word for none
         column = np.asarray(column)
-    return numbers(name, in_seconds(name, column) if name == "time" else in_own_unit(model, name, column))
+    return numbers(
+        name, in_seconds(name, column) if name == "time" else in_own_unit(model, name, column)
+    )
 
 
 def _checked(
@@ -177,7 +177,9 @@ def _checked(
         shapes = ", ".join(f"{name} {values.shape}" for name, values in found.items())
         raise ValueError(f"a recording has one value of each thing at each time, not {shapes}")
     time = found.pop("time")
-    found = {k: np.where(np.isfinite(x), x, np.nan) for k, x in found.items() if np.isfinite(x).any()}
+    found = {
+        k: np.where(np.isfinite(x), x, np.nan) for k, x in found.items() if np.isfinite(x).any()
+    }
     if not found:
         raise ValueError("the recording holds no values")
     rows = np.flatnonzero(np.isfinite(list(found.values())).any(axis=0))

@@ -61,7 +61,7 @@ class Signal:
         if len(lags) < 2:
             return math.nan, math.nan
         span = np.abs(lags).max()
-        powers = np.vander(lags / span, min(DEGREE, len(lags) - 1) + 1, increasing=True)
+        powers = np.vander(lags / span, min(DEGREE, len(lags) // 2) + 1, increasing=True)
         value, slope, *_ = np.linalg.lstsq(powers, values)[0]
         return value, slope / span
 

@@ -56,7 +56,10 @@ class Search:
         nodes = list(shooting.nodes(record.seen).values())
         nodes += [] if model.is_map else model.rate_of(nodes)
         weights = np.outer([1, SLOPE_WEIGHT * self.signals.swing_time], 1 / self.signals.spread)
-        weights, target = weights.ravel()[: len(nodes)], smooth.reshape(len(rows), -1)[:, : len(nodes)]
+        weights, target = (
+            weights.ravel()[: len(nodes)],
+            smooth.reshape(len(rows), -1)[:, : len(nodes)],
+        )
         is_angle = np.append(record.is_angle, 0 * record.is_angle)[: len(nodes)] > 0
         nudges, time = 1e-6 * np.eye(n + 1, n, -1) * self.sizes, np.repeat(record.time[rows], n + 1)
         for _ in range(MATCHING_ROUNDS):
@@ -78,7 +81,12 @@ class Search:
         return self._matched(shooting, pieces.first, smooth, states)
 
     def better_states(
-        self, shooting: Shooting, pieces: Pieces, states: np.ndarray, misfit: Misfit, which: np.ndarray
+        self,
+        shooting: Shooting,
+        pieces: Pieces,
+        states: np.ndarray,
+        misfit: Misfit,
+        which: np.ndarray,
     ) -> np.ndarray:
         """Try other states for some pieces: random ones, and the end of the piece before."""
         some, n = pieces.take(which), len(self.sizes)
@@ -91,6 +99,7 @@ class Search:
         drawn = np.where(self.is_angle, turns, drawn * self.sizes)
         drawn[::2] += self.random.choice(states, len(drawn[::2]))
         smooth = np.repeat(self.signals.at(some.first), tries, axis=0)
+        smooth[np.arange(len(smooth)) % 4 > 1, 1] = np.nan  # a slope may be what misled the piece
         many = some.take(np.repeat(np.arange(len(some)), tries))
         drawn = self._matched(shooting, many.first, smooth, self._seen(smooth, drawn))
         costs = misfit.costs(shooting.follow(many, drawn).misses, shooting.is_seen(many))

@@ -38,8 +38,13 @@ def write_study(result: xr.Dataset, source: Path, path: Path, system: str | None
     document = document_of(result)
     if system:
         document["system"] = system
+    options = document.get("options", {})
+    if "recordings" in options:
+        options["recordings"] = [_seen_from(path, Path(p), source) for p in options["recordings"]]
     if "map" in document:
         document["map"] = _seen_from(path, Path(document["map"]), source)
+    elif "fit_file" in options:
+        document["system"] = _seen_from(path, Path(options.pop("fit_file")), source)
     elif DEFINITION in result.attrs and not (system or _has_code(document["system"], source)):
         document["system"] = _relative(source, path)
     elif document["system"] is None:
@@ -117,6 +122,8 @@ def document_of(result: xr.Dataset) -> Document:
     stepping = {key: attrs[key] for key in STEPPING if key in attrs}
     if attrs["analysis"] == "periodic_orbit":
         del stepping["t_max"]  # it follows from the period
+    elif analysis_named(attrs["analysis"]).takes_recordings:
+        _for_recordings(attrs["analysis"], starts, stepping, arguments)
     return {
         "analysis": analysis_named(attrs["analysis"]).command,
         "system": command_name(attrs["system"]) if described["built_in"] else described["source"],
@@ -125,6 +132,17 @@ def document_of(result: xr.Dataset) -> Document:
         "options": stepping | _without_none(arguments),
         "original": record_of_system(result),
     }
+
+
+def _for_recordings(name: str, starts: Document, stepping: Document, arguments: Document) -> None:
+    """Leave out what follows from the recordings, and put back a fit's first guess."""
+    from_fit = arguments.pop("fit", None)
+    if arguments.get("recordings") is None or (from_fit and not arguments.get("fit_file")):
+        raise ValueError(f"this {name} was made from data in Python, which a study cannot hold")
+    for key in ("t0", "t_max") if name == "fit" else ("t0",):
+        del stepping[key]
+    del arguments["digest"]
+    starts["set"] = {} if from_fit else starts["set"] | arguments.pop("guess", {})
 
 
 def _without_none(table: Document) -> Document:

@@ -13,8 +13,9 @@ import chaoskit as ck
 from chaoskit.checks import unknown
 from chaoskit.cli import outputs
 from chaoskit.cli.failures import Interrupted
-from chaoskit.cli.studies.call import call_of
+from chaoskit.cli.studies.call import Call, call_of
 from chaoskit.cli.studies.original import check_map, record_of_map
+from chaoskit.cli.studies.recordings import recorded_call
 from chaoskit.cli.studies.repeat import MAP_STUDY, document_of
 from chaoskit.cli.studies.study import Study
 from chaoskit.cli.summary import BOUNDARY, setting_of, summary
@@ -102,8 +103,8 @@ def _prepared(
     study: Study, function: Callable[..., xr.Dataset], leave_out: tuple[str, ...] = ()
 ) -> Iterator[Callable[..., xr.Dataset]]:
     """The study's call as a function of where it stores, with its cluster connected."""
-    call = call_of(study)
-    if study.plot and study.analysis.command not in ("sobol", "dimension"):
+    call = Call(*recorded_call(study)) if study.analysis.takes_recordings else call_of(study)
+    if study.plot and study.analysis.command not in ("sobol", "dimension", "fit", "forecast"):
         from chaoskit.cli.preview import check_against
 
         check_against(function, call, study.plot)

@@ -97,6 +97,8 @@ def study_in(document: Mapping[str, Any], folder: Path) -> Study:
 def _within(folder: Path, value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _within(folder, entry) for key, entry in value.items()}
+    if isinstance(value, list):
+        return [_within(folder, entry) for entry in value]
     return folder / value if isinstance(value, Path) else value
 
 

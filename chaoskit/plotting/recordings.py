@@ -1,0 +1,173 @@
+"""A model beside a recording: as it was fitted, and as it goes on."""
+
+import math
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+
+from chaoskit.plotting.colours import GUIDE, LINES
+from chaoskit.plotting.labels import label, measurement, pretty, unit_of, value_text, with_unit
+from chaoskit.plotting.reading import json_attribute
+from chaoskit.plotting.sheet import WIDE, Sheet
+from chaoskit.results.schema import RECORDED
+
+MOST_ROWS, MOST_COLUMNS, MOST_ESTIMATES = 4, 3, 10
+MODEL, DATA, HORIZON = LINES[0], "#333333", LINES[1]
+WILD = 6  # times the RMS miss: the panel of misses ends there
+
+
+def recorded_variables(result: xr.Dataset) -> list[str]:
+    """What a fit has seen; of a forecast, the coordinates too."""
+    names = [str(name).removeprefix(RECORDED) for name in result if str(name).startswith(RECORDED)]
+    described = json_attribute(result, "system_description")
+    known = [name for kind in ("coordinates", "velocities") for name in described.get(kind, [])]
+    if result.attrs["analysis"] == "forecast":
+        names += described.get("coordinates", [])
+    return sorted(set(names), key=lambda name: ([*known, name].index(name), name))
+
+
+def is_recorded(result: xr.Dataset, variable: str) -> bool:
+    """Whether this is the motion in a fit or a forecast."""
+    dims = {"time", "sample"} & set(result[variable].dims)
+    return result.attrs.get("analysis") in ("fit", "forecast") and bool(dims)
+
+
+def plot_recorded(result: xr.Dataset, names: list[str], sheet: Sheet) -> str:
+    most = 1 if sheet.is_single else MOST_ROWS
+    if len(names) > most:
+        sheet.notes.append(f"{most} of {len(names)} things are shown: choose with variable=")
+    (_plot_fit if result.attrs["analysis"] == "fit" else _plot_forecast)(
+        result, names[:most], sheet
+    )
+    return str(result.attrs["analysis"])
+
+
+def _dots(ax: Axes, time: Any, values: Any, colour: str = DATA, **more: Any) -> Any:
+    size = float(np.clip(60 / math.sqrt(len(time) + 1), 1.6, 4))
+    return ax.plot(
+        time, values, "o", ms=size, mew=0, color=colour, rasterized=len(time) > 5000, **more
+    )[0]
+
+
+def _plot_fit(result: xr.Dataset, names: list[str], sheet: Sheet) -> None:
+    count = result.sizes.get("recording", 1)
+    columns = min(count, 1 if sheet.is_single else MOST_COLUMNS)
+    parts = [result.isel(recording=i, missing_dims="ignore") for i in range(columns)]
+    if count > columns:
+        sheet.notes.append(f"{columns} of {count} recordings are shown")
+    rows = [
+        (name, is_miss)
+        for name in names
+        for is_miss in (False, True)
+        if not is_miss or (RECORDED + name in result and not sheet.is_single)
+    ]
+    heights = [0.8 if is_miss else 1.8 for _, is_miss in rows]
+    layout = np.arange(len(rows) * columns).reshape(-1, columns).tolist()
+    size = (WIDE[0] * (0.7 + 0.6 * columns), 1.9 + sum(heights))
+    axes = np.reshape(np.array(sheet.mosaic(layout, size, height_ratios=heights)), (-1, columns))
+    handles: dict[str, Any] = {}
+    for (name, is_miss), row in zip(rows, axes, strict=True):
+        for part, ax in zip(parts, row, strict=True):
+            handles |= (_draw_misses if is_miss else _draw_fitted)(ax, part, name)
+            ax.set_xlim(np.nanmin(part["time"]), np.nanmax(part["time"]))
+            ax.tick_params(labelbottom=ax in axes[-1])
+        unit = unit_of(result[name])
+        row[0].set_ylabel("miss" + f" ({unit})" * bool(unit) if is_miss else label(result[name]))
+    for index, (top, bottom) in enumerate(zip(axes[0], axes[-1], strict=True), 1):
+        bottom.set_xlabel(label(result["time"]))
+        top.set_title(f"recording {index}" * (columns > 1), fontsize="medium")
+    sheet.notes[:] = _findings(result) + sheet.notes
+    sheet.legend(list(handles.values()))
+
+
+def _draw_fitted(ax: Axes, result: xr.Dataset, name: str) -> dict[str, Any]:
+    time, values, handles = result["time"].values, result[name].values, {}
+    if RECORDED + name in result:
+        handles["data"] = _dots(ax, time, result[RECORDED + name].values, label="recorded")
+    # The line is lifted between pieces, and where an angle wraps round.
+    is_lifted = np.diff(result["piece"].values if "piece" in result else 0 * time) != 0
+    if name in json_attribute(result, "system_description").get("angles", []):
+        is_lifted |= np.abs(np.diff(values)) > math.pi
+    lifts = np.flatnonzero(is_lifted) + 1
+    is_map = result.attrs.get("method") == "map"
+    (handles["model"],) = ax.plot(
+        np.insert(time, lifts, np.nan), np.insert(values, lifts, np.nan), "o" if is_map else "-",
+        color=MODEL, linewidth=0.9, markerfacecolor="none", markeredgewidth=0.7, label="fitted",
+    )  # fmt: skip
+    return handles
+
+
+def _draw_misses(ax: Axes, result: xr.Dataset, name: str) -> dict[str, Any]:
+    time, misses = result["time"].values, (result[name] - result[RECORDED + name]).values
+    rms = dict(zip(*(np.ravel(result.get(key, [])) for key in ("seen", "rms")), strict=False))
+    limit = WILD * rms.get(name, math.inf) or math.inf
+    is_wild = np.abs(misses) > limit
+    ax.axhline(0, color=GUIDE, linewidth=0.6)
+    _dots(ax, time[~is_wild], misses[~is_wild], MODEL)
+    if not is_wild.any():
+        return {}
+    (marks,) = ax.plot(
+        time[is_wild], limit * np.sign(misses[is_wild]), "x", color=HORIZON, markersize=4,
+        label="missed by more than the scale shows",
+    )  # fmt: skip
+    return {"wild": marks}
+
+
+def _findings(result: xr.Dataset) -> list[str]:
+    notes = [
+        note
+        for key, note in (("converged", "NOT CONVERGED"), ("fits", "THE MODEL DOES NOT FIT"))
+        if key in result and not result[key]
+    ]
+    if not {"estimate", "estimate_error"} <= set(result):
+        return notes
+    rows = zip(
+        *(np.ravel(result[key]) for key in ("parameter", "estimate", "estimate_error")), strict=True
+    )
+    texts = [
+        f"{pretty(name)} = "
+        + (
+            with_unit(measurement(value, error), result[name])
+            if error < math.inf
+            else "undetermined"
+        )
+        for name, value, error in rows
+    ]
+    return [*notes, ", ".join(texts[:MOST_ESTIMATES]) + ", …" * (len(texts) > MOST_ESTIMATES)]
+
+
+def _plot_forecast(result: xr.Dataset, names: list[str], sheet: Sheet) -> None:
+    axes = sheet.mosaic(
+        [[i] for i in range(len(names))], (1.2 * WIDE[0], 2.2 + 1.9 * len(names)), sharex=True
+    )
+    time, now = result["time"].values, result.attrs["t0"]
+    horizon = float(result.get("horizon", math.nan))
+    angles = json_attribute(result, "system_description").get("angles", [])
+    handles: dict[str, Any] = {}
+    for ax, name in zip(axes, names, strict=True):
+        if RECORDED + name in result:
+            past, values = (np.ravel(result[key]) for key in ("history_time", RECORDED + name))
+            shown = (past >= now - (time[-1] - now) / 2) & np.isfinite(values)
+            past, values = past[shown], values[shown]
+            values = np.unwrap(values[::-1])[::-1] if name in angles else values
+            handles["data"] = _dots(ax, past, values, label="history")
+        (handles["median"],) = ax.plot(time, result[name], color=MODEL, label="forecast")
+        if {f"{name}_low", f"{name}_high"} <= set(result):
+            handles["band"] = ax.fill_between(
+                time, result[f"{name}_low"], result[f"{name}_high"], color=MODEL, alpha=0.25,
+                linewidth=0, label="90% band",
+            )  # fmt: skip
+        if horizon <= time[-1]:
+            handles["horizon"] = ax.axvline(horizon, color=HORIZON, linestyle="--", label="horizon")
+        ax.set_ylabel(label(result[name]))
+        ax.margins(x=0)
+        ax.grid(True, alpha=0.25)
+    axes[-1].set_xlabel(label(result["time"]))
+    if math.isfinite(horizon):
+        ahead = with_unit(value_text(horizon - now, 3), result["time"])
+        sheet.notes.insert(0, f"the band is useless from {ahead} ahead")
+    elif math.isinf(horizon):
+        sheet.notes.insert(0, "the band is of use to the end")
+    sheet.legend(list(handles.values()))

@@ -2,15 +2,17 @@
 
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
 import chaoskit as ck
+from studies import filmed_chaos
 from studies.report import BLUE, ORANGE, Report
 
-# The authors' own fit to their pendulum. Nothing is fitted here.
+# The authors' own fit to the pendulum that made the swings.
 APPARATUS = ck.CompoundPendulum(
     m1=0.0938439748, c1=0.108565215, i1=4.3752943e-4, b1=2.37142783e-4, l1=0.172719204,
     m2=0.13759597, c2=0.116779018, i2=1.26882939e-3, b2=1.00000019e-5, g=9.80858023,
@@ -24,8 +26,9 @@ NOISE = 0.002  # rad, in the simulated file
 
 
 def read(path: Path) -> pd.DataFrame:
-    """A CSV file of time (s), both angles from hanging (rad) and their rates (rad/s)."""
-    table = pd.read_csv(path, usecols=["time", *STATE], dtype=float)
+    """A CSV file of time (s), both angles from hanging (rad) and, of a swing, their rates."""
+    columns = STATE if "omega1" in pd.read_csv(path, nrows=0) else list(ANGLES)
+    table = pd.read_csv(path, usecols=["time", *columns], dtype=float)
     if len(table) < 2 or not np.isfinite(table.values).all() or (table.time.diff() <= 0).any():
         raise ValueError("it needs two or more rows of finite numbers, at rising times")
     return table
@@ -39,10 +42,26 @@ def write_simulated(path: Path) -> Path:
     return path
 
 
-def run(report: Report) -> dict[str, list[float]]:
+def run(report: Report) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         paths = report.recordings or [write_simulated(Path(folder, "simulated.csv"))]
         tables = [(path.stem, read(path)) for path in paths]
+    swings = [(name, table) for name, table in tables if "omega1" in table]
+    runs = [(name, table) for name, table in tables if "omega1" not in table]
+    found: dict[str, Any] = follow_swings(report, swings) if swings else {}
+    if runs:
+        found |= filmed_chaos.run(report, runs)
+        report.say(f"""These runs are from {filmed_chaos.CREDIT}, and are not part of this project.
+            Their markers' positions were turned into angles, and timed at the nominal
+            {filmed_chaos.RATE} frames a second. The guess of `l1` is the published length, so
+            either that or the frame rate is not what it seems. `--recording` takes such a run as a
+            CSV file with only `time`, `theta1` and `theta2`; the first one is fitted.""")
+    elif not report.recordings:
+        found |= filmed_chaos.run(report, filmed_chaos.simulated(NOISE))
+    return found
+
+
+def follow_swings(report: Report, tables: list[tuple[str, pd.DataFrame]]) -> dict[str, Any]:
     figure, axes = plt.subplots(
         2, len(tables), figsize=(2 + 5 * len(tables), 5.6), height_ratios=(2.2, 1),
         sharex="col", squeeze=False,
@@ -69,8 +88,9 @@ def run(report: Report) -> dict[str, list[float]]:
         })  # fmt: skip
     figure.legend(handles=top.lines, loc="outside lower center", ncols=4)
 
-    report.say(f"""Started from a file's first row and left to run, `CompoundPendulum` follows both
-        angles to {np.max(list(errors.values())):.4f} rad RMS or better. Short swings test the
+    report.say(f"""**Swings.** Started from a file's first row and left to run,
+        `CompoundPendulum` follows both angles
+        to {np.max(list(errors.values())):.4f} rad RMS or better. Short swings test the
         equations and their friction, not the chaos.""")
     report.table(rows)
     report.figure(figure, "experiment", "The model against the recording")

@@ -105,7 +105,9 @@ def test_the_escape_study_would_see_a_tip_outside() -> None:
 
 
 def test_experiment(tmp_path: Path) -> None:
-    errors = small("experiment", tmp_path)["simulated"]
+    found = small("experiment", tmp_path)
+    errors = found["simulated"]
+    assert found["rms"] == pytest.approx(experiment.NOISE, rel=0.1) and found["good"] > 0.5
     assert experiment.NOISE / 2 < min(errors) <= max(errors) < 4 * experiment.NOISE
     assert "is simulated" in (tmp_path / "README.md").read_text("utf-8")
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Unpack
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from chaoskit.analysis.recordings import calls
@@ -168,7 +169,8 @@ def _motion(system: System, best: Fit, several: bool) -> dict[str, xr.Variable]:
             recorded = record.values[:, record.seen.index(name)]
             found[RECORDED + name] = variable(dims, laid_out(recorded), f"recorded {name}", unit)
             if name in system.model.angles:
-                turns = np.nan_to_num(np.round((recorded[rows] - values) / (2 * np.pi)))
-                values = values + 2 * np.pi * turns
+                turns = pd.Series(np.round((recorded[rows] - values) / (2 * np.pi)))
+                turns = turns.groupby(owner).ffill().groupby(owner).bfill()  # for empty cells
+                values = values + 2 * np.pi * turns.fillna(0).to_numpy()
         found[name] = variable(dims, laid_out(values, rows), name, unit)
     return found | {"piece": variable(dims, laid_out(owner, rows, -1), "piece, or -1 for none")}

@@ -30,9 +30,9 @@ from chaoskit.systems.system import System
 LEAST_MEMBERS = 20  # for one on each side of the band
 USELESS_ANGLE, USELESS_SHARE = 1.0, 0.5  # a band's width: rad; of all that its variable covers
 USUAL_LEAD = 30  # swing times
-LOOKS = 1000  # for the horizon
+LOOKS = 1001  # for the horizon, and the default `times`
 LONGER_WINDOW = 1.3  # pieces: a history up to this long is used whole
-STRANGE = 5.0  # times the fit's own misses
+STRANGE, MOST_HARDER = 5.0, 2.0  # times the fit's own misses
 ENOUGH_VALUES = 30  # to show a history's own noise
 
 
@@ -67,7 +67,7 @@ def forecast(
     t_max : float
         On the history's clock, as are `times` and `horizon`. By default, a few swings ahead.
     times : int or array
-        As in `simulate`, from now on.
+        How many even samples from now on (1,001), or their times.
     n, seed : int
         The size of the ensemble, and its seed.
     **options
@@ -102,8 +102,11 @@ def forecast(
         t_max = math.ceil(t_max) if system.model.is_map else t_max
     settings = calls.settings_of(forecast, system, record.time[-1], t_max, options)
     physics, n, seed = settings.physics, count("n", n, LEAST_MEMBERS), count("seed", seed, 0)
-    shown = physics.times(times)
-    looks = np.union1d(shown, physics.times(LOOKS))
+    if system.model.is_map:
+        shown, looks = physics.times(times), physics.times(None)
+    else:
+        shown, looks = physics.times(LOOKS if times is None else times), physics.times(LOOKS)
+    looks = np.union1d(shown, looks)
     check_memory(
         f"{n:,} members", 40.0 * n * len(looks) * len(names), "use a smaller n or fewer times"
     )
@@ -119,10 +122,10 @@ def forecast(
         ensemble = Ensemble(present, known.covariance, n, seed)
         ensemble.shooting = replace(ensemble.shooting, stepping=physics.stepping)
         legs = ensemble.run(names, looks, known.kicks, known.length, lambda share: tick())
-        bands, lost = _bands(np.concatenate(list(legs), axis=-1))
+        table, lost = _bands(np.concatenate(list(legs), axis=-1))
         if lost.any():
             concerns.append(f"from {looks[lost][0]:g} on, the ensemble diverges, and has no band")
-        bands = dict(zip(names, bands, strict=True))
+        bands = dict(zip(names, table, strict=True))
         for name in set(record.seen) & set(system.model.angles):
             bands[name] += math.tau * _turns(present, name)
         result = _result(system, record, bands, np.searchsorted(looks, shown))
@@ -193,6 +196,9 @@ def _present(
         usual = np.array([known.rms.get(name, 0.0) for name in record.seen])
         is_strange = (present.rms > STRANGE * usual) & (usual > 0)
         misfit = complaint(present, None) if is_strange.any() or not usual.any() else ""
+        # A model errs more in violent motion, and the history's misses show how it is doing now.
+        harder = np.max(present.rms[usual > 0] / usual[usual > 0], initial=1.0)
+        known = replace(known, kicks=known.kicks * min(math.sqrt(harder), MOST_HARDER))
         scatter = present.misfit.scatter
         if present.is_seen.sum() < ENOUGH_VALUES:
             scatter = np.maximum(scatter, usual)
@@ -227,7 +233,7 @@ def _turns(present: Fit, name: str) -> float:
 def _is_useless(system: System, record: Recording, bands: dict[str, np.ndarray]) -> np.ndarray:
     found = []
     for name in system.coordinates:
-        past = record.values[:, record.seen.index(name)] if name in record.seen else []
+        past = record.values[:, record.seen.index(name)] if name in record.seen else np.empty(0)
         covered = np.concatenate([past, bands[name].ravel()])
         covered = covered[np.isfinite(covered)]
         limit = USELESS_SHARE * np.ptp(covered) if len(covered) else 0

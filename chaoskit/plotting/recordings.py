@@ -1,6 +1,7 @@
 """A model beside a recording: as it was fitted, and as it goes on."""
 
 import math
+import re
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,8 @@ def is_recorded(result: xr.Dataset, variable: str) -> bool:
 
 
 def plot_recorded(result: xr.Dataset, names: list[str], sheet: Sheet) -> str:
+    stems = (re.sub(rf"^{RECORDED}|_low$|_high$", "", name) for name in names)
+    names = [stem if stem in result else name for stem, name in zip(stems, names, strict=True)]
     most = 1 if sheet.is_single else MOST_ROWS
     if len(names) > most:
         sheet.notes.append(f"{most} of {len(names)} things are shown: choose with variable=")

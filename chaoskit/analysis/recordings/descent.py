@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from chaoskit.analysis.recordings.pieces import Followed, Pieces, Shooting
 
@@ -51,18 +52,21 @@ class Misfit:
         return weighted.reshape(len(both), -1, both.shape[-1])
 
 
+def upper_factor(matrices: np.ndarray) -> np.ndarray:
+    """R of QR."""
+    return np.asarray(np.linalg.qr(matrices, mode="r"))
+
+
 def triangles(rows: np.ndarray, sizes: np.ndarray, damping: np.ndarray | float) -> np.ndarray:
     """R of each piece's QR. Its first columns are the state's, in `sizes`, and are damped."""
     n, columns = len(sizes), rows.shape[-1]
     rows = rows * np.append(sizes, np.ones(columns - n))
     largest = np.linalg.norm(rows[..., :n], axis=1).max(axis=1) + 1e-100
     brakes = (damping * largest)[:, None, None] * np.diag(1.0 * (np.arange(columns) < n))
-    return np.linalg.qr(np.concatenate([rows, brakes], axis=1), mode="r")
+    return upper_factor(np.concatenate([rows, brakes], axis=1))
 
 
-def state_steps(
-    triangle: np.ndarray, sizes: np.ndarray, params: Sequence[float] = ()
-) -> np.ndarray:
+def state_steps(triangle: np.ndarray, sizes: np.ndarray, params: ArrayLike = ()) -> np.ndarray:
     """The best change of each state, given that of the parameters."""
     n = len(sizes)
     misses = triangle[:, :n, n:] @ np.append(params, 1.0)
@@ -84,7 +88,7 @@ def settle(
     def judged(some: Pieces, trial: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         run, is_seen = shooting.follow(some, trial, names), shooting.is_seen(some)
         rows = np.pad(misfit.linearised(run, is_seen), ((0, 0), (0, n + 1), (0, 0)))
-        return misfit.costs(run.misses, is_seen), np.linalg.qr(rows, mode="r")
+        return misfit.costs(run.misses, is_seen), upper_factor(rows)
 
     states, (costs, rows) = states.copy(), judged(pieces, states)
     dampings = np.full(len(pieces), damping)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chaoskit.analysis.recordings.descent import is_allowed
+from chaoskit.analysis.recordings.descent import is_allowed, upper_factor
 from chaoskit.analysis.recordings.errors import smoothness
 from chaoskit.analysis.recordings.lengthening import Fit
 from chaoskit.analysis.recordings.pieces import Pieces, Shooting, cut
@@ -34,7 +34,7 @@ def ends_of(fit: Fit) -> Ends:
     prior = np.broadcast_to(
         np.diag(1.0 * (np.arange(rows.shape[-1]) < n)), (len(rows), *[rows.shape[-1]] * 2)
     )
-    triangle = np.linalg.qr(np.concatenate([rows, prior], axis=1), mode="r")
+    triangle = upper_factor(np.concatenate([rows, prior], axis=1))
     slopes = np.nan_to_num(fit.run.slopes[:, -1, -n:])
     by_noise = slopes[..., :n] * fit.sizes @ np.linalg.inv(triangle[:, :n, :n])
     by_params = slopes[..., n:] - by_noise @ triangle[:, :n, n:]

@@ -15,6 +15,7 @@ from chaoskit.analysis.recordings.descent import (
     settle,
     state_steps,
     triangles,
+    upper_factor,
 )
 from chaoskit.analysis.recordings.pieces import Followed, Pieces, Shooting, cut
 from chaoskit.analysis.recordings.signals import Signals
@@ -125,7 +126,7 @@ def descend(fit: Fit, tick: Callable[[], None]) -> Fit:
     for _ in range(MOST_STEPS if fit.free else 0):
         tick()
         triangle = triangles(fit.misfit.linearised(fit.run, fit.is_seen), fit.sizes, 1e-6)
-        rows = np.linalg.qr(triangle[:, n:, n:].reshape(-1, len(fit.free) + 1), mode="r")
+        rows = upper_factor(triangle[:, n:, n:].reshape(-1, len(fit.free) + 1))
         costs, sizes = (
             fit.misfit.costs(fit.run.misses, fit.is_seen),
             np.maximum(abs(fit.estimates), fit.scales),

@@ -1,0 +1,51 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import chaoskit as ck
+
+SPRING = 'ode = {x = "v", v = "-k*x"}\nparams = {k = 3}\n'
+
+
+def opened(name):
+    with ck.load(name) as result:
+        return result.load()
+
+
+def test_with_no_options_a_simulated_pendulum_is_fitted_and_forecast(cli):
+    said = cli("fit").stdout
+    assert "is a simulated one" in said and "converged; the model fits" in said
+    np.testing.assert_allclose(opened("fit.nc").estimate, [0.8, 0.6, 1.5], rtol=0.005)
+    assert "ahead" in cli("forecast fit.nc").stdout
+    assert Path("fit.png").exists() and Path("forecast.png").exists()
+
+
+def test_an_own_system_is_fitted_forecast_and_repeated(cli):
+    Path("spring.toml").write_text(SPRING)
+    time = np.linspace(0, 10, 200)
+    for name, phase in (("a.csv", 0), ("b.txt", 1)):
+        np.savetxt(name, np.c_[time, np.cos(2 * time + phase)], "%.4f", header="t x", comments="")
+    assert "k = 4" in cli("fit spring.toml a.csv b.txt --set k=5 --free k -o fit.nc").stdout
+    cli("forecast fit.nc a.csv --t-max 12 -o ahead.nc")
+    assert opened("ahead.nc").x[-1] == pytest.approx(np.cos(24), abs=1e-3)
+    Path("studies").mkdir()
+    for name in ("fit", "ahead"):
+        cli(f"info {name}.nc --study studies/{name}.toml")
+        cli(f"run studies/{name}.toml")
+        xr.testing.assert_equal(opened(f"studies/{name}.nc"), opened(f"{name}.nc"))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit lorenz --free rho", "needs a recording"),
+        ("fit none.csv --free l1", "none.csv"),
+        ("fit lorentz none.csv --free rho", "lorenz"),
+        ("fit none.csv --set theta1=1 --free l1", "found from the recording"),
+        ("forecast a.csv b.csv", "one history"),
+    ],
+)
+def test_a_wrong_command_names_its_cause(cli, line, message):
+    assert message in cli(line, 2).stderr

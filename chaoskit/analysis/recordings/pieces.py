@@ -51,7 +51,7 @@ def cut(recording: Recording, length: float, unknowns: int) -> Pieces:
     known = np.append(0, np.cumsum(np.isfinite(recording.values).sum(axis=1)))
     is_gap = steps > max(length / 2, GAP * np.median(steps[steps > 0]))
     breaks = np.flatnonzero(is_gap | (np.diff(recording.source) != 0)) + 1
-    found = []
+    found: list[tuple[int, int]] = []
     for begin, end in zip([0, *breaks], [*breaks, len(time)], strict=True):
         duration, edges = time[end - 1] - time[begin], [begin]
         if known[end] - known[begin] <= unknowns or not duration:

@@ -15,17 +15,17 @@ EQUATIONS = list(zip(STATE, rates(STATE, hy.sin, hy.cos), strict=True))
 RENORMALISE_EVERY = 4.0  # s: as seldom as the smallest exponent's accuracy allows
 
 
-def _integrator(equations: list[Any], tol: float, **options: Any) -> Any:
+def batch_integrator(equations: list[Any], tol: float, **options: Any) -> Any:
     state = np.zeros((len(equations), WIDTH))
     return hy.taylor_adaptive_batch(equations, state, tol=tol, fast_math=True, **options)
 
 
 @functools.cache
 def _plain(tol: float) -> Any:
-    return _integrator(EQUATIONS, tol)
+    return batch_integrator(EQUATIONS, tol)
 
 
-def _through_batches(integrator: Any, starts: np.ndarray, t_max: float) -> np.ndarray:
+def through_batches(integrator: Any, starts: np.ndarray, t_max: float) -> np.ndarray:
     ends = np.empty_like(starts)
     for first in range(0, starts.shape[1], WIDTH):
         integrator.set_time(0.0)
@@ -38,13 +38,27 @@ def _through_batches(integrator: Any, starts: np.ndarray, t_max: float) -> np.nd
 
 
 def propagate(starts: np.ndarray, t_max: float, tol: float) -> np.ndarray:
-    return _through_batches(_plain(tol), starts, t_max)
+    return through_batches(_plain(tol), starts, t_max)
+
+
+@functools.cache
+def _scalar(tol: float) -> Any:
+    return hy.taylor_adaptive(EQUATIONS, np.zeros(4), tol=tol, fast_math=True)
+
+
+def one_by_one(starts: np.ndarray, t_max: float, tol: float) -> np.ndarray:
+    integrator, ends = _scalar(tol), np.empty_like(starts)
+    for index, start in enumerate(starts.T):
+        integrator.time, integrator.state[:] = 0.0, start
+        integrator.propagate_until(t_max)
+        ends[:, index] = integrator.state
+    return ends
 
 
 @functools.cache
 def _flipping(tol: float, t_max: float) -> Any:
     events = [angle * angle - np.pi**2 for angle in STATE[:2]] + [hy.time - t_max]
-    return _integrator(EQUATIONS, tol, t_events=[hy.t_event_batch(event) for event in events])
+    return batch_integrator(EQUATIONS, tol, t_events=[hy.t_event_batch(event) for event in events])
 
 
 def flip_times(starts: np.ndarray, t_max: float, tol: float) -> np.ndarray:
@@ -79,7 +93,7 @@ def _variational(k: int, tol: float) -> Any:
         vector = hy.make_vars(*(f"w{j}_{i}" for i in range(4)))
         changes = [hy.sum([a * w for a, w in zip(row, vector, strict=True)]) for row in jacobian]
         equations += zip(vector, changes, strict=True)
-    return _integrator(equations, tol)
+    return batch_integrator(equations, tol)
 
 
 def exponents(
@@ -139,9 +153,9 @@ def _free_box(tol: float) -> Any:
         return hy.t_event_batch(gap, callback=bounce, direction=hy.event_direction.negative)
 
     events = [event(tip, wall) for tip in range(4) for wall in range(4)]
-    return _integrator([*zip(q, v, strict=True), *zip(v, pulls, strict=True)], tol, t_events=events)
+    return batch_integrator([*zip(q, v, strict=True), *zip(v, pulls, strict=True)], tol, t_events=events)
 
 
 def free_boxes(starts: np.ndarray, t_max: float, tol: float) -> np.ndarray:
     """Final coordinates and velocities, from the same by start."""
-    return _through_batches(_free_box(tol), starts, t_max)
+    return through_batches(_free_box(tol), starts, t_max)

@@ -9,6 +9,7 @@ import numpy as np
 
 G = 9.81
 ENERGY_SCALE = 3 * G
+TOLERANCES = np.append(10 ** -np.arange(4, 16, 0.125), 1e-16)
 
 
 def race(*contenders: Callable[[], Any], rounds: int = 7) -> list[float]:
@@ -20,10 +21,19 @@ def race(*contenders: Callable[[], Any], rounds: int = 7) -> list[float]:
     return best
 
 
+def loosest_tol(error_at: Callable[[float], float], wanted: float) -> tuple[float, float]:
+    """The loosest tolerance in doubles whose error is no larger than `wanted`, and that error."""
+    low, high = 0, len(TOLERANCES) - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (low, middle) if error_at(TOLERANCES[middle]) <= wanted else (middle + 1, high)
+    return TOLERANCES[low], error_at(TOLERANCES[low])
+
+
 def timed(run: Callable[[], Any]) -> tuple[float, Any]:
-    began = time.perf_counter()
+    began = time.process_time()
     outcome = run()
-    return time.perf_counter() - began, outcome
+    return time.process_time() - began, outcome
 
 
 def random_starts(n: int) -> np.ndarray:

@@ -17,6 +17,7 @@ from benchmarks import script_peers as scripts
 from benchmarks.measure import (
     energy,
     energy_error,
+    loosest_tol,
     print_head,
     print_row,
     race,
@@ -28,7 +29,6 @@ from benchmarks.systems import QUIET
 NAMES = ["theta1", "theta2", "p1", "p2"]
 POINT = ck.DoublePendulum()
 STARTS, T_MAX = random_starts(4096), 20.0
-TOLERANCES = 10 ** -np.arange(5, 14, 0.125)
 compile_seconds: dict[str, float] = {}
 
 
@@ -43,12 +43,7 @@ def propagate(starts: np.ndarray, t_max: float, **options: Any) -> np.ndarray:
 
 def matching_tol(starts: np.ndarray, t_max: float, error: float) -> tuple[float, float]:
     """The loosest tolerance at which our energy error is no larger, and that error."""
-    low, high = 0, len(TOLERANCES) - 1
-    while low < high:
-        middle = (low + high) // 2
-        good = energy_error(starts, propagate(starts, t_max, tol=TOLERANCES[middle])) <= error
-        low, high = (low, middle) if good else (middle + 1, high)
-    return TOLERANCES[low], energy_error(starts, propagate(starts, t_max, tol=TOLERANCES[low]))
+    return loosest_tol(lambda tol: energy_error(starts, propagate(starts, t_max, tol=tol)), error)
 
 
 def report(
@@ -80,9 +75,8 @@ def first_call(name: str, run: Callable[[], Any]) -> Any:
 
 def propagation() -> dict[str, list[tuple[float, float]]]:
     curves: dict[str, list[tuple[float, float]]] = {"chaoskit": []}
-    peers = [
-        ("heyoka", heyoka.propagate, 4096, tol) for tol in (1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10)
-    ]
+    tolerances = (1e-5, 1e-7, 1e-9, 1e-10, 1e-12, 1e-15)
+    peers = [("heyoka", heyoka.propagate, 4096, tol) for tol in tolerances]
     peers += [("SciPy DOP853", scripts.scipy_propagate, 16, tol) for tol in (1e-7, 1e-10)]
     peers += [("pynamicalsys", scripts.pynamicalsys_propagate, 32, tol) for tol in (1e-8, 1e-11)]
     peers += [("Numba RK4 loop", scripts.numba_rk4, 256, dt) for dt in (0.005, 0.001)]
@@ -113,6 +107,22 @@ def same_method() -> None:
     tol, error = matching_tol(one, t_max, their_error)
     runs = partial(propagate, one, t_max, tol=tol), theirs
     report("one trajectory, 200 s", "SciPy DOP853", runs, (t_max, t_max), (error, their_error))
+
+
+def long_trajectory() -> None:
+    """The errors are medians over several starts, since that of one is a matter of luck."""
+    t_max, several = 5000.0, np.array([[2.0], [2.0], [0.0], [0.0]]) + np.eye(4, 1) * np.arange(16) / 99
+    for peer_tol in (1e-9, 1e-15):
+        their_error = energy_error(several, heyoka.one_by_one(several, t_max, peer_tol))
+        tol, error = matching_tol(several, t_max, their_error)
+        ours = partial(propagate, several[:, :1], t_max, tol=tol)
+        runs = ours, partial(heyoka.one_by_one, several[:, :1], t_max, peer_tol)
+        report("one trajectory, 5,000 s", "scalar heyoka", runs, (t_max, t_max), (error, their_error))
+
+
+def tiny_call() -> None:
+    call = partial(ck.simulate, POINT, {"theta1": 1.0}, 0.1, times=2)
+    print(f"\nA tiny call: {1e3 * race(call, rounds=200)[0]:.2f} ms")
 
 
 def flip_maps() -> None:
@@ -199,7 +209,7 @@ def draw(curves: dict[str, list[tuple[float, float]]], path: str) -> None:
 if __name__ == "__main__":
     print_head(["job", "peer", "chaoskit µs/s", "peer µs/s", "ratio", "our error", "peer's error"])
     work_precision = propagation()
-    for section in (same_method, flip_maps, exponents, free_boxes):
+    for section in (same_method, long_trajectory, flip_maps, exponents, free_boxes, tiny_call):
         section()
     print("\nLongest compilation or load, s:", {k: round(v, 1) for k, v in compile_seconds.items()})
     if len(sys.argv) > 1:

@@ -11,7 +11,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from chaoskit.codegen.vector_ir import DOUBLE, INT64, Vector, VectorMaths
-from chaoskit.engine.numba_internals import for_range, has_fma, stack_array
+from chaoskit.engine.numba_internals import for_range, stack_array
 from chaoskit.expr.double_double import Pair
 from chaoskit.expr.pair_functions import ARITHMETIC, apply_to_pairs
 
@@ -102,7 +102,7 @@ def kernel_body(
         arrays["spare"] = spare, lanes
         for width, once, for_each_tangent in passes:
             emitter = Emitter(
-                VectorMaths(builder, width, has_fma(context)), extended, overflows(once)
+                VectorMaths(builder, width), extended, overflows(once)
             )
             with for_range(builder, INT64(lanes // width)) as group:
                 own = moved(builder, arrays, group.index, width)

@@ -1,6 +1,7 @@
 """Kernels: graphs that are evaluated for all lanes in one call."""
 
 import functools
+import os
 import sys
 import types
 from collections.abc import Mapping, Sequence
@@ -9,6 +10,7 @@ from typing import Any
 
 from chaoskit import cache
 from chaoskit.codegen.looped import tabulated
+from chaoskit.engine.numba_internals import register_width
 from chaoskit.expr.graph import Node, topological_order
 
 # An array of `emit.ARRAYS`, a row in it, and in double-double the row of the low part.
@@ -16,7 +18,7 @@ ArrayRow = tuple[str, int, *tuple[int, ...]]
 Listing = list[tuple[Any, ...]]
 
 # Lanes at a time. Wider hides the latency of a long chain; narrower spills fewer registers.
-WAVE_WIDTH, MAIN_WIDTH, EXTENDED_WIDTH = 16, 8, 4
+WAVE_WIDTH, MAIN_WIDTH, EXTENDED_WIDTH = (int(os.environ.get(k,n)) * register_width() for k,n in (("WW",4), ("MW",2), ("EW",1)))
 # A kernel of more operations is `looped`, which compiles at once but runs 2 to 4 times slower.
 # LLVM writes out about 4,000 a second, and a sweep is worth more waiting than a few starts are.
 LONGEST_FOR_FEW, LONGEST_FOR_MANY = 12_000, 30_000
@@ -66,7 +68,7 @@ class Kernel:
 
     def source(self, lanes: int) -> str:
         nodes = Pass({**self.inputs, **self.tangent_inputs}).needed(self.expressions)
-        longest = LONGEST_FOR_FEW if lanes < MAIN_WIDTH else LONGEST_FOR_MANY
+        longest = LONGEST_FOR_FEW if lanes <= 4 else LONGEST_FOR_MANY
         if len(nodes) > longest and not self.extended:
             tables = tabulated(*self._listings(self.inputs))
             return module_source("looped", "tangents", lanes, len(self.tangent_inputs), *tables)
@@ -121,6 +123,10 @@ class Pass:
         """Fuse a product into a sum by its form alone, so every kernel rounds it the same way."""
         if node in self.inputs:
             return "load", ()
+        power = node.args[1].value if node.op == "pow" and node.args[1].op == "number" else 0
+        if power % 1 == 0.5 and -64 < power < 0:  # from `with_powers`
+            base = node.args[0]
+            node = base**power if self.extended else Node("inverse_root", (base,)) ** (-2 * power)
         if node.op == "add":
             for term, other in (node.args, node.args[::-1]):
                 product = term.args[0] if term.op == "neg" else term

@@ -12,7 +12,7 @@ from llvmlite import ir
 
 from chaoskit.codegen.emit import ARRAYS, SIGNATURE, as_intrinsic, moved
 from chaoskit.codegen.vector_ir import DOUBLE, INT32, INT64, VectorMaths
-from chaoskit.engine.numba_internals import declare_function, for_range, has_fma
+from chaoskit.engine.numba_internals import declare_function, for_range
 
 __all__ = ["SIGNATURE", "kernel_body", "tabulated"]
 
@@ -78,7 +78,7 @@ def kernel_body(
     width = min(lanes, WIDTH)
 
     def generate(context: Any, builder: Any, args: Sequence[Any]) -> None:
-        maths, module = VectorMaths(builder, width, has_fma(context)), builder.module
+        maths, module = VectorMaths(builder, width), builder.module
         malloc = declare_function(module, ir.FunctionType(BYTES, [INT64]), "malloc")
         free = declare_function(module, ir.FunctionType(ir.VoidType(), [BYTES]), "free")
         memory = builder.call(malloc, [INT64(8 * width * cells + ALIGNMENT)])

@@ -31,6 +31,7 @@ from chaoskit.expr.graph import (
     total,
     where,
 )
+from chaoskit.expr.powers import with_powers
 from chaoskit.systems.model import LOSS, START_TIME, WORK, Model
 from chaoskit.systems.scales import as_flow
 from chaoskit.systems.walls import size_of_terms
@@ -149,7 +150,8 @@ class Program:
 
     @cached_property
     def tangent_rates(self) -> list[Node]:
-        return jvp([self.flow.get(k, self._unchanged(k)) for k in self.tangent], self.tangent)
+        rates = [self.flow.get(name, self._unchanged(name)) for name in self.tangent]
+        return jvp(with_powers(rates), self.tangent)
 
     def _unchanged(self, parameter: str) -> Node:
         return named(parameter) if self.model.is_map else ZERO
@@ -272,7 +274,8 @@ class Program:
         """
         outputs = self._outputs()
         wanted = [node for pair in outputs.values() for part in pair for node in part.values()]
-        timed = dict(zip(wanted, substitute(wanted, {TIME.value: TIME + START_TIME}), strict=True))
+        shifted = substitute(with_powers(wanted), {TIME.value: TIME + START_TIME})
+        timed = dict(zip(wanted, shifted, strict=True))
 
         def in_time(part: Mapping[ArrayRow, Node]) -> dict[ArrayRow, Node]:
             return {place: timed[node] for place, node in part.items()}

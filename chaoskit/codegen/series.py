@@ -115,6 +115,10 @@ class Recurrence:
         if f.op == "sqrt":  # from a = f f
             return _or_flat((self.term(a) - self._sum(f, f)) * (0.5 / f))
 
+        if f.op == "pow" and not self._moves(n := f.args[1]):  # from a f' = n f a'
+            earlier = (n + 1) / ORDER * self._sum(a, f, weighted=True) - self._sum(a, f)
+            return _or_flat((n * f * self.term(a) + earlier) / a)
+
         # From f' = slope × a'. The slope may hold f itself, since its order k is not needed.
         slopes = PARTIALS[f.op](f, *f.args)
         if f.op == "pow":

@@ -9,7 +9,7 @@ from numba import types
 from chaoskit.codegen import emit
 from chaoskit.codegen.emit import ARRAYS, Arrays, Emitter, as_intrinsic, moved, overflows
 from chaoskit.codegen.vector_ir import DOUBLE, INT64, Vector, VectorMaths
-from chaoskit.engine.numba_internals import for_range, has_fma, stack_array
+from chaoskit.engine.numba_internals import for_range, stack_array
 from chaoskit.expr.double_double import Pair, two_sum
 
 # After the arguments of every kernel: the order, and how many orders are in double-double.
@@ -28,7 +28,7 @@ def kernel_body(
     (lanes, block, width, totals), (base, kept, history) = shape, sizes
 
     def generate(context: Any, builder: Any, args: Sequence[Any]) -> None:
-        maths = VectorMaths(builder, width, has_fma(context))
+        maths = VectorMaths(builder, width)
         *pointers, scratch, tangents, order, extended_orders = args
         rows = builder.add(INT64(base), builder.mul(tangents, INT64(tangent_rows)))
         own = {"kept": (scratch, block)}
@@ -73,7 +73,7 @@ def kernel_body(
 
 def _is_in_use(builder: Any, time: tuple[Any, int], block: int) -> Any:
     """Whether any lane of a block has a unit of time. An idle one has none."""
-    maths = VectorMaths(builder, block, has_fma=False)
+    maths = VectorMaths(builder, block)
     unit = Emitter(maths, extended=False).load(time, [1]).high.value
     busy = builder.bitcast(builder.fcmp_ordered(">", unit, maths.number(0.0)), ir.IntType(block))
     return builder.icmp_unsigned("!=", busy, busy.type(0))

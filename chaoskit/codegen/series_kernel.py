@@ -5,6 +5,7 @@ The order is an argument, so one kernel serves every tolerance. `codegen.series_
 """
 
 import math
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,14 +19,15 @@ from chaoskit.codegen.kernel import (
     places,
 )
 from chaoskit.codegen.series import ORDER, Recurrence
+from chaoskit.engine.numba_internals import register_width
 from chaoskit.expr.graph import TIME, ZERO, Node, fixed_parts, less, named
 
 UNIT = named("@unit")
 
 # A block of lanes goes through all orders while its coefficients are in the L1 cache.
-BLOCK, WIDTH = 8, 4
+BLOCK, WIDTH = int(os.environ.get("SB",2))*register_width(), int(os.environ.get("SW",1))*register_width()
 # Sums share a loop, and with it their loads, as far as their totals fit in the registers.
-TOTALS = 48  # doubles
+TOTALS = int(os.environ.get("ST",12 if register_width()==4 else 24))*register_width()  # doubles
 
 
 @dataclass(frozen=True)

@@ -1,36 +1,33 @@
-"""Arithmetic on LLVM vectors, with a sine and cosine that need no library call."""
+"""Arithmetic on LLVM vectors."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
 
-from chaoskit.engine.numba_internals import declare_function
+from chaoskit.codegen.vector_functions import FUNCTIONS, sine_and_cosine
+from chaoskit.engine.numba_internals import (
+    declare_function,
+    for_range,
+    has_fma,
+    register_width,
+    stack_array,
+)
 from chaoskit.expr.double_double import split_product_error
 from chaoskit.expr.pair_functions import ROUNDER
 
 DOUBLE, INT32, INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
-
-# π in three parts. The first two have 24 bits, so their multiples are exact up to 1e9 rad even
-# where the processor cannot fuse a multiply and an add. Where it can, two parts do.
-PI_IN_THREE = (3.141592502593994, 1.5099578831723193e-07, 1.0780605716316238e-14)
-PI_IN_TWO = (math.pi, 1.2246467991473532e-16)
-
-# tan(r/2) = r NUMERATOR(r²) / DENOMINATOR(r²) for |r| ≤ π/2, interpolated at Chebyshev nodes.
-# Sine and cosine both follow from it with one division, in two thirds of the multiplications that
-# a polynomial for each would take, and are right to 5e-16.
-NUMERATOR = (-153464.2986226191, 4921.8998488897205, -26.917659691889483, 0.01795610696987698)
-DENOMINATOR = (-306928.5972452382, 35421.182801548755, -447.8622424668956, 1.0)
+ROOT_GUESS = 0x5FE6EB50C7B537A9  # less half of the bits of x, it is 1/√x to 3.5%
 
 
 class VectorMaths:
     """Emits the operations of an expression graph, each on `width` doubles at once."""
 
-    def __init__(self, builder: Any, width: int, has_fma: bool) -> None:
-        self.builder, self.width, self.has_fma = builder, width, has_fma
-        self.type = ir.VectorType(DOUBLE, width)
-        self.pi = PI_IN_TWO if has_fma else PI_IN_THREE
+    def __init__(self, builder: Any, width: int) -> None:
+        self.builder, self.width, self.has_fma = builder, width, has_fma()
+        self.type, self.whole_type = ir.VectorType(DOUBLE, width), ir.VectorType(INT64, width)
+        # Wider registers multiply twice as fast, and divide no faster.
+        self.divides_freely = register_width() <= 4
 
     def number(self, value: float) -> Any:
         return ir.Constant(self.type, [value] * self.width)
@@ -57,19 +54,46 @@ class VectorMaths:
                 if self.has_fma:  # not `fmuladd`, which is free to round the product
                     return self._intrinsic("fma", args[0], args[1], b.fneg(args[2]))
                 return split_product_error(*(Vector(self, arg) for arg in args)).value
-            case "power_of_two":  # of a whole number
-                bits = ir.VectorType(INT64, self.width)
-                biased = b.bitcast(b.fadd(args[0], self.number(ROUNDER + 1023)), bits)
-                return b.bitcast(b.shl(biased, ir.Constant(bits, [52] * self.width)), self.type)
-            case "sqrt" | "floor" | "abs":
+            case "sqrt" | "floor" | "abs" | "copysign":
                 return self._intrinsic("fabs" if op == "abs" else op, *args)
             case "less" | "at_most":
                 return b.select(b.fcmp_ordered("<" if op == "less" else "<=", *args), one, zero)
+            case "both" | "either":
+                return b.select((b.and_ if op == "both" else b.or_)(*map(self._holds, args)), one, zero)
             case "where":
-                return b.select(b.fcmp_unordered("!=", args[0], zero), args[1], args[2])
-            case "sin" | "cos":
-                return self._sine_and_cosine(args[0])[op]  # LLVM shares what the two have in common
-        return self._lane_by_lane(op, args)
+                return b.select(self._holds(args[0]), args[1], args[2])
+            case "power_of_two" | "exponent" | "rough_inverse_root" | "negated_if_odd":
+                return self._by_bits(op, *args)
+            case "sin" | "cos":  # LLVM shares what the two have in common
+                both = sine_and_cosine(Vector(self, args[0]), self.has_fma, self.divides_freely)
+                return both[op == "cos"].value
+        if op not in FUNCTIONS:
+            return self._lane_by_lane(op, args)
+        value, covered = FUNCTIONS[op](*(Vector(self, arg) for arg in args))
+        return self._completed(op, args, value.value, self._holds(self.value_of(covered)))
+
+    def _holds(self, condition: Any) -> Any:
+        return self.builder.fcmp_unordered("!=", condition, self.number(0.0))
+
+    def _by_bits(self, op: str, x: Any, shifted: Any = None) -> Any:
+        b = self.builder
+
+        def bits(value: Any) -> Any:
+            is_whole = isinstance(value, int)
+            whole = ir.Constant(self.whole_type, [value] * self.width) if is_whole else None
+            return whole or b.bitcast(value, self.whole_type)
+
+        match op:
+            case "power_of_two":  # of a whole number
+                found = b.shl(bits(b.fadd(x, self.number(ROUNDER + 1023))), bits(52))
+            case "exponent":  # of a positive number
+                biased = b.or_(b.lshr(bits(x), bits(52)), bits(self.number(2.0**52)))
+                return b.fsub(b.bitcast(biased, self.type), self.number(2.0**52 + 1023))
+            case "rough_inverse_root":
+                found = b.sub(bits(ROOT_GUESS), b.lshr(bits(x), bits(1)))
+            case _:  # by a whole number that `ROUNDER` was added to
+                found = b.xor(bits(x), b.shl(bits(shifted), bits(63)))
+        return b.bitcast(found, self.type)
 
     def fma(self, *args: Any) -> Any:
         return self._intrinsic("fmuladd", *args)
@@ -82,36 +106,28 @@ class VectorMaths:
         function = self._declare(f"llvm.{name}.v{self.width}f64", self.type, len(args))
         return self.builder.call(function, args)
 
+    def _completed(self, op: str, args: Sequence[Any], value: Any, covered: Any) -> Any:
+        """`value` where it is `covered`, and the C library's in any other lane."""
+        b, before = self.builder, self.builder.block
+        missing = b.bitcast(b.not_(covered), ir.IntType(self.width))
+        with b.if_then(b.icmp_unsigned("!=", missing, missing.type(0)), likely=False):
+            if op == "inverse_root":
+                plain = self.apply("inv", self.apply("sqrt", *args))
+            else:
+                plain = self._lane_by_lane(op, args)
+            mended, after = b.select(covered, value, plain), b.block
+        either = b.phi(self.type)
+        either.add_incoming(value, before)
+        either.add_incoming(mended, after)
+        return either
+
     def _lane_by_lane(self, name: str, args: Sequence[Any]) -> Any:
-        b, result = self.builder, self.number(0.0)
-        function = self._declare(name, DOUBLE, len(args))
-        for lane in map(INT32, range(self.width)):
-            value = b.call(function, [b.extract_element(arg, lane) for arg in args])
-            result = b.insert_element(result, value, lane)
-        return result
-
-    def _sine_and_cosine(self, angle: Any) -> dict[str, Any]:
-        """With angle = kπ + r, they are ± those of r. Odd and even to the last bit."""
-        b, bits = self.builder, ir.VectorType(INT64, self.width)
-        shifted = self.fma(angle, self.number(1 / math.pi), self.number(ROUNDER))
-        k, r = b.fsub(shifted, self.number(ROUNDER)), angle
-        for part in self.pi:
-            r = self.fma(k, self.number(-part), r)
-        sign = b.shl(b.bitcast(shifted, bits), ir.Constant(bits, [63] * self.width))
-
-        z = b.fmul(r, r)
-        p, q = b.fmul(r, self._polynomial(NUMERATOR, z)), self._polynomial(DENOMINATOR, z)
-        ratio = b.fdiv(b.fadd(p, p), self.fma(q, q, b.fmul(p, p)))
-        values = {"sin": b.fmul(ratio, q), "cos": self.fma(b.fneg(ratio), p, self.number(1.0))}
-        return {
-            op: b.bitcast(b.xor(b.bitcast(v, bits), sign), self.type) for op, v in values.items()
-        }
-
-    def _polynomial(self, coefficients: Sequence[float], z: Any) -> Any:
-        total = self.number(coefficients[-1])
-        for coefficient in coefficients[-2::-1]:
-            total = self.fma(total, z, self.number(coefficient))
-        return total
+        b, function = self.builder, self._declare(name, DOUBLE, len(args))
+        result = stack_array(b, self.type)
+        with for_range(b, INT32(self.width)) as lane:
+            value = b.call(function, [b.extract_element(arg, lane.index) for arg in args])
+            b.store(b.insert_element(b.load(result), value, lane.index), result)
+        return b.load(result)
 
 
 def _operator(op: str, reflected: bool = False) -> Callable[..., Any]:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import infer_getattr
 
@@ -21,9 +22,18 @@ def slice_start(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     return context.make_helper(builder, kind, value).start
 
 
-def has_fma(context: Any) -> bool:
+def _features() -> list[str]:
+    return cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+
+
+def has_fma() -> bool:
     """Whether the processor that is compiled for can fuse a multiply and an add."""
-    return "+fma" in context.codegen().magic_tuple()[2].split(",")
+    return "+fma" in _features()
+
+
+def register_width() -> int:
+    """How many doubles its vector registers hold; fewer than 4 are treated as 4."""
+    return 8 if "+avx512f" in _features() else 4
 
 
 def type_attributes(kind: type, type_of: Callable[[Any, str], Any]) -> None:

@@ -15,10 +15,10 @@ from numba import types
 from numba.extending import intrinsic, lower_getattr_generic, models, register_model
 
 from chaoskit import cache
-from chaoskit.engine.numba_internals import make_struct, type_attributes, unpack
+from chaoskit.engine.numba_internals import make_struct, register_width, type_attributes, unpack
 from chaoskit.engine.simd import INT64, LaneType, RowsType, RowType
 
-GROUP = 8  # lanes
+GROUP = 2 * register_width()  # lanes
 
 # The kinds of field, and what Python gives for each.
 Row = Annotated[Any, RowType]  # a `Place` of one row

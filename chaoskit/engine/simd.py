@@ -215,7 +215,7 @@ def has(chosen: int, lane: int) -> bool:
 @intrinsic
 def _can_fuse(typing: Any) -> Any:
     return types.boolean(), lambda context, *_: context.get_constant(
-        types.boolean, has_fma(context)
+        types.boolean, has_fma()
     )
 
 

@@ -63,13 +63,14 @@ def sample(lanes: Lanes, own: Samples) -> None:
         while (
             has(due, lane) and is_sound(lanes, lane) and own.next_time[lane] <= lanes.t_next[lane]
         ):
-            interpolate(lanes)
             time, theta = own.next_time[lane], lanes.accepted[lane]
             if time < lanes.t_next[lane]:
                 theta = max(time - lanes.t[lane] - lanes.t_residue[lane], 0.0) / lanes.h[lane]
+            if theta != 1:  # the end of a run is the end of a step
+                interpolate(lanes)
             for row in range(own.count):
                 at = sample_index(lanes, own, lane, row, int(own.taken[lane]))
-                own.samples[at] = value_at(lanes, row, lane, theta)
+                own.samples[at] = lanes.y_next[row, lane] if theta == 1 else value_at(lanes, row, lane, theta)
             mark_taken(lanes, own, lane)
 
 

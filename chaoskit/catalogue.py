@@ -116,7 +116,7 @@ ANALYSES = [
                      "Name an attractor by a condition (they are found unaided)."),
             PERIOD, VERIFY, REFINE,
         ],
-        dims=["attractor"],
+        dims=["attractor", "attractor_point"],
         variables={"settling_time": Variable("settling time", summary="settling time")},
         plotted=["basin"],
         examples=["", "duffing --set amplitude=0.1", "henon-map --sweep x=-2:2:200 --sweep y=-2:2:200"],
@@ -125,6 +125,7 @@ ANALYSES = [
     Analysis(
         "basin_entropy", "entropy", "Measure how intermingled the basins in a map are.", 200,
         [Argument("box", "whole", "N", "The side of a box, in cells (5).")],
+        plotted=["box_entropy"],
         examples=["", "basins.nc --box 10"],
         resolution=200, system="magnetic-pendulum",
     ),

@@ -10,6 +10,7 @@ import xarray as xr
 from chaoskit.checks import count
 from chaoskit.limits import check_memory
 from chaoskit.results.provenance import versions
+from chaoskit.results.schema import outcome_of
 
 LEAST_SCALES = 3
 CELL_BYTES = 32  # for the labels and their filtered copies
@@ -33,9 +34,9 @@ def boundary_dimension(outcomes: Any, *, fit_range: Sequence[int] | None = None)
 
     Parameters
     ----------
-    outcomes : array of labels on an even grid, or a result of `flip_time` or `lyapunov`
-        Such as ``flips.flip_time < 10``. A result stands for its `flip_arm` or `verdict`. Cells
-        that are NaN, or failed in a result, take no part.
+    outcomes : array of labels on an even grid, or a result that has labels
+        Such as ``flips.flip_time < 10``. A result stands for its `basin`, `event`, `flip_arm` or
+        `verdict`. Cells that are NaN, or failed or did not settle in a result, take no part.
     fit_range : (least, greatest)
         The scales to fit, in cells. By default from 2 to a 32nd of the map; wider in a small one.
 
@@ -47,7 +48,7 @@ def boundary_dimension(outcomes: Any, *, fit_range: Sequence[int] | None = None)
     >>> round(float(ck.boundary_dimension(disc).box_dimension), 1)
     1.0
     """
-    labels = _labels(outcomes)
+    labels = labels_of(outcomes)
     scales = 2 ** np.arange(int(np.log2(max(1, min(labels.shape) // LEAST_BOXES))) + 1)
     side = min(labels.shape)
     greatest = max(4, min(16, side // 16), side // 32)  # the map's edge cuts larger boxes short
@@ -91,16 +92,12 @@ def boundary_dimension(outcomes: Any, *, fit_range: Sequence[int] | None = None)
     )
 
 
-def _labels(outcomes: Any) -> np.ndarray:
+def labels_of(outcomes: Any) -> np.ndarray:
     """The outcomes as floats, NaN where there is none."""
     if isinstance(outcomes, xr.Dataset):
-        name = next((name for name in ("flip_arm", "verdict") if name in outcomes), None)
-        if name is None:
-            raise ValueError(
-                "give a flip_time or lyapunov result, or an array such as result.megno > 4"
-            )
+        name = outcome_of(outcomes)
         _check_room(outcomes[name])
-        outcomes = outcomes[name].where(outcomes[name] >= 0)
+        outcomes = outcomes[name].where(outcomes[name] >= int(name == "basin"))
     _check_room(outcomes)
     values = np.squeeze(np.asarray(outcomes))
     if values.dtype.kind not in "biuf" or values.ndim == 0:

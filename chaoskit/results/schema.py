@@ -79,6 +79,17 @@ def coded(long_name: str, codes: Any, kind: str = "flag_values") -> Output:
     return Output(long_name, dtype=np.int8, more_attrs=flags)
 
 
+def outcome_of(result: Any) -> str:
+    """The variable of a result that labels each start's outcome."""
+    for name in ("flip_arm", "verdict", "basin", "event"):
+        if name in result.data_vars:
+            return name
+    raise ValueError(
+        "give a flip_time or lyapunov result, one of basins or first_time, "
+        "or an array such as result.megno > 4"
+    )
+
+
 def variables() -> dict[str, Variable]:
     """How each variable that has an entry is shown."""
     return {k: v for entry in ANALYSES for k, v in entry.variables.items()} | COMMON_VARIABLES

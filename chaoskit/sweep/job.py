@@ -39,6 +39,9 @@ class Job:
     mirror_symmetric: bool = False  # a mirrored start has the same outputs
     moves: Mapping[str, np.ndarray] = field(default_factory=dict)  # from a start to its members
     doubles_only: str = ""  # why the question cannot be put in double-double
+    # Work that all tiles rest on. It sees the final settings, and may complete the job's question
+    # and the attributes of its outputs. A result that is stored already is spared it.
+    before_tiles: Callable[[], None] = lambda: None
     slowed_by_stiffness: bool = field(default=False, init=False)  # set as it runs
     # Things to warn of: a message, and which starts it concerns given a slab of the result.
     concerns: dict[str, Callable[[xr.Dataset], Any]] = field(default_factory=dict)

@@ -85,6 +85,7 @@ def _compute(job: Job) -> xr.Dataset:
         return sizing.choose_tile(job, computed, workers)
 
     if settings.out is None:
+        job.before_tiles()
         memory = InMemory(job, choose_tile())
         _fill(job, memory, computed, axes)
         return job.result(skeleton, memory.arrays)
@@ -98,6 +99,8 @@ def _compute(job: Job) -> xr.Dataset:
     ) as target:
         if target.finished is not None:
             return target.finished
+        job.before_tiles()
+        template = job.template(skeleton)
         with Store(target.store, template, choose_tile) as store:
             _fill(job, store, computed, axes)
         return target.conclude(template, {name: a.read for name, a in store.arrays.items()})

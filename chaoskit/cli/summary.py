@@ -12,6 +12,7 @@ from chaoskit.cli.studies.repeat import MAP_STUDY
 from chaoskit.cli.systems import command_name
 from chaoskit.results.origin import description
 from chaoskit.results.schema import DEFINITION, INITIAL, ROLE, STEPPING, variables
+from chaoskit.results.stated_units import time_unit, with_stated_units
 from chaoskit.results.storage import pieces
 from chaoskit.version import __version__
 
@@ -21,7 +22,11 @@ BOUNDARY = "boundary"  # the attribute in which the dimension command says what 
 
 def summary(result: xr.Dataset) -> list[str]:
     heading, *lines = setting_of(result)
+    result = with_stated_units(result)
     lines += result.attrs.get(BOUNDARY, "").splitlines()
+    if result.attrs["analysis"] == "measure":  # the names of its variables are the user's
+        lines += _measures(result) + _spread("relative energy drift", result.get("energy_drift"))
+        return [heading, *(f"  {line}" for line in lines)]
     for name, line in FINDINGS.items():
         if name in result:
             lines += line(result)
@@ -33,12 +38,13 @@ def summary(result: xr.Dataset) -> list[str]:
 
 def setting_of(result: xr.Dataset) -> list[str]:
     """What was run, and then from which starts."""
-    attrs = result.attrs
+    attrs, result = result.attrs, with_stated_units(result)
     heading = analysis_named(attrs["analysis"]).command
     if "system" in attrs:
         system = command_name(attrs["system"]) if description(result)["built_in"] else None
         step = ", ".join(f"{key}={attrs[key]:g}" for key in ("dt", "tol") if key in attrs)
-        span = f"{attrs['t0']:g} to {attrs['t_max']:g} s by {attrs['method']}"
+        span = f"{attrs['t0']:g} to {attrs['t_max']:g}"
+        span = (f"{span} s" if time_unit(result) else f"t = {span}") + f" by {attrs['method']}"
         if attrs["method"] == "map":
             span = f"iterations {attrs['t0']:g} to {attrs['t_max']:g}"
         heading += f" of {system or attrs['system']}, {span}" + f" ({step})" * bool(step)
@@ -72,7 +78,7 @@ def _initial_values(result: xr.Dataset) -> str:
 
 def account(result: xr.Dataset) -> list[str]:
     """Everything that a result says of its making."""
-    attrs, lines = result.attrs, summary(result)
+    attrs, lines, result = result.attrs, summary(result), with_stated_units(result)
     if "status" in result and _count(result["status"], lambda status: status < 0):
         began = attrs["chaoskit_version"]
         needs = f", with chaoskit {began}" * (began != __version__)
@@ -101,7 +107,7 @@ def account(result: xr.Dataset) -> list[str]:
 
 def _unit(array: xr.DataArray) -> str:
     units = array.attrs.get("units", "1")
-    return "" if units in ("1", "state/wrt") else f" {units}"
+    return "" if units == "1" else f" {units}"
 
 
 def _extent(array: xr.DataArray) -> str:
@@ -128,8 +134,10 @@ def _codes(array: xr.DataArray) -> str:
     return ", ".join(f"{n:,} {name}" for name, n in counts.items() if n) or "none"
 
 
-def _spread(title: str, array: xr.DataArray) -> list[str]:
+def _spread(title: str, array: xr.DataArray | None) -> list[str]:
     """The finite values: the only one, or their median and range."""
+    if array is None:
+        return []
     stride, kept, ends = 1 + array.size // MOST_VALUES, [], []
     for _, values in pieces(array.variable):
         good = values[np.isfinite(values) if values.dtype.kind == "f" else values >= 0]
@@ -163,6 +171,22 @@ def _flips(result: xr.Dataset) -> list[str]:
     return _shares(result, names) + _spread("flip time", result["flip_time"])
 
 
+def _events(result: xr.Dataset) -> list[str]:
+    until = json.loads(result.attrs["arguments"])["until"]
+    named = until.items() if isinstance(until, dict) else [("reached", until)]
+    lines = [f"{name}: {condition}" for name, condition in named]
+    return [*lines, f"events: {_codes(result['event'])}", *_trusted(result)]
+
+
+def _trusted(result: xr.Dataset) -> list[str]:
+    return _shares(result, {"trusted": "trusted"}) if "trusted" in result else []
+
+
+def _measures(result: xr.Dataset) -> list[str]:
+    named = json.loads(result.attrs["arguments"])["of"].items()
+    return [line for name, text in named for line in _spread(f"{name} = {text}", result[name])]
+
+
 def _exponents(result: xr.Dataset) -> list[str]:
     exponents, verdict = result["lyapunov"], f"verdict: {_codes(result['verdict'])}"
     if result["status"].size > 1:
@@ -187,7 +211,20 @@ def _largest_derivative(result: xr.Dataset) -> list[str]:
     peak = max(peaks, key=lambda one: abs(one.item()))
     state, cause = peak["state"].item(), peak["wrt"].item()
     kind = "initial " * (cause in result["state"].values)
-    return [f"largest derivative: {peak.item():.6g}, of the final {state} by the {kind}{cause}"]
+    state = f"{state} at {_extent(peak['time'])}" if "time" in peak.coords else f"the final {state}"
+    return [f"largest derivative: {peak.item():.6g}, of {state} by the {kind}{cause}"]
+
+
+def _orbits(result: xr.Dataset) -> list[str]:
+    largest = result["multiplier"].isel(mode=0, missing_dims="ignore")
+    lines = _shares(result, {"converged": "converged"})
+    if result["status"].size > 1 or not result["converged"].item():
+        return lines + _spread("largest multiplier", largest)
+    described = description(result)
+    names = described["coordinates"] + (described["velocities"] or described["momenta"])
+    point = ", ".join(f"{name}={result[name].item():.10g}" for name in names)
+    moduli = ", ".join(f"{modulus:.6g}" for modulus in result["multiplier"].values.flat)
+    return [f"a point of the orbit: {point}", f"moduli of its multipliers: {moduli}"]
 
 
 def _crossings(result: xr.Dataset) -> list[str]:
@@ -202,8 +239,9 @@ def _factors(result: xr.Dataset) -> list[str]:
     line = "{}: first order {:.3f}, total {:.3f} ({:.3f} to {:.3f})"
     censored = f"starts counted as t_max: {int(result['censored_count']):,}"
     measure = json.loads(result.attrs["arguments"])["of"]
-    is_time = measure in ("flip_time", "horizon")
-    title = measure if is_time or measure == "lyapunov" else f"{measure} at t_max"
+    is_time = measure in ("flip_time", "first_time", "horizon")
+    is_final = measure.isidentifier() and not is_time and measure != "lyapunov"
+    title = measure + " at t_max" * is_final
     return [f"measure: {title}", *(line.format(*row) for row in rows), *[censored] * is_time]
 
 
@@ -219,10 +257,12 @@ def _dimensions(result: xr.Dataset) -> list[str]:
 # What is said of the variables for which a median and a range are not enough.
 FINDINGS: dict[str, Callable[[xr.Dataset], list[str]]] = {
     "flip_time": _flips,
+    "first_time": _events,
     "lyapunov": _exponents,
     "horizon": _horizons,
     "crossing_count": _crossings,
     "sensitivity": _largest_derivative,
+    "multiplier_angle": _orbits,
     "first_order": _factors,
     "box_dimension": _dimensions,
 }

@@ -8,35 +8,45 @@ import xarray as xr
 from chaoskit.catalogue import ANALYSES
 from chaoskit.plotting.colours import LINES
 from chaoskit.plotting.fields import plot_field
-from chaoskit.plotting.labels import name_of
+from chaoskit.plotting.labels import name_of, pretty
 from chaoskit.plotting.motion import plot_motion
+from chaoskit.plotting.multipliers import orbit_variables, plot_multipliers
 from chaoskit.plotting.reading import json_attribute, start_dims
 from chaoskit.plotting.sections import plot_iterates, plot_section, section_axes
 from chaoskit.plotting.selection import Request
 from chaoskit.plotting.series import plot_series
 from chaoskit.plotting.sheet import WIDE, Sheet
 from chaoskit.plotting.summaries import ORDERS, SCALINGS, plot_scaling, plot_sobol
+from chaoskit.plotting.wording import measures
 
 MOST_REDUCED = 2**24  # values; of a larger variable a slice is shown, which needs no full read
 
 
 def main_variables(result: xr.Dataset, has_axes: bool) -> list[str]:
     """The variables that answer a result's question, best first. `has_axes`: x or y was given."""
-    dims = start_dims(result["status"] if "status" in result else next(iter(result.values())))
-    is_few = math.prod(result.sizes[dim] for dim in dims) <= len(LINES) and len(dims) < 2
+    is_few = _is_few(result)
     in_time = is_few and not has_axes and "time" in result.dims
     analysis = result.attrs.get("analysis")
     entry = next((entry for entry in ANALYSES if entry.name == analysis), None)
     choices = [*entry.plotted_in_time] * in_time + [*entry.plotted] if entry else []
+    choices = list(measures(result)) or choices
     # These two show the system's own variables.
     if analysis == "simulate":
         choices = json_attribute(result, "system_description").get("coordinates", [])
     elif analysis == "poincare":
         choices = section_axes(result)
+    elif analysis == "periodic_orbit":
+        choices = orbit_variables(result, is_few and not has_axes)
     found = [name for name in choices if name in result] or [str(next(iter(result)))]
     return [
         name for name in found if ("time" in result[name].dims) == ("time" in result[found[0]].dims)
     ]
+
+
+def _is_few(result: xr.Dataset) -> bool:
+    """Whether each start can have a colour of its own."""
+    dims = start_dims(result["status"] if "status" in result else next(iter(result.values())))
+    return math.prod(result.sizes[dim] for dim in dims) <= len(LINES) and len(dims) < 2
 
 
 def draw(request: Request, sheet: Sheet, defaults: list[str]) -> str:
@@ -59,6 +69,9 @@ def draw(request: Request, sheet: Sheet, defaults: list[str]) -> str:
             return plot_iterates(request, sheet)
         plot_motion(request, sheet)
         return "motion"
+    if is_plain and variable == "multiplier" and "multiplier_angle" in result and _is_few(result):
+        plot_multipliers(result, sheet)
+        return "Floquet multipliers"
     has_room = len(start_dims(request.array)) < 2 and not sheet.is_single
     if is_plain and has_room and result.attrs.get("analysis") == "indicators" and len(names) > 1:
         _plot_indicators(request, sheet, names)
@@ -66,7 +79,8 @@ def draw(request: Request, sheet: Sheet, defaults: list[str]) -> str:
     _plot_variable(_reduced(request, sheet, bool(defaults)), sheet)
     if request.x in result.data_vars:
         return f"{name_of(request.array)} against {name_of(result[request.x])}"
-    return name_of(request.array)
+    is_named = variable in measures(result) and variable != "value"  # the name of a lone measure
+    return pretty(variable) if is_named else name_of(request.array)
 
 
 def _plot_variable(request: Request, sheet: Sheet) -> None:
@@ -74,7 +88,10 @@ def _plot_variable(request: Request, sheet: Sheet) -> None:
         None,
         request.variable,
     )
+    floor = request.style.floor(request.variable)
     is_series = along_time and "time" in request.free_dims
+    if floor is not None and not is_series:
+        sheet.notes.append(f"SALI and GALI below {floor:g} are drawn there")
     (plot_series if is_series else plot_field)(request, sheet)
 
 
@@ -93,9 +110,10 @@ def _plot_indicators(request: Request, sheet: Sheet, names: list[str]) -> None:
 
 
 def _reduced(request: Request, sheet: Sheet, is_default: bool) -> Request:
-    """Over a sweep, one number stands for all members, or for the whole final state."""
+    """Over a sweep, one number stands for all members, the whole state, or all modes."""
     array, named = request.array, (request.x, request.y, request.facet)
-    if not start_dims(array) or "time" in array.dims or array.size > MOST_REDUCED:
+    is_crowded = "state" in array.dims if "time" in array.dims else start_dims(array)
+    if not is_crowded or array.size > MOST_REDUCED:
         return request
     style = request.style
     if "member" in array.dims and "member" not in named:
@@ -103,6 +121,10 @@ def _reduced(request: Request, sheet: Sheet, is_default: bool) -> Request:
         array = array.median("member", skipna=False, keep_attrs=True)
     elif is_default and "state" in array.dims and "state" not in named:
         array = abs(array).max("state", skipna=False)
-        array.attrs = {"long_name": "largest |derivative| of the final state"}
+        state = "state" if "time" in array.dims else "final state"
+        array.attrs = {"long_name": f"largest |derivative| of the {state}"}
         style = replace(style, log=style.log is not False)
+    elif is_default and "mode" in array.dims and "mode" not in named and len(start_dims(array)) > 1:
+        array = array.max("mode", skipna=False)
+        array.attrs = {"long_name": "largest modulus of a Floquet multiplier"}
     return replace(request, result=request.result.assign({request.variable: array}), style=style)

@@ -45,6 +45,7 @@ class Integration:
         self.batch, self.program, self._driver, self._lengths = batch, program, driver, lengths
         self.samples, self.totals = records.samples, records.totals
         self._events, self._impacts = records.events, records.impacts
+        self._running_totals = records.running_totals
         self._peaks, self._folds, lanes = records.peaks, folds, driver.lanes
         self.final, self.attempts = driver.space.final(lanes.y), lanes.attempts
         elapsed, causes = driver.space.final(lanes.t)[0], lanes.causes
@@ -81,12 +82,19 @@ class Integration:
         log = self._impacts.log
         return self._impacts.found, log[..., 0] + np.reshape(self.batch.t0, (-1, 1)), log[..., 1:]
 
-    def final_tangents(self) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        """The unit tangents at the end by their graph inputs, and their lengths: vector, start."""
-        tangent, base = self.program.tangent, self.program.base
-        vectors = self.final[base:].reshape(-1, len(tangent), self.batch.size)
-        parts = {node.value: vectors[:, i] for i, node in enumerate(tangent.values())}
-        return parts, self._lengths * np.exp(self.totals[GROWTH : GROWTH + len(vectors), :, -1])
+    def tangents(self, sampled: bool = False) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """The tangents by their graph inputs, less their growth; and the growth, as a logarithm.
+
+        Both are over vector and start, at the end; or over vector, start and time, at the samples.
+        """
+        rows = (self.samples if sampled else self.final)[self.program.base :]
+        totals = self.totals if sampled else self._driver.space.final(self._running_totals)
+        vectors = rows.reshape(-1, len(self.program.tangent), *rows.shape[1:])
+        lengths = np.expand_dims(self._lengths, -1) if sampled else self._lengths
+        parts = {
+            n.value: vectors[:, i] * lengths for i, n in enumerate(self.program.tangent.values())
+        }
+        return parts, totals[GROWTH : GROWTH + len(vectors)]
 
     def state_of(self, rows: np.ndarray, time: Any) -> dict[str, Any]:
         """The inputs of the model's graphs, from base `rows` shaped (row, start, ...)."""

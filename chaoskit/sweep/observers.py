@@ -33,6 +33,7 @@ class Filled:
 
     samples: Any = None
     totals: Any = None
+    running_totals: Any = None
     events: Any = None
     impacts: Any = None
     peaks: Any = None
@@ -66,7 +67,8 @@ def attach(
     if events:
         filled.events = _events(driver, program, batch, initial, events, max_events)
     if samples is not None:
-        timed.append(add_samples(driver, samples - batch.t0))
+        is_derivative = tangents is not None and tangents.purpose == "derivatives"
+        timed.append(add_samples(driver, samples - batch.t0, is_derivative))
         filled.samples = timed[0].samples
     if tangents:
         totals = add_totals(
@@ -78,7 +80,7 @@ def attach(
         )
         if tangents.target_error is not None and tangents.edges is not None:
             stop_when_precise(driver, totals, tangents.edges, tangents.target_error)
-        filled.totals = totals.samples
+        filled.totals, filled.running_totals = totals.samples, totals.totals
         timed.append(totals)
         if program.model.is_map:
             driver.before_commit.insert(0, (strides.guard_tangents, totals))

@@ -94,6 +94,8 @@ def document_of(result: xr.Dataset) -> Document:
         return json.loads(attrs[MAP_STUDY])
     described, arguments = description(result), json.loads(attrs["arguments"])
     if "ranges" in arguments:
+        if arguments["of"].startswith("function "):
+            raise ValueError("this result measured a Python function, which a study cannot hold")
         ranges = arguments.pop("ranges")
         spans = {name: ends for name, ends in ranges.items() if isinstance(ends, list)}
         starts = {"set": _listed(ck.starts_of(result))["set"], "range": spans}
@@ -112,12 +114,15 @@ def document_of(result: xr.Dataset) -> Document:
     for name in {"times", "history"} & set(arguments):
         if isinstance(arguments[name], list):
             arguments[name] = _axis(np.array(arguments[name], float), values.axis)
+    stepping = {key: attrs[key] for key in STEPPING if key in attrs}
+    if attrs["analysis"] == "periodic_orbit":
+        del stepping["t_max"]  # it follows from the period
     return {
         "analysis": analysis_named(attrs["analysis"]).command,
         "system": command_name(attrs["system"]) if described["built_in"] else described["source"],
         "defaults": False,
         "starts": {key: value for key, value in starts.items() if value != {}},
-        "options": {key: attrs[key] for key in STEPPING if key in attrs} | _without_none(arguments),
+        "options": stepping | _without_none(arguments),
         "original": record_of_system(result),
     }
 

@@ -36,7 +36,9 @@ class Examination:
         self.scout, self.clock, self.sizes = scout, clock, sizes
         self.angles = np.isin(scout.model.state, scout.model.angles)
         self.ticks = max(RECENT, math.ceil(duration / clock.tick))
-        self.looks_at_chaos = int(np.clip(duration / clock.tick / 3, LOOKS_AT_CURVES, LOOKS_AT_CHAOS))
+        self.looks_at_chaos = int(
+            np.clip(duration / clock.tick / 3, LOOKS_AT_CURVES, LOOKS_AT_CHAOS)
+        )
         self.random = np.random.default_rng(1963)
         self.noise = 10 * max(scout.stepping.tol or 0, DEFAULT_TOL)
 
@@ -157,7 +159,7 @@ class Examination:
             return cloud if kept.mean() > 0.95 else None
         is_finite = cloud.looks == LOOKS_AT_POINTS
         blur = max(cloud.radius, self.noise)
-        sizes = KICKS[KICKS > 3 * blur]
+        sizes = KICKS[3 * blur < KICKS]
         sizes = sizes[sizes < LARGEST_FOR_POINTS] if is_finite else sizes
         if not len(sizes):
             return None

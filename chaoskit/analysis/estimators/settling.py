@@ -47,6 +47,13 @@ class Clock:
     def tick_in(self, duration: float) -> float:
         return self.tick if self.strobed else min(self.tick, duration / FEWEST_LOOKS)
 
+    def same_time(self, batch: Batch, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """Whether two times are as close as the looks can tell."""
+        tick = self.tick_in(batch.t_max - batch.t0)
+        look = np.maximum(tick, (np.minimum(one, other) - batch.t0) / FINENESS)
+        with np.errstate(invalid="ignore"):
+            return np.abs(one - other) <= SAME_TIME * look
+
     def legs(self, t0: float, t_max: float) -> Iterator[np.ndarray]:
         """The times of each leg's looks. They are the same for every start and tile."""
         tick = self.tick_in(t_max - t0)
@@ -154,21 +161,6 @@ class Landscape:
             for name, values in self._leg(batch.take(paused), times, budgets[1:]).items():
                 leg[name][paused] = values
         return leg
-
-    def agree(self, batch: Batch, found: Arrays, check: Arrays) -> np.ndarray:
-        """The same label, and the same time too, since labels often agree by chance.
-
-        Two runs part on a chaotic attractor, so there the label alone counts.
-        """
-        times = found["settling_time"], check["settling_time"]
-        look = np.maximum(
-            self.clock.tick_in(batch.t_max - batch.t0), (np.minimum(*times) - batch.t0) / FINENESS
-        )
-        chaotic = [k for k, one in enumerate(self.attractors, 1) if one.kind == "chaotic"]
-        same_time = np.abs(times[0] - times[1]) <= SAME_TIME * look
-        return (found["basin"] == check["basin"]) & (
-            same_time | np.isin(found["basin"], [0, *chaotic])
-        )
 
     def _outcomes(
         self, stays: np.ndarray, since: np.ndarray, escape: np.ndarray

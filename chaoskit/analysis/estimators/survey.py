@@ -21,16 +21,26 @@ from chaoskit.sweep.integration import CAUSE
 from chaoskit.sweep.settings import Physics
 from chaoskit.systems.reverse import mirrored
 
-FIRST_LOOK, SCOUTS = 128, 4096
+FIRST_LOOK, SCOUTS, MOST_DRAWN = 128, 4096, 2**20
 MOST_REFUSED = 6  # in a look. In a conservative system every scout would be.
 MOST_EXAMINED = 200
 RUNAWAY = 1e30  # times the size of the starts: no bounded motion is looked for beyond it
 PROBES = 32
 
 
-def scouts_of(space: Space, physics: Physics, report: Callable[[float], None]) -> Batch:
-    """The valid ones of some starts, in a random order."""
-    size = min(space.size, SCOUTS)
+def scouts_of(
+    space: Space, physics: Physics, report: Callable[[float], None], most: int = SCOUTS
+) -> Batch:
+    """Some valid starts, in a random order. Where those are rare, more are drawn."""
+    size = most
+    while True:
+        scouts = _drawn(space, physics, report, min(size, space.size))
+        if scouts.size >= FIRST_LOOK or size >= min(space.size, MOST_DRAWN):
+            return scouts.take(np.arange(min(scouts.size, most)))
+        size *= 16
+
+
+def _drawn(space: Space, physics: Physics, report: Callable[[float], None], size: int) -> Batch:
     cells = np.random.default_rng(1963).choice(space.size, size, replace=False)
     places = np.unravel_index(cells, space.shape) if space.shape else ()
     index = {dim: xr.Variable("@scout", at) for dim, at in zip(space.dims, places, strict=True)}
@@ -49,8 +59,6 @@ def clock_of(scouts: Batch, period: Node | None, is_named: bool) -> Clock:
     """When to look. A drive that does not have this period is refused."""
     model, duration = scouts.model, scouts.t_max - scouts.t0
     laws = [law for law in (*model.rates, *model.gaps.values()) if TIME.value in law.names]
-    if not scouts.size:
-        return Clock(duration, model.is_map, duration)
     few = scouts.take(np.arange(min(scouts.size, FIRST_LOOK)))
     times = scouts.t0 + duration * np.random.default_rng(0).random((PROBES, 1))
     times = np.floor(times) if model.is_map else times
@@ -60,13 +68,15 @@ def clock_of(scouts: Batch, period: Node | None, is_named: bool) -> Clock:
 
     def at(when: np.ndarray) -> np.ndarray:
         values = evaluate(laws, few.values | state | {TIME.value: when})
-        return np.reshape([x + np.zeros((PROBES, few.size)) for x in values], (-1, PROBES, few.size))
+        return np.reshape(
+            [x + np.zeros((PROBES, few.size)) for x in values], (-1, PROBES, few.size)
+        )
 
     now = at(times)
     swing = np.nan_to_num(np.ptp(now, axis=1, keepdims=True))
     if period is None and swing.any() and not is_named:
         raise ValueError(
-            f"{model.name} is driven: give the drive's period, such as period=\"2*pi/frequency\", "
+            f'{model.name} is driven: give the drive\'s period, such as period="2*pi/frequency", '
             "or else name the attractors"
         )
     natural_time = 1.0 if model.is_map else float(np.median(natural_times))
@@ -90,8 +100,6 @@ def survey(scouts: Batch, clock: Clock, conditions: Sequence[Node]) -> Landscape
     duration, n = scouts.t_max - scouts.t0, len(scouts.model.state)
     looks = int(np.clip(duration / clock.tick_in(duration) // 4, 2, LEG))
     given = [Named(condition, looks, np.empty((n, 0))) for condition in conditions]
-    if not scouts.size:
-        return Landscape(clock, np.full(n, np.inf), given)
     return _Survey(scouts, clock).of_named(given) if given else _Survey(scouts, clock).run()
 
 

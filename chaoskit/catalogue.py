@@ -44,6 +44,7 @@ class Analysis:
     on_map: Mapping[str, Any] = field(default_factory=dict)  # defaults that keep a map small
     resolution: int | None = None  # of the map that its command sweeps unless told
     system: str = "double-pendulum"  # the one that its command takes unless told
+    map_by: str = ""  # it measures a map: a saved one, or else a new one by this analysis
 
     @property
     def function(self) -> Callable[..., Any]:
@@ -68,6 +69,8 @@ REFINE = Argument("refine", "flag", "", "Also rerun the others more tightly, unt
 UNTIL = Argument("until", "formulas", "[NAME=]CONDITION", "Stop when it holds, such as 'x**2 > 4'.")
 VARY = Argument("vary", "names", "NAMES", "What to move (the coordinates; for ftle, the swept).")
 PERIOD = Argument("period", "formula", "FORMULA", "Of the drive or orbit, such as 2*pi/frequency.")
+ATTRACTORS = Argument("attractors", "formulas", "NAME=CONDITION",
+                      "Name an attractor by a condition (they are found unaided).")
 OF = Argument("of", "formulas", "[NAME=]MEASURE",
               "Such as 'peak=max(abs(x))'; for sobol also flip_time, lyapunov or a variable.")
 
@@ -111,23 +114,24 @@ ANALYSES = [
     ),
     Analysis(
         "basins", "basins", "Find the attractors, and which one each start ends on.", 200,
-        [
-            Argument("attractors", "formulas", "NAME=CONDITION",
-                     "Name an attractor by a condition (they are found unaided)."),
-            PERIOD, VERIFY, REFINE,
-        ],
+        [ATTRACTORS, PERIOD, VERIFY, REFINE],
         dims=["attractor", "attractor_point"],
         variables={"settling_time": Variable("settling time", summary="settling time")},
         plotted=["basin"],
-        examples=["", "duffing --set amplitude=0.1", "henon-map --sweep x=-2:2:200 --sweep y=-2:2:200"],
+        examples=[
+            "",
+            "duffing --set amplitude=0.1",
+            "henon-map",
+            "lorenz --set rho=15 --attractors 'left=x < 0' --attractors 'right=x > 0'",
+        ],
         resolution=200, system="magnetic-pendulum",
     ),
     Analysis(
         "basin_entropy", "entropy", "Measure how intermingled the basins in a map are.", 200,
-        [Argument("box", "whole", "N", "The side of a box, in cells (5).")],
+        [Argument("box", "whole", "N", "The side of a box, in cells (5)."), ATTRACTORS, PERIOD],
         plotted=["box_entropy"],
         examples=["", "basins.nc --box 10"],
-        resolution=200, system="magnetic-pendulum",
+        resolution=200, system="magnetic-pendulum", map_by="basins",
     ),
     Analysis(
         "ftle", "ftle", "Map the finite-time Lyapunov exponent, which shows the stretching.", 5,
@@ -289,7 +293,7 @@ ANALYSES = [
         dims=["scale"],
         plotted=["box_count", "uncertain_fraction"],
         examples=["", "map.nc --outcome flip_time --below 10 --fit-range 2:32"],
-        resolution=512,
+        resolution=512, map_by="flip_time",
     ),
 ]
 # fmt: on

@@ -55,8 +55,8 @@ def basins(
 ) -> xr.Dataset:
     """The attractors, and which of them each start ends on. A start stops once it has settled.
 
-    Fixed points, cycles, tori and chaotic attractors are found from up to 4096 of the starts. Angles
-    are compared modulo 2π. A start that has reached none of them by `t_max` is not settled. In a
+    Fixed points, cycles, tori and chaotic attractors are found from up to 4096 of the starts.
+    Angles are compared modulo 2π. A start that has reached none by `t_max` is not settled. In a
     sweep of parameters each value is searched, and an attractor that persists keeps its label.
 
     Returns

@@ -1,6 +1,7 @@
 """A result in a few lines: what it found, and how it was made."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Callable
 
@@ -11,12 +12,13 @@ from chaoskit.catalogue import analysis_named
 from chaoskit.cli.studies.repeat import MAP_STUDY
 from chaoskit.cli.systems import command_name
 from chaoskit.results.origin import description
-from chaoskit.results.schema import DEFINITION, INITIAL, ROLE, STEPPING, variables
+from chaoskit.results.schema import DEFINITION, INITIAL, PARAMETER, ROLE, STEPPING, variables
 from chaoskit.results.stated_units import time_unit, with_stated_units
 from chaoskit.results.storage import pieces
 from chaoskit.version import __version__
 
 MOST_VALUES = 2**22  # a median of more is taken over an even selection
+MOST_ATTRACTORS = 12
 BOUNDARY = "boundary"  # the attribute in which the dimension command says what it measured
 
 
@@ -178,6 +180,45 @@ def _events(result: xr.Dataset) -> list[str]:
     return [*lines, f"events: {_codes(result['event'])}", *_trusted(result)]
 
 
+def _basins(result: xr.Dataset) -> list[str]:
+    if result.attrs["analysis"] != "basins":  # the name is a user's
+        return []
+    lines = _trusted(result)
+    if "basin_fraction" not in result:  # it is unfinished
+        return [f"basins: {_codes(result['basin'])}", *lines]
+    if left := _count(result["basin"], lambda labels: labels == 0):
+        lines.append(f"not settled: {left:,}")
+    described = description(result)
+    names = described["coordinates"] + (described["velocities"] or described["momenta"])
+    moves = any(c.attrs.get(ROLE) == PARAMETER and c.size > 1 for c in result.coords.values())
+    attractors = np.ravel(result["attractor"]).tolist()
+    points = {k: np.atleast_2d(result[f"attractor_{k}"].values) for k in names}
+    for index, share in enumerate(np.ravel(result["basin_fraction"])[:MOST_ATTRACTORS]):
+        line = f"{attractors[index].replace('_', ' ')}: {share:.1%}"
+        count = np.isfinite(points[names[0]][index]).sum()
+        if count and not moves:
+            at = ", ".join(f"{k}={_tidy(result, k, points[k], index):.6g}" for k in names)
+            line += f", {'at' if count == 1 else 'through'} {at:.200}"
+        lines.append(line)
+    return lines + ["..."] * (len(attractors) > MOST_ATTRACTORS)
+
+
+def _tidy(result: xr.Dataset, name: str, points: np.ndarray, index: int) -> float:
+    """An attractor's first point, without what is left of a decay to zero."""
+    starts = result.coords.get(f"{name}_0", 0.0)
+    size = max(np.nanmax(np.abs(points)), np.nanmax(np.abs(starts)))
+    return float(points[index, 0]) if abs(points[index, 0]) > 1e-8 * size else 0.0
+
+
+def _entropies(result: xr.Dataset) -> list[str]:
+    box, edge = json.loads(result.attrs["arguments"])["box"], float(result["boundary_entropy"])
+    verdict = ", above ln 2: a sign of a fractal boundary" * (edge > math.log(2) + 1e-12)
+    return [
+        f"basin entropy: {float(result['basin_entropy']):.4f}, in boxes of {box} cells a side",
+        "no box holds a boundary" if math.isnan(edge) else f"boundary entropy: {edge:.4f}{verdict}",
+    ]
+
+
 def _trusted(result: xr.Dataset) -> list[str]:
     return _shares(result, {"trusted": "trusted"}) if "trusted" in result else []
 
@@ -258,6 +299,8 @@ def _dimensions(result: xr.Dataset) -> list[str]:
 FINDINGS: dict[str, Callable[[xr.Dataset], list[str]]] = {
     "flip_time": _flips,
     "first_time": _events,
+    "settling_time": _basins,
+    "box_entropy": _entropies,
     "lyapunov": _exponents,
     "horizon": _horizons,
     "crossing_count": _crossings,

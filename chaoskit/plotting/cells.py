@@ -30,6 +30,7 @@ MARKS = (
     Mark("did not flip", "#f6f4ee", "^"),
     Mark("never parted", "#f6f4ee", "^"),
     Mark("never", "#f6f4ee", "^"),
+    Mark("not settled", "#f6f4ee", "^"),
     Mark("true at the start", "#c3ccd6", "s"),
     Mark("no value", "#c3ccd6", "s"),
     Mark("not trusted", "#5f9ea8", "D", 0.85),
@@ -40,7 +41,7 @@ MARKS = (
     Mark("not computed", "#ffffff", "o"),
 )
 (
-    CANNOT_FLIP, DID_NOT_FLIP, NEVER_PARTED, NEVER, AT_START, NO_VALUE, NOT_TRUSTED,
+    CANNOT_FLIP, DID_NOT_FLIP, NEVER_PARTED, NEVER, NOT_SETTLED, AT_START, NO_VALUE, NOT_TRUSTED,
     NO_DERIVATIVE, DRIFTED, FAILED, INVALID, NOT_COMPUTED,
 ) = range(len(MARKS))  # fmt: skip
 GOOD = len(MARKS)
@@ -100,13 +101,18 @@ def read_cells(
 def as_drawn(result: xr.Dataset, variable: str, style: Style) -> xr.DataArray:
     """A variable with the name and the codes that its cells have."""
     array, t0 = result[variable], _origin(result, variable, style)
-    if variable == "event" and _is_of_conditions(result, variable):  # "none" is a mark
+    is_event = variable == "event" and _is_of_conditions(result, variable)
+    if is_event or is_basin(array):  # label 0 is a mark
         names = array.attrs["flag_meanings"].partition(" ")[2]
         return array.assign_attrs(flag_values=array.attrs["flag_values"][1:], flag_meanings=names)
     if t0 is None or (t0 == 0 and result.attrs["t_max"] > 0):
         return array
     way = "after" if result.attrs["t_max"] > t0 else "before"
     return array.assign_attrs(short_name=f"time {way} t = {with_unit(value_text(t0, 15), array)}")
+
+
+def is_basin(array: xr.DataArray) -> bool:
+    return array.name == "basin" and array.attrs.get("flag_meanings", "").startswith("not_settled")
 
 
 def _is_of_conditions(result: xr.Dataset, variable: str) -> bool:
@@ -141,6 +147,10 @@ def _classify(result: xr.Dataset, variable: str, style: Style) -> tuple[np.ndarr
         kinds[beside("forbidden", 0) == 1] = CANNOT_FLIP
     if _is_of_conditions(result, variable):
         kinds[np.isinf(values) if variable == "first_time" else values == 0] = NEVER
+    if is_basin(array):
+        kinds[values == 0] = NOT_SETTLED
+    elif variable == "settling_time" and result.attrs.get("analysis") == "basins":
+        kinds[np.isinf(values)] = NOT_SETTLED
     if (t0 := _origin(result, variable, style)) is not None:
         values = np.abs(values - t0, out=values)
         kinds[(values == 0) & (kinds == GOOD)] = AT_START

@@ -6,6 +6,7 @@ from dataclasses import replace
 import xarray as xr
 
 from chaoskit.catalogue import ANALYSES
+from chaoskit.plotting.cells import is_basin
 from chaoskit.plotting.colours import LINES
 from chaoskit.plotting.fields import plot_field
 from chaoskit.plotting.labels import name_of, pretty
@@ -79,6 +80,8 @@ def draw(request: Request, sheet: Sheet, defaults: list[str]) -> str:
     _plot_variable(_reduced(request, sheet, bool(defaults)), sheet)
     if request.x in result.data_vars:
         return f"{name_of(request.array)} against {name_of(result[request.x])}"
+    if is_basin(request.array):
+        return "basins of attraction"
     is_named = variable in measures(result) and variable != "value"  # the name of a lone measure
     return pretty(variable) if is_named else name_of(request.array)
 

@@ -1,13 +1,15 @@
 """A variable over the starts: a curve, a map or a scatter, as its dimensions suggest."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from chaoskit.plotting.cells import swatches
+from chaoskit.plotting.attractors import MOST_IN_LEGEND, basin_swatches, mark_attractors
+from chaoskit.plotting.cells import is_basin, swatches
 from chaoskit.plotting.curves import plot_curves
 from chaoskit.plotting.labels import value_text
 from chaoskit.plotting.maps import Map, common_scale, read_map
@@ -78,9 +80,16 @@ def plot_maps(request: Request, sheet: Sheet, x: str, y: str) -> None:
     if (step := max(maps[0].steps.values())) > 1:
         sheet.notes.append(f"one cell in {step} is drawn along an axis, and all are counted")
     sheet.name_facets(list(parts))
-    if any(one.cells.finite.size for one in maps):
+    names: list[Any] = []
+    if is_basin(request.array) and len(scale.codes) <= MOST_IN_LEGEND:
+        names = basin_swatches(maps, scale)
+        marks = [
+            mark_attractors(ax, one, request.result) for ax, one in zip(axes, maps, strict=True)
+        ]
+        stippled = marks[0]
+    elif any(one.cells.finite.size for one in maps):
         scale.bar(axes)
-    sheet.legend([*swatches(counts), *stippled[:1]])
+    sheet.legend([*names, *swatches(counts), *stippled[:1]])
 
 
 def _stipple(ax: Axes, one: Map, verdict: xr.DataArray) -> list[Line2D]:

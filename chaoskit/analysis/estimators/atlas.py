@@ -1,16 +1,17 @@
 """The attractors for every value of the parameters in a sweep, under one set of labels.
 
 Each set of values is surveyed by itself. An attractor keeps the label of one at the nearest earlier
-set if it is of the same kind, and each leads to the other when the parameters are exchanged.
+set if it is of the same kind, and each turns into the other as the parameters are slowly changed.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from chaoskit.analysis.estimators.attractors import wrapped
-from chaoskit.analysis.estimators.settling import Landscape, placed_at
+from chaoskit.analysis.estimators.attractors import Attractor, wrapped
+from chaoskit.analysis.estimators.settling import Landscape, follow, placed_at
 from chaoskit.analysis.estimators.survey import FIRST_LOOK, SCOUTS, clock_of, scouts_of, survey
 from chaoskit.analysis.shared import observables
 from chaoskit.expr.graph import Node, evaluate
@@ -22,7 +23,8 @@ from chaoskit.sweep.task import Arrays
 ESCAPE = "escape"
 MOST_SETS = 256
 POINTS = 128  # that a result keeps of each attractor, at most
-ENVOYS = 16  # points of an attractor that are run with other parameters
+ENVOYS, NUDGE = 16, 1e-4  # states beside an attractor that follow it to other parameters
+STAGES, TICKS_A_STAGE = 12, 32  # of their way there
 ROUND_OFF = 1e-14
 
 
@@ -122,7 +124,7 @@ def atlas_of(
     if conditions:
         labels = [list(range(1, len(conditions) + 1))] * len(sets)
     else:
-        labels = _matched(sets, groups, landscapes)
+        labels = _matched(sets, groups, landscapes, period)
 
     # An attractor is described as it is at the first set that has points of it.
     first: dict[int, tuple[str, dict[str, np.ndarray], int]] = {}
@@ -147,12 +149,16 @@ def _held(report: Callable[[float], None]) -> Callable[[float], None]:
 
 
 def _matched(
-    sets: np.ndarray, groups: Sequence[Batch], landscapes: Sequence[Landscape]
+    sets: np.ndarray, groups: Sequence[Batch], landscapes: Sequence[Landscape], period: Node | None
 ) -> list[list[int]]:
     """The common label of each attractor of each landscape."""
     ranks = np.zeros(sets.shape)
     for column, values in enumerate(sets.T):
         ranks[:, column] = np.unique(values, return_inverse=True)[1]
+
+    def becomes(one: Any, origin: int, goal: int) -> int:
+        return _continued(one, groups[origin], groups[goal], landscapes[goal], period)
+
     labels: list[list[int]] = []
     count = 0
     for k, here in enumerate(landscapes):
@@ -160,27 +166,46 @@ def _matched(
         # Right at a bifurcation nothing may be found, which should not break the chain.
         earlier = [j for j in range(k) if landscapes[j].attractors]
         j = min(earlier, key=lambda j: np.abs(ranks[j] - ranks[k]).sum(), default=k)
-        there = landscapes[j]
         for own, one in enumerate(here.attractors, 1):
-            other = _bound_for(one.states, groups[j], there) if j < k else 0
-            if other:
-                twin = there.attractors[other - 1]
-                if twin.kind == one.kind and _bound_for(twin.states, groups[k], here) == own:
-                    labels[k].append(labels[j][other - 1])
-                    continue
-            labels[k].append(count := count + 1)
+            other = becomes(one, k, j) if j < k else 0
+            twin = landscapes[j].attractors[other - 1] if other else one
+            if other and twin.kind == one.kind and becomes(twin, j, k) == own:
+                labels[k].append(labels[j][other - 1])
+            else:
+                labels[k].append(count := count + 1)
     return labels
 
 
-def _bound_for(states: np.ndarray, scouts: Batch, landscape: Landscape) -> int:
-    """The attractor that most of some states reach with the scouts' parameters, or 0."""
-    states = states[:, :: 1 + (states.shape[1] - 1) // ENVOYS]
-    envoys = placed_at(scouts.take(np.zeros(states.shape[1], int)), states)
+def _continued(
+    one: Attractor, origin: Batch, goal: Batch, landscape: Landscape, period: Node | None
+) -> int:
+    """The attractor of the goal's landscape that this one turns into, or 0.
+
+    The nudges come in opposite pairs, so at a pitchfork the envoys split, and there is none.
+    """
+    random, model, clock = np.random.default_rng(1963), goal.model, landscape.clock
+    nudges = NUDGE * one.sizes[:, None] * random.standard_normal((len(one.sizes), ENVOYS // 2))
+    states = np.tile(random.choice(one.states, ENVOYS // 2, axis=1), 2)
+    envoys = placed_at(goal.take(np.zeros(ENVOYS, int)), states + np.hstack([nudges, -nudges]))
+    ends = {k: [np.ravel(x.values[k])[0] for x in (origin, goal)] for k in model.parameters}
+    for share in np.arange(1, STAGES + 1) / STAGES:
+        between = {
+            name: np.full(envoys.size, (1 - share) * first + share * last)
+            for name, (first, last) in ends.items()
+        }
+        envoys = replace(envoys, given={**envoys.given, **between})
+        envoys = envoys.take(envoys.valid())
+        if not envoys.size:
+            return 0
+        tick = clock.tick if period is None else envoys.at_start([period])[0][0]
+        end = envoys.t0 + TICKS_A_STAGE * (np.round(tick) if model.is_map else tick)
+        envoys = placed_at(envoys, follow(clock.budgeted(envoys, end), np.array([end]))[1][..., 0])
     envoys = envoys.take(envoys.valid())
     if not envoys.size:
         return 0
-    label = int(np.bincount(landscape.settle(envoys)["basin"]).argmax())
-    return label if label <= len(landscape.attractors) else 0
+    votes = np.bincount(landscape.settle(envoys)["basin"])
+    is_clear = votes.max() > 0.75 * envoys.size and votes.argmax() <= len(landscape.attractors)
+    return int(votes.argmax()) if is_clear else 0
 
 
 def _points(scouts: Batch, states: np.ndarray) -> dict[str, np.ndarray]:

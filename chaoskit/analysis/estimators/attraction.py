@@ -24,7 +24,8 @@ SAME_POINT, SAME_ORBIT = 1e-8, 1e-5
 KICKS = 10 ** np.arange(-8, -0.4, 0.5)
 LARGEST_FOR_POINTS = 0.04
 DIRECTIONS = 16
-TWIN, PARTED = 1e-9, 0.05  # the second is a share of the set's width
+TWIN, PARTED = 1e-9, 1e-4  # parted by so little, since chaos may come in narrow bands
+SMALL_KICK = 1e-6
 LOOKS_AT_POINTS, LOOKS_AT_CURVES, LOOKS_AT_CHAOS = 3, 8, 32
 LEAST_CONTRACTION = 10  # e-folds of volume while the set is watched
 
@@ -33,6 +34,8 @@ class Examination:
     """Puts one state on trial. `scout` is a batch of one start, for its parameters."""
 
     def __init__(self, scout: Batch, clock: Clock, sizes: np.ndarray, duration: float) -> None:
+        if scout.stepping.extended:  # an attractor does not depend on the last digits
+            scout = replace(scout, stepping=replace(scout.stepping, tol=DEFAULT_TOL))
         self.scout, self.clock, self.sizes = scout, clock, sizes
         self.angles = np.isin(scout.model.state, scout.model.angles)
         self.ticks = max(RECENT, math.ceil(duration / clock.tick))
@@ -60,13 +63,18 @@ class Examination:
         sizes = np.max([self.sizes, own, np.abs(states).max(axis=1)], axis=0)
         return Attractor(kind, states, np.where(self.angles, 1.0, sizes), self.angles)
 
-    def repeating(self, recent: np.ndarray) -> Attractor | None:
-        """The fixed point or periodic orbit that some looks in a row show, if they show one."""
+    def repeating(self, recent: np.ndarray, is_last: bool) -> Attractor | None:
+        """The fixed point or periodic orbit that some looks in a row show, if they show one.
+
+        At rest the steps grow until they are barely stable, and the state jitters by far more than
+        the tolerance. The last attempt allows for that, which would otherwise pass for chaos.
+        """
         cloud = self.cloud(recent)
         points = cloud.placed(recent)[::-1]
         periods = np.arange(1, RECENT // 2 + 1 if self.clock.strobed else 2)
         misfit = np.array([np.abs(points - points[np.arange(RECENT) % p]).max() for p in periods])
-        close = misfit <= max(SAME_POINT, 10 * self.noise)
+        jitter = min(1e4 * self.noise, 1e-3) * (is_last and not self.clock.strobed)
+        close = misfit <= max(SAME_POINT, 10 * self.noise, jitter)
         if not close.any():
             return None
         # An orbit that is approached from alternate sides first seems to have twice its period.
@@ -74,9 +82,10 @@ class Examination:
         is_driven = self.clock.strobed and not self.scout.model.is_map
         kind = f"period-{period} orbit" if period > 1 or is_driven else "fixed point"
         scatter = 3 * float(misfit[period - 1])
-        return Attractor(
-            kind, recent[:, -period:], cloud.sizes, self.angles, scatter, LOOKS_AT_POINTS
-        )
+        states = recent[:, -period:]
+        if not self.clock.strobed:
+            states = np.median(recent[:, -RECENT // 4 :], axis=1, keepdims=True)
+        return Attractor(kind, states, cloud.sizes, self.angles, scatter, LOOKS_AT_POINTS)
 
     def extended(self, state: np.ndarray) -> Attractor | None:
         """The cycle, torus or chaotic set that a state lies on, if it keeps coming back to it."""
@@ -102,7 +111,8 @@ class Examination:
         # How far the later motion strays from the earlier tells how fine the cloud is.
         first, second = np.array_split(cloud.states, 2, axis=1)
         gaps = replace(cloud, states=first).distance(second)
-        if np.linalg.norm(points[0] - points[-1], axis=-1).max() > PARTED * width:
+        parted = min(max(PARTED, 1e4 * self.noise), 0.05 * width)
+        if np.linalg.norm(points[0] - points[-1], axis=-1).max() > parted:
             rows = gaps[: len(gaps) // LOOKS_AT_CHAOS * LOOKS_AT_CHAOS].reshape(-1, LOOKS_AT_CHAOS)
             radius = max(float(np.quantile(rows.max(axis=1), 0.9)), self.noise)
             if not self._contraction(cloud.states) * length > LEAST_CONTRACTION:
@@ -154,7 +164,7 @@ class Examination:
         """The cloud with a radius from within which starts do come to it, if there is one."""
         ticks = 2.0 * self.ticks + np.arange(cloud.looks)
         if cloud.kind == "chaotic":
-            states, _ = self._kicked(cloud, np.full(4 * DIRECTIONS, 1e-6))
+            states, _ = self._kicked(cloud, np.full(4 * DIRECTIONS, SMALL_KICK))
             kept = np.median(cloud.distance(self.path(states, ticks)), axis=1) <= cloud.radius
             return cloud if kept.mean() > 0.95 else None
         is_finite = cloud.looks == LOOKS_AT_POINTS
@@ -162,12 +172,32 @@ class Examination:
         sizes = KICKS[3 * blur < KICKS]
         sizes = sizes[sizes < LARGEST_FOR_POINTS] if is_finite else sizes
         if not len(sizes):
-            return None
+            return self._narrowly_attracting(cloud, blur)
         states, kicks = self._kicked(cloud, np.repeat(sizes, DIRECTIONS))
         distances = np.median(cloud.distance(self.path(states, ticks)), axis=1)
         lost = ~(distances <= np.maximum(kicks / 10, blur))
         safe = kicks[kicks < kicks[lost].min(initial=np.inf)]
         if not len(safe):
-            return None
+            return self._narrowly_attracting(cloud, blur)
         # Few directions were tried, so keep well inside.
         return replace(cloud, radius=max(blur, min(float(safe.max()), LARGEST_FOR_POINTS) / 4))
+
+    def _narrowly_attracting(self, cloud: Attractor, blur: float) -> Attractor | None:
+        """A cycle whose basin hugs it too tightly for its cloud to show a kick fading.
+
+        Against the unkicked motion it shows: all that may be left is a shift along the flow.
+        """
+        if cloud.kind != "cycle" or self.clock.strobed:
+            return None
+        one = replace(cloud, states=cloud.states[:, -1:])
+        kick = max(SMALL_KICK, 100 * self.noise)
+        states, _ = self._kicked(one, np.full(DIRECTIONS, kick))
+        ends = self.path(np.column_stack([one.states, states]), np.array([2.0 * self.ticks]))[
+            ..., 0
+        ]
+        flow = np.array(self._batch(ends[:, :1]).at_start(self.scout.model.rates))[:, 0]
+        flow /= cloud.sizes * np.linalg.norm(flow / cloud.sizes)
+        shifts = (ends[:, 1:] - ends[:, :1]).T / cloud.sizes
+        across = np.linalg.norm(shifts - np.outer(shifts @ flow, flow), axis=1)
+        is_stable = len(across) and np.all(across < kick / 10)
+        return replace(cloud, radius=blur, looks=self.looks_at_chaos) if is_stable else None

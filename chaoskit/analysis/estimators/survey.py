@@ -179,14 +179,15 @@ class _Survey:
         """Add the attractor that a scout is bound for, if it is new. False if there is none."""
         trial = Examination(scout, self.clock, self.sizes, duration)
         state = np.array([scout.given[name][0] for name in scout.model.state])
-        for ticks in (trial.ticks, trial.ticks, max(WATCH // 2, 4 * trial.ticks)):
+        longest = max(WATCH // 2, 4 * trial.ticks)
+        for ticks in (trial.ticks, trial.ticks, longest):
             recent = trial.recent(state, ticks)
             if not np.all(np.abs(recent) < RUNAWAY * self.landscape(RUNAWAY).extent[:, None]):
                 return True
             if any(known.stay(recent[:, None])[0] >= known.looks for known in self.found):
                 return True
             state = recent[:, -1]
-            if cloud := trial.repeating(recent):
+            if cloud := trial.repeating(recent, is_last=ticks == longest):
                 break
         else:
             cloud = trial.extended(state)

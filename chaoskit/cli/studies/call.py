@@ -23,6 +23,16 @@ MAP_TRANSIENT = 200  # iterations
 SPREAD = 1.25  # sobol's default masses and lengths lie within this factor of the system's own
 LINE_CELLS = 800  # a system whose map is one parameter shows its orbit diagram unasked
 SECTION_SECONDS = 100  # with impacts: a section needs many crossings to show anything
+DRIVEN_SECONDS = 1000  # for basins: a driven system is looked at only once a period
+BASINS = ("basins", "basin_entropy")
+# Basins are a map of initial values, so these replace a showcase's map of parameters. Each has the
+# axes, and the other initial values.
+STATE_PLANES: dict[str, tuple[dict[str, tuple[float, float]], dict[str, float]]] = {
+    "Lorenz": ({"x": (-30, 30), "y": (-40, 40)}, {"z": 20}),
+    "Rossler": ({"x": (-25, 25), "y": (-25, 25)}, {}),
+    "HenonMap": ({"x": (-2.5, 2.5), "y": (-2.5, 2.5)}, {}),
+    "LogisticMap": ({"x": (-0.25, 1.25)}, {}),
+}
 
 
 @dataclass(frozen=True)
@@ -93,6 +103,11 @@ def _starts(
     if cells is None and showcase and len(showcase.plane) == 1 and not starts.sizes:
         cells = LINE_CELLS if study.analysis.name in ("poincare", "lyapunov") else None
     plane = _plane(system, named) if cells is not None and free else {}
+    if study.analysis.name in BASINS and system.name in STATE_PLANES and showcase:
+        whole, start = STATE_PLANES[system.name]
+        room = 2 - len(starts.sizes) if cells is not None and free else 0
+        plane = dict([(k, ends) for k, ends in whole.items() if k not in named][:room])
+        given = given | {"set": {k: x for k, x in start.items() if k not in named} | given["set"]}
     if "resolution" in given and not (plane or "width" in given):
         raise ValueError(
             "resolution has no axis of the system's own map left to sweep: "
@@ -171,6 +186,9 @@ def _default_options(
     found["t_max"] = said.get("t0", 0) + (found | said).get("transient", 0) + duration
     if analysis.name == "poincare" and showcase and not {"section", "period"} & set(said):
         found |= {"section": showcase.section, "period": showcase.period}
+    if analysis.name in BASINS and showcase and showcase.period and "attractors" not in said:
+        found["period"] = showcase.period
+        found["t_max"] = said.get("t0", 0) + DRIVEN_SECONDS
     if analysis.name == "sobol" and not system.model.flip_angles:
         found["of"] = "lyapunov"
     elif analysis.name == "measure":

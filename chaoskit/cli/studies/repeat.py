@@ -93,6 +93,8 @@ def document_of(result: xr.Dataset) -> Document:
             )
         return json.loads(attrs[MAP_STUDY])
     described, arguments = description(result), json.loads(attrs["arguments"])
+    if "survey" in arguments:
+        raise ValueError("this result took its attractors from another, which a study cannot hold")
     if "ranges" in arguments:
         if arguments["of"].startswith("function "):
             raise ValueError("this result measured a Python function, which a study cannot hold")

@@ -10,7 +10,8 @@ import click
 import xarray as xr
 
 import chaoskit as ck
-from chaoskit.checks import unknown
+from chaoskit.catalogue import analysis_named
+from chaoskit.checks import count, unknown
 from chaoskit.cli import outputs
 from chaoskit.cli.failures import Interrupted
 from chaoskit.cli.studies.call import call_of
@@ -19,7 +20,7 @@ from chaoskit.cli.studies.repeat import MAP_STUDY, document_of
 from chaoskit.cli.studies.study import Study
 from chaoskit.cli.summary import BOUNDARY, setting_of, summary
 from chaoskit.results.ownership import OtherResult, OtherVersion, is_vacant
-from chaoskit.results.schema import DEFINITION, PARAMETER, ROLE
+from chaoskit.results.schema import DEFINITION, PARAMETER, ROLE, outcome_of
 from chaoskit.results.storage import CSV, check_saveable
 
 CONNECT_SECONDS = 10
@@ -49,10 +50,10 @@ def carry_out(study: Study, default: Path) -> None:
     if film:
         _check_film(study, film)
 
-    if study.analysis.command == "dimension":
+    if study.analysis.map_by:
         if path:
             check_saveable(path)
-        result, path = _dimension(study, path), path or outputs.free_name(default)
+        result, path = _of_map(study, path), path or outputs.free_name(default)
         ck.save(result, path)
     else:
         result, path = _analyse(study, path, default if wants_result else None)
@@ -103,7 +104,7 @@ def _prepared(
 ) -> Iterator[Callable[..., xr.Dataset]]:
     """The study's call as a function of where it stores, with its cluster connected."""
     call = call_of(study)
-    if study.plot and study.analysis.command not in ("sobol", "dimension"):
+    if study.plot and study.analysis.command != "sobol" and not study.analysis.map_by:
         from chaoskit.cli.preview import check_against
 
         check_against(function, call, study.plot)
@@ -139,8 +140,11 @@ def _connect(address: str) -> Any:
         raise RuntimeError(f"no Dask scheduler answers at {address} ({error})") from None
 
 
-def _dimension(study: Study, path: Path | None) -> xr.Dataset:
-    own = {key: study.options[key] for key in study.analysis.argument_names if key in study.options}
+def _of_map(study: Study, path: Path | None) -> xr.Dataset:
+    """Measure a map's dimension or entropy."""
+    own, is_entropy = study.measuring, study.analysis.name == "basin_entropy"
+    if "box" in own:
+        count("box", own["box"], least=2)
     if "below" in own and "outcome" not in own:
         raise ValueError("below needs an outcome, as in --outcome flip_time --below 10")
     earlier = None
@@ -153,7 +157,8 @@ def _dimension(study: Study, path: Path | None) -> xr.Dataset:
     if study.map:
         chart = ck.load(study.map)
     else:
-        with _prepared(study, ck.flip_time, leave_out=tuple(own)) as compute:
+        function = analysis_named(study.analysis.map_by).function
+        with _prepared(study, function, leave_out=tuple(own)) as compute:
             chart = compute()
     with chart:
         made: dict[str, Any]
@@ -162,17 +167,21 @@ def _dimension(study: Study, path: Path | None) -> xr.Dataset:
             made = {"map": str(study.map), "original": record_of_map(chart)}
         else:
             made = document_of(chart)
-        found = ck.boundary_dimension(_outcomes(chart, own), fit_range=own.get("fit_range"))
+        if is_entropy:
+            found = ck.basin_entropy(chart, **own)
+        else:
+            found = ck.boundary_dimension(_outcomes(chart, own), fit_range=own.get("fit_range"))
         found.attrs[BOUNDARY] = "\n".join(_boundary(chart, own))
         if DEFINITION in chart.attrs and not study.map:  # its study may have no other system
             fixed = [
-                k for k, c in chart.coords.items() if not c.ndim and c.attrs[ROLE] == PARAMETER
+                k for k, c in chart.coords.items() if not c.ndim and c.attrs.get(ROLE) == PARAMETER
             ]
             found = found.assign_coords({name: chart.variables[name] for name in fixed})
             found.attrs[DEFINITION] = chart.attrs[DEFINITION]
     # The function sees only an array, so the way to the map is recorded here.
-    made |= {"analysis": "dimension", "options": made.get("options", {}) | own}
+    made |= {"analysis": study.analysis.command, "options": made.get("options", {}) | own}
     made["options"].pop("verify", None)
+    made["options"].pop("refine", None)
     if earlier and not _same_study(json.loads(earlier), json.loads(json.dumps(made))):
         raise taken
     return found.assign_attrs({MAP_STUDY: json.dumps(made)})
@@ -187,7 +196,7 @@ def _same_study(earlier: dict[str, Any], now: dict[str, Any]) -> bool:
 
 def _boundary(chart: xr.Dataset, own: dict[str, Any]) -> list[str]:
     """Which boundary of which map is measured."""
-    outcome = own.get("outcome", "flip_arm" if "flip_arm" in chart else "verdict")
+    outcome = own.get("outcome") or outcome_of(chart)
     edge = f"passes {own['below']:g}" if "below" in own else "changes"
     heading, *starts = setting_of(chart)
     return [f"boundary: where {outcome} {edge}", f"map: {heading}", *starts]

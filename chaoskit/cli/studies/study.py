@@ -34,16 +34,23 @@ class Study:
     original: dict[str, Any] = field(default_factory=dict)  # of the result that it repeats
 
     def __post_init__(self) -> None:
-        if self.map and self.analysis.command != "dimension":
+        if self.map and not self.analysis.map_by:
             raise ValueError(
                 f"{self.analysis.command} takes a system, not {self.map}: "
                 "give its system with --system, its starts with --starts, and the output with -o"
             )
         if self.map:
-            harmless = [*self.analysis.argument_names, "overwrite", "progress", "n_jobs"]
+            harmless = [*self.measuring, "overwrite", "progress", "n_jobs"]
             idle = [*self.starts, *(name for name in self.options if name not in harmless)]
             if idle:
                 raise ValueError(f"{self.map} is computed already: leave out {', '.join(idle)}")
+
+    @property
+    def measuring(self) -> dict[str, Any]:
+        """The options that say how to measure a map, and not how to compute it."""
+        own = set(self.analysis.argument_names)
+        own -= set(analysis_named(self.analysis.map_by).argument_names)
+        return {name: self.options[name] for name in sorted(own) if name in self.options}
 
 
 def read_study(path: Path) -> Study:

@@ -198,8 +198,8 @@ class _Call:
             advice += ", or have an attractor that the earlier result lacks"
         elif not set(result["attractor"].values) - {"escape"}:
             advice = (
-                "no attractor was found. A system without friction has none; for any other, "
-                "raise t_max, and declare its angles"
+                "no attractor was found. A system without friction has none, nor has one that can "
+                "rest anywhere in a range. For any other, raise t_max, and declare its angles"
             )
         warn(f"{left:,} of {size:,} starts have not settled: {advice}.")
 

@@ -24,6 +24,7 @@ SAME_POINT, SAME_ORBIT = 1e-8, 1e-5
 KICKS = 10 ** np.arange(-8, -0.4, 0.5)
 LARGEST_FOR_POINTS = 0.04
 DIRECTIONS = 16
+HOP = 1e-3
 TWIN, PARTED = 1e-9, 1e-4  # parted by so little, since chaos may come in narrow bands
 SMALL_KICK = 1e-6
 LOOKS_AT_POINTS, LOOKS_AT_CURVES, LOOKS_AT_CHAOS = 3, 8, 32
@@ -59,7 +60,9 @@ class Examination:
         return self.path(state[:, None], ticks + stride * np.arange(RECENT))[:, 0]
 
     def cloud(self, states: np.ndarray, kind: str = "") -> Attractor:
-        own = self._batch(states[:, -1:]).scales()[0][:, 0]
+        own = self.sizes  # with walls, the equations alone give no sizes
+        if not self.scout.model.gaps:
+            own = self._batch(states[:, -1:]).scales()[0][:, 0]
         sizes = np.max([self.sizes, own, np.abs(states).max(axis=1)], axis=0)
         return Attractor(kind, states, np.where(self.angles, 1.0, sizes), self.angles)
 
@@ -87,6 +90,20 @@ class Examination:
             states = np.median(recent[:, -RECENT // 4 :], axis=1, keepdims=True)
         return Attractor(kind, states, cloud.sizes, self.angles, scatter, LOOKS_AT_POINTS)
 
+    def resting(self, recent: np.ndarray) -> Attractor | None:
+        """The fixed point of a body that lies on a wall, which it does in a train of tiny hops."""
+        model, cloud = self.scout.model, self.cloud(recent)
+        late = recent[:, RECENT // 2 :]
+        moves, ranges = np.isin(model.state, model.momenta), np.ptp(late, axis=1)
+        if not (model.gaps and moves.any()):
+            return None
+        shift, hop = ((ranges / cloud.sizes)[part].max() for part in (~moves, moves))
+        if not (shift < HOP and hop > 10 * shift):  # a hop's speed is the root of its height
+            return None
+        sizes = np.maximum(cloud.sizes, moves * ranges / HOP)
+        middle = (late.min(axis=1) + ranges / 2)[:, None]
+        return Attractor("fixed point", middle, sizes, self.angles, 2 * HOP, LOOKS_AT_POINTS)
+
     def extended(self, state: np.ndarray) -> Attractor | None:
         """The cycle, torus or chaotic set that a state lies on, if it keeps coming back to it."""
         length = max(WATCH, 4 * self.ticks)
@@ -105,14 +122,17 @@ class Examination:
         width = np.linalg.norm(np.ptp(points[0], axis=0))
         early, late = np.array_split(points[0], 2)
         spreads = np.linalg.norm([early.std(axis=0), late.std(axis=0)], axis=1)
-        if not abs(spreads[0] - spreads[1]) < 0.2 * spreads.max():
+        drift = np.linalg.norm(early.mean(axis=0) - late.mean(axis=0))
+        if not (np.ptp(spreads) < 0.2 * spreads.max() and drift < 0.5 * spreads.max()):
             return None
 
         # How far the later motion strays from the earlier tells how fine the cloud is.
         first, second = np.array_split(cloud.states, 2, axis=1)
         gaps = replace(cloud, states=first).distance(second)
         parted = min(max(PARTED, 1e4 * self.noise), 0.05 * width)
-        if np.linalg.norm(points[0] - points[-1], axis=-1).max() > parted:
+        # A free flow in a plane has only cycles (Poincaré–Bendixson), however jerky they are.
+        is_plane = len(state) <= 2 and not (self.clock.strobed or self.angles.all())
+        if not is_plane and np.linalg.norm(points[0] - points[-1], axis=-1).max() > parted:
             rows = gaps[: len(gaps) // LOOKS_AT_CHAOS * LOOKS_AT_CHAOS].reshape(-1, LOOKS_AT_CHAOS)
             radius = max(float(np.quantile(rows.max(axis=1), 0.9)), self.noise)
             if not self._contraction(cloud.states) * length > LEAST_CONTRACTION:
@@ -120,8 +140,8 @@ class Examination:
             return replace(cloud, kind="chaotic", radius=radius, looks=self.looks_at_chaos)
         # With 16 times fewer points the gaps are 16 times wider on a curve, and 4 on a surface.
         few = self.random.choice(first, first.shape[1] // 16, replace=False, axis=1)
-        is_curve = replace(cloud, states=few).distance(second).mean() > 8 * gaps.mean()
-        is_cycle = np.median(gaps) < SAME_POINT or (is_curve and not self.clock.strobed)
+        is_curve = np.median(replace(cloud, states=few).distance(second)) > 8 * np.median(gaps)
+        is_cycle = is_plane or np.median(gaps) < SAME_POINT or (is_curve and not self.clock.strobed)
         radius = float(np.quantile(gaps, 0.99))
         kind = "cycle" if is_cycle else "torus"
         return replace(cloud, kind=kind, radius=radius, looks=LOOKS_AT_CURVES)

@@ -101,11 +101,11 @@ class Landscape:
     far: float = FAR
 
     def settle(self, batch: Batch) -> Arrays:
-        """`basin`, `settling_time`, and as `end` the state at which each start was left."""
+        """`basin` and `settling_time`; and each variable's last value `end` and largest `reach`."""
         size, n = batch.size, len(batch.model.state)
         answer: Arrays = {k: np.zeros(size, int) for k in ("basin", CAUSE, SLOWED, "caveats")}
         answer |= {k: np.zeros(size) for k in ("settling_time", FAILURE_TIME)}
-        answer["end"] = np.zeros((size, n))
+        answer["end"], answer["reach"] = np.zeros((2, size, n))
         stays = np.zeros((size, len(self.attractors)), int)
         since, steps = np.zeros(stays.shape), np.zeros(size)
         energy_error, energy_scale = np.zeros(size), np.full(size, 1e-300)
@@ -126,6 +126,7 @@ class Landscape:
             answer["basin"][active], answer["settling_time"][active] = labels, when
             for name in ("end", CAUSE, FAILURE_TIME):
                 answer[name][active] = leg[name]
+            answer["reach"][active] = np.fmax(answer["reach"][active], leg["reach"])
             for name in {SLOWED, "caveats"} & set(leg):
                 answer[name][active] |= leg[name]
             # A late leg has little energy left, so its error counts against the whole run's.
@@ -147,6 +148,7 @@ class Landscape:
             "stay": np.array(stays, int).reshape(-1, batch.size).T,
             "escape": self._escape_times(motion, path, times),
             "end": motion.final[:n].T,
+            "reach": np.fmax.reduce(np.abs(path), axis=2).T,
             "low": motion.final[low : low + n * bool(low)].T,
             "steps": motion.attempts,
             "energy_scale": _energy_scale(motion, times),

@@ -19,13 +19,15 @@ from chaoskit.starts.space import Space
 from chaoskit.sweep.batch import Batch
 from chaoskit.sweep.integration import CAUSE
 from chaoskit.sweep.settings import Physics
+from chaoskit.sweep.task import Arrays
 from chaoskit.systems.reverse import mirrored
 
 FIRST_LOOK, SCOUTS, MOST_DRAWN = 128, 4096, 2**20
 MOST_REFUSED = 6  # in a look. In a conservative system every scout would be.
 MOST_EXAMINED = 200
-RUNAWAY = 1e30  # times the size of the starts: no bounded motion is looked for beyond it
-PROBES = 32
+RUNAWAY = 1e60  # times the size of the starts: no bounded motion is looked for beyond it
+PROBES, TRIAL_STEPS = 32, 2000
+LOST = 0.25  # of a refusal: a scout that runs away or breaks down while it is examined
 
 
 def scouts_of(
@@ -55,6 +57,29 @@ def _drawn(space: Space, physics: Physics, report: Callable[[float], None], size
     return batch.take(batch.valid())
 
 
+def typical_scales(scouts: Batch) -> tuple[np.ndarray, float]:
+    """The size of each variable, and the natural time.
+
+    The equations do not know of walls: a ball would seem to fall for the whole run. A few steps of
+    the real motion then set a limit to both.
+    """
+    model, (each, times) = scouts.model, scouts.scales()
+    sizes, time = np.median(each, axis=1), 1.0 if model.is_map else float(np.median(times))
+    if not model.gaps:
+        return sizes, time
+    spans = (scouts.t_max - scouts.t0) * np.append(0, np.geomspace(1e-12, 1, 160))
+    trial = replace(scouts, stepping=replace(scouts.stepping, max_steps=TRIAL_STEPS))
+    path = follow(trial, np.unique(scouts.t0 + spans))[1]
+    spans = np.unique(scouts.t0 + spans) - scouts.t0
+    reach = np.fmax.reduce(np.abs(path), axis=(1, 2))
+    changes = np.nan_to_num(np.abs(path - path[..., :1]))
+    has_moved = (changes > changes.max(axis=2, keepdims=True) / 2).any(axis=0)
+    if has_moved.any():
+        first = spans[has_moved[has_moved.any(axis=1)].argmax(axis=1)]
+        time = min(time, float(np.median(first)))
+    return np.where(reach > 1e-9 * sizes, np.minimum(sizes, reach), sizes), time
+
+
 def clock_of(scouts: Batch, period: Node | None, is_named: bool) -> Clock:
     """When to look. A drive that does not have this period is refused."""
     model, duration = scouts.model, scouts.t_max - scouts.t0
@@ -62,7 +87,7 @@ def clock_of(scouts: Batch, period: Node | None, is_named: bool) -> Clock:
     few = scouts.take(np.arange(min(scouts.size, FIRST_LOOK)))
     times = scouts.t0 + duration * np.random.default_rng(0).random((PROBES, 1))
     times = np.floor(times) if model.is_map else times
-    sizes, natural_times = few.scales()
+    sizes, natural_time = typical_scales(few)
     # Off the starts, at which a drive that multiplies a variable may happen to vanish.
     state = {k: few.values[k] + 0.01 * size for k, size in zip(model.state, sizes, strict=True)}
 
@@ -79,7 +104,6 @@ def clock_of(scouts: Batch, period: Node | None, is_named: bool) -> Clock:
             f'{model.name} is driven: give the drive\'s period, such as period="2*pi/frequency", '
             "or else name the attractors"
         )
-    natural_time = 1.0 if model.is_map else float(np.median(natural_times))
     free = Clock(natural_time, model.is_map, natural_time)
     if period is None:
         return free
@@ -107,7 +131,7 @@ class _Survey:
     def __init__(self, scouts: Batch, clock: Clock) -> None:
         self.scouts, self.clock, model = scouts, clock, scouts.model
         self.first = scouts.take(np.arange(min(scouts.size, FIRST_LOOK)))
-        self.sizes = np.median(self.first.scales()[0], axis=1)
+        self.sizes = typical_scales(self.first)[0]
         self.angles = np.isin(model.state, model.angles)
         # Of the starts, and of all the motion that was seen to stay bounded.
         starts = np.abs(scouts.at_start([named(name) for name in model.state]))
@@ -116,6 +140,9 @@ class _Survey:
 
     def landscape(self, far: float) -> Landscape:
         return Landscape(self.clock, np.where(self.angles, np.inf, self.extent), self.found, far)
+
+    def reach(self, answer: Arrays, bounded: np.ndarray) -> None:
+        self.extent = np.maximum(self.extent, answer["reach"][bounded].max(axis=0, initial=0))
 
     def of_named(self, given: Sequence[Named]) -> Landscape:
         """All that is left to find is a few points of each, and how far bounded motion goes."""
@@ -128,6 +155,7 @@ class _Survey:
         bounded = (late <= 2 * np.maximum(early, self.extent[:, None]))[~self.angles].all(axis=0)
         bounded &= (answer[CAUSE] == Cause.NONE) & (labels <= len(given))
         self.extent = np.maximum(self.extent, late[:, bounded].max(axis=1, initial=0))
+        self.reach(answer, bounded)
         given = [
             replace(one, states=ends[:, bounded & (labels == k)]) for k, one in enumerate(given, 1)
         ]
@@ -141,6 +169,9 @@ class _Survey:
                 self.look(replace(self.first, t_max=t0 + share * duration), is_brief=True)
         if self.look(self.first) and self.scouts.size > FIRST_LOOK:
             self.look(self.scouts.take(np.arange(FIRST_LOOK, self.scouts.size)))  # for rare ones
+        if self.found:  # from beside a saddle, the way to an attractor dwarfs the starts
+            answer = self.landscape(RUNAWAY).settle(self.first)
+            self.reach(answer, (answer["basin"] > 0) & (answer["basin"] <= len(self.found)))
 
         def place(attractor: Attractor) -> list[float]:
             centre = attractor.placed(attractor.states).mean(axis=0)
@@ -153,7 +184,8 @@ class _Survey:
 
     def look(self, scouts: Batch, is_brief: bool = False) -> bool:
         """Examine where the scouts end. Gives whether any of them has an outcome."""
-        ends, refused = self.unsettled(scouts), 0
+        ends, refused = self.unsettled(scouts), 0.0
+        has_outcome = ends.size < scouts.size
         duration = scouts.t_max - scouts.t0
         if self.found and ends.size:  # most are only late
             ends = self.unsettled(ends, max(RECENT, duration / self.clock.tick))
@@ -162,10 +194,10 @@ class _Survey:
                 break
             one, ends = ends.take(np.arange(1)), ends.take(np.arange(1, ends.size))
             known = len(self.found)
-            refused += not self.examine(one, duration, is_brief)
+            refused += self.examine(one, duration, is_brief)
             if len(self.found) > known and ends.size:
                 ends = self.unsettled(ends, ticks=RECENT)
-        return bool(self.found) or ends.size + refused < scouts.size
+        return bool(self.found) or has_outcome
 
     def unsettled(self, scouts: Batch, ticks: float = 0) -> Batch:
         """Those that fit no known attractor, where they end. They run for `ticks`, if given."""
@@ -175,29 +207,31 @@ class _Survey:
         left = (answer["basin"] == 0) & (answer[CAUSE] == Cause.NONE)
         return placed_at(scouts, answer["end"].T).take(left)
 
-    def examine(self, scout: Batch, duration: float, is_brief: bool) -> bool:
-        """Add the attractor that a scout is bound for, if it is new. False if there is none."""
+    def examine(self, scout: Batch, duration: float, is_brief: bool) -> float:
+        """Add the attractor that a scout is bound for, if it is new. Gives 1 if there is none."""
         trial = Examination(scout, self.clock, self.sizes, duration)
         state = np.array([scout.given[name][0] for name in scout.model.state])
         longest = max(WATCH // 2, 4 * trial.ticks)
         for ticks in (trial.ticks, trial.ticks, longest):
             recent = trial.recent(state, ticks)
             if not np.all(np.abs(recent) < RUNAWAY * self.landscape(RUNAWAY).extent[:, None]):
-                return True
+                return LOST
             if any(known.stay(recent[:, None])[0] >= known.looks for known in self.found):
-                return True
+                return 0
             state = recent[:, -1]
-            if cloud := trial.repeating(recent, is_last=ticks == longest):
+            if cloud := trial.repeating(recent, is_last=ticks == longest) or trial.resting(recent):
                 break
         else:
             cloud = trial.extended(state)
         self.extent = np.maximum(self.extent, np.abs(recent).max(axis=1))
         if cloud is None or (is_brief and cloud.kind == "chaotic"):  # it may yet prove transient
-            return False
+            return 1
         # A known chaotic attractor has thin fringes, in which the last looks may have lain.
         for known in self.found:
             if np.isfinite(known.distance(cloud.states, known.radius)).mean() > 0.9:
-                return True
+                return 0
         attractor = trial.attracting(cloud)
-        self.found += [attractor] if attractor else []
-        return attractor is not None
+        if attractor:
+            self.found.append(attractor)
+            self.extent = np.maximum(self.extent, attractor.sizes)
+        return float(attractor is None)

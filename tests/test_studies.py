@@ -124,6 +124,19 @@ def test_a_rebuild_keeps_what_it_does_not_run(tmp_path: Path) -> None:
     assert (tmp_path / "experiment.png").read_bytes() == figure
 
 
+def test_exits(tmp_path: Path) -> None:
+    found = small("exits", tmp_path)
+    assert set(np.unique(found.status)) == {ck.Status.OK, ck.Status.INVALID}
+    assert {1, 2, 3} <= set(np.unique(found.event))
+
+
+def test_magnets(tmp_path: Path) -> None:
+    strong, weak = small("magnets", tmp_path).values()
+    for one in (strong, weak):
+        assert one["shares"] == pytest.approx([1 / 3] * 3, abs=0.03)
+    assert weak["time"] > strong["time"] and weak["entropy"] > strong["entropy"]
+
+
 def test_double_gyre(tmp_path: Path) -> None:
     found = small("double_gyre", tmp_path)
     assert found["least"] > -1e-9 and found["largest"] > 0.3  # the flow keeps areas

@@ -70,9 +70,9 @@ def basins(
     Parameters
     ----------
     attractors : {name: condition}, or a result of `basins`
-        In place of the search. A start has settled once a condition has held at 32 looks in a row,
-        or for a quarter of a short run. Angles are taken between -π and π. An earlier result lends
-        its attractors, labels and `period`, so that a zoom has the colours of the whole map.
+        In place of the search. A start has settled once a condition has held for three times as
+        long as any was seen to hold in passing. Angles are taken between -π and π. An earlier
+        result lends its attractors, labels and `period`, so that a zoom keeps the map's colours.
     period : number or formula
         That of a driven system's drive, such as "2*pi/frequency". The state is looked at only then.
     verify, refine : bool
@@ -131,8 +131,8 @@ class _Call:
             raise ValueError(f"period must be a number or a formula of parameters, not {period}")
 
         outputs = {
-            "basin": Output("attractor that the start ends on", dtype=np.int16),
-            "settling_time": Output("time from which it stays there", "s", is_time=True),
+            "basin": Output("attractor reached", dtype=np.int16),
+            "settling_time": Output("settling time", "s", is_time=True),
         } | trust_outputs(**self.trust)
         self.job = Job(
             "basins", system, space, settings, _not_surveyed, own_names(model, outputs), arguments,

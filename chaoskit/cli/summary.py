@@ -196,18 +196,11 @@ def _basins(result: xr.Dataset) -> list[str]:
     for index, share in enumerate(np.ravel(result["basin_fraction"])[:MOST_ATTRACTORS]):
         line = f"{attractors[index].replace('_', ' ')}: {share:.1%}"
         count = np.isfinite(points[names[0]][index]).sum()
-        if count and not moves:
-            at = ", ".join(f"{k}={_tidy(result, k, points[k], index):.6g}" for k in names)
+        if count and not moves and "attractors" not in json.loads(result.attrs["arguments"]):
+            at = ", ".join(f"{k}={points[k][index, 0]:.6g}" for k in names)
             line += f", {'at' if count == 1 else 'through'} {at:.200}"
         lines.append(line)
     return lines + ["..."] * (len(attractors) > MOST_ATTRACTORS)
-
-
-def _tidy(result: xr.Dataset, name: str, points: np.ndarray, index: int) -> float:
-    """An attractor's first point, without what is left of a decay to zero."""
-    starts = result.coords.get(f"{name}_0", 0.0)
-    size = max(np.nanmax(np.abs(points)), np.nanmax(np.abs(starts)))
-    return float(points[index, 0]) if abs(points[index, 0]) > 1e-8 * size else 0.0
 
 
 def _entropies(result: xr.Dataset) -> list[str]:

@@ -45,6 +45,9 @@ DECADES = [
 ]
 CLASSIC = ListedColormap(np.vstack(DECADES), "classic")
 CODES = ("#2b1a5e", "#f08a24", "#b5367a", "#f2d43d", "#1b7f4b", "#8c4a1c", "#f4a6c8", "#9bd06b")
+MORE_CODES = (
+    "#c62828", "#8e6bd8", "#6b6b00", "#ffd9a0", "#5a0a28", "#2fbf71", "#e04fe0", "#0d3320",
+)  # fmt: skip
 MOST_LEVELS = 24  # of a colour bar in steps
 # SALI and GALI are at most √2, and fall for ever in chaos: at the floor the verdict is long in.
 ALIGNMENTS, FLOOR, CEILING = ("sali", "gali"), 1e-16, 3.0
@@ -171,7 +174,8 @@ def is_whole(array: xr.DataArray, values: np.ndarray) -> bool:
 
 def code_colours(count: int) -> list[Any]:
     """A colour for each code. None is grey or blue, which cells without a good value have."""
-    return list(CODES[:count] if count <= len(CODES) else SEQUENTIAL(np.linspace(0, 1, count)))
+    known = CODES + MORE_CODES
+    return list(known[:count] if count <= len(known) else SEQUENTIAL(np.linspace(0, 1, count)))
 
 
 def _in_steps(array: xr.DataArray, low: float, high: float, cmap: Colormap, extend: str) -> Scale:

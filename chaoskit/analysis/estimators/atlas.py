@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from chaoskit.analysis.estimators.attraction import WATCH
 from chaoskit.analysis.estimators.attractors import Attractor, wrapped
 from chaoskit.analysis.estimators.settling import Landscape, follow, placed_at
 from chaoskit.analysis.estimators.survey import FIRST_LOOK, SCOUTS, clock_of, scouts_of, survey
@@ -203,7 +204,8 @@ def _continued(
     envoys = envoys.take(envoys.valid())
     if not envoys.size:
         return 0
-    votes = np.bincount(landscape.settle(envoys)["basin"])
+    t_max = max(goal.t_max, goal.t0 + WATCH * clock.tick)  # it is slow beside a bifurcation
+    votes = np.bincount(landscape.settle(replace(envoys, t_max=t_max))["basin"])
     is_clear = votes.max() > 0.75 * envoys.size and votes.argmax() <= len(landscape.attractors)
     return int(votes.argmax()) if is_clear else 0
 

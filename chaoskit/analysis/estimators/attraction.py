@@ -88,6 +88,7 @@ class Examination:
         states = recent[:, -period:]
         if not self.clock.strobed:
             states = np.median(recent[:, -RECENT // 4 :], axis=1, keepdims=True)
+        states = np.where(np.abs(states) < 1e-10 * cloud.sizes[:, None], 0.0, states)
         return Attractor(kind, states, cloud.sizes, self.angles, scatter, LOOKS_AT_POINTS)
 
     def resting(self, recent: np.ndarray) -> Attractor | None:

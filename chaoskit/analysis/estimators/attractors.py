@@ -22,6 +22,7 @@ class Attractor:
     angles: np.ndarray  # which variables are angles
     radius: float = 0.0
     looks: int = 1  # in a row that must be within the radius
+    hold: float = 0.0  # the time that they must span
 
     def placed(self, states: np.ndarray) -> np.ndarray:
         """Points of a Euclidean space, along a last axis. An angle becomes a circle."""
@@ -61,15 +62,19 @@ class Named:
     condition: Node
     looks: int
     states: np.ndarray  # variable, point: where some starts settled
+    hold: float = 0.0  # the time that the looks must span
     kind: str = "named"
 
     def stay_in(self, motion: Integration, path: np.ndarray, times: np.ndarray) -> np.ndarray:
-        """A run that broke down counts as staying where it did."""
+        holds = self.holds(motion, path, times)
+        return np.logical_and.accumulate(holds[:, ::-1], axis=1).sum(axis=1)
+
+    def holds(self, motion: Integration, path: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """By start and look. A run that broke down counts as staying where it did."""
         last = motion.final[: len(motion.samples), :, None]
         rows = np.where(np.isnan(path[0]), last, motion.samples)
         rows[: len(path)] = wrapped(motion.batch.model, rows[: len(path)])
-        holds = motion.observe({"holds": self.condition}, rows, times)["holds"] > 0
-        return np.logical_and.accumulate(holds[:, ::-1], axis=1).sum(axis=1)
+        return motion.observe({"holds": self.condition}, rows, times)["holds"] > 0
 
 
 def wrapped(model: Model, states: np.ndarray) -> np.ndarray:

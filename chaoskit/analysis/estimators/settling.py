@@ -118,7 +118,9 @@ class Landscape:
             goes_on = (leg["stay"] == len(times)) & (stays[active] > 0)
             since[active] = np.where(goes_on, since[active], times[-leg["stay"]])
             stays[active] = leg["stay"] + stays[active] * goes_on
-            labels, when = self._outcomes(stays[active].T, since[active].T, leg["escape"])
+            labels, when = self._outcomes(
+                stays[active].T, since[active].T, leg["escape"], times[-1]
+            )
             steps[active] += leg["steps"]
             spent = (steps[active] > (batch.stepping.max_steps or np.inf)) & (labels == 0)
             spent &= leg[CAUSE] == Cause.NONE
@@ -165,7 +167,7 @@ class Landscape:
         return leg
 
     def _outcomes(
-        self, stays: np.ndarray, since: np.ndarray, escape: np.ndarray
+        self, stays: np.ndarray, since: np.ndarray, escape: np.ndarray, now: float
     ) -> tuple[np.ndarray, np.ndarray]:
         """Labels and times, from how long and since when each start is on each attractor."""
         gone = np.isfinite(escape)
@@ -173,6 +175,7 @@ class Landscape:
         if not self.attractors:
             return labels, escape
         held = stays >= np.array([[one.looks] for one in self.attractors])
+        held &= now - since >= np.array([[one.hold] for one in self.attractors])
         if isinstance(self.attractors[0], Named):  # it may name a way out, too
             held |= gone & (stays > 0)
             settled = held.any(axis=0)

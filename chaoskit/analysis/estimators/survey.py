@@ -27,6 +27,7 @@ MOST_REFUSED = 6  # in a look. In a conservative system every scout would be.
 MOST_EXAMINED = 200
 RUNAWAY = 1e60  # times the size of the starts: no bounded motion is looked for beyond it
 PROBES, TRIAL_STEPS = 32, 2000
+CAUTION = 3  # a condition must hold this many times longer than any scout's held in passing
 LOST = 0.25  # of a refusal: a scout that runs away or breaks down while it is examined
 
 
@@ -127,6 +128,13 @@ def survey(scouts: Batch, clock: Clock, conditions: Sequence[Node]) -> Landscape
     return _Survey(scouts, clock).of_named(given) if given else _Survey(scouts, clock).run()
 
 
+def _longest_visit(holds: np.ndarray) -> int:
+    """The most looks in a row (start, look) at which a condition held, only to fail later."""
+    looks = np.arange(holds.shape[1])
+    streaks = looks - np.maximum.accumulate(np.where(holds, -1, looks), axis=1)
+    return int(streaks[:, :-1][~holds[:, 1:]].max(initial=0))
+
+
 class _Survey:
     def __init__(self, scouts: Batch, clock: Clock) -> None:
         self.scouts, self.clock, model = scouts, clock, scouts.model
@@ -145,19 +153,28 @@ class _Survey:
         self.extent = np.maximum(self.extent, answer["reach"][bounded].max(axis=0, initial=0))
 
     def of_named(self, given: Sequence[Named]) -> Landscape:
-        """All that is left to find is a few points of each, and how far bounded motion goes."""
-        answer = replace(self.landscape(RUNAWAY), attractors=given).settle(self.first)
-        ends, labels = answer["end"].T, answer["basin"]
-        times = self.scouts.t0 + self.clock.tick * np.arange(1.0, RECENT + 1)
-        later = self.clock.budgeted(placed_at(self.first, ends), times[-1])
-        halves = np.split(np.abs(follow(later, times)[1]), 2, axis=2)
-        early, late = (half.max(axis=2) for half in halves)
+        """Learn how long each condition can hold in passing, and how far bounded motion goes."""
+        first, clock = self.first, self.clock
+        tick = clock.tick_in(duration := first.t_max - first.t0)
+        looks = min(duration // tick, RECENT if first.model.gaps else WATCH)
+        times = first.t0 + tick * np.arange(looks + 1)
+        motion, path = follow(clock.budgeted(first, times[-1]), times)
+        passing = [tick * _longest_visit(one.holds(motion, path, times)) for one in given]
+        given = [
+            replace(one, hold=min(CAUTION * time, (duration + time) / 2))
+            for one, time in zip(given, passing, strict=True)
+        ]
+        answer = replace(self.landscape(RUNAWAY), attractors=given).settle(first)
+        labels, times = answer["basin"], first.t0 + clock.tick * np.arange(1.0, RECENT + 1)
+        later = follow(clock.budgeted(placed_at(first, answer["end"].T), times[-1]), times)[1]
+        early, late = (half.max(axis=2) for half in np.split(np.abs(later), 2, axis=2))
         bounded = (late <= 2 * np.maximum(early, self.extent[:, None]))[~self.angles].all(axis=0)
         bounded &= (answer[CAUSE] == Cause.NONE) & (labels <= len(given))
         self.extent = np.maximum(self.extent, late[:, bounded].max(axis=1, initial=0))
         self.reach(answer, bounded)
         given = [
-            replace(one, states=ends[:, bounded & (labels == k)]) for k, one in enumerate(given, 1)
+            replace(one, states=later[:, bounded & (labels == k), -1])
+            for k, one in enumerate(given, 1)
         ]
         return replace(self.landscape(FAR), attractors=given)
 

@@ -45,6 +45,25 @@ def test_orbits_and_stretching_are_the_same_on_a_cluster(client):
         assert analysis(ck.HenonMap(), starts, 2, client=client).identical(here)
 
 
+@pytest.mark.parametrize("suffix", [".nc", ".zarr"])
+@pytest.mark.parametrize(
+    ("analysis", "arguments"),
+    [
+        (ck.first_time, {"until": "x < -1", "verify": True}),
+        (ck.measure, {"of": {"peak": "max(v)"}}),
+        (ck.basins, {"period": "2*pi/frequency"}),
+        (ck.basins, {"attractors": {"left": "x < 0", "right": "x > 0"}}),
+    ],
+)
+def test_questions_are_the_same_on_a_cluster_and_stored(
+    client, tmp_path, analysis, arguments, suffix
+):
+    call = ck.Duffing(amplitude=0.1), {"x": np.linspace(-2, 2, 130)}, 200
+    path, here = tmp_path / f"map{suffix}", analysis(*call, **arguments)
+    assert analysis(*call, **arguments, client=client, out=path).equals(here)
+    assert analysis(*call, **arguments, out=path).equals(here)
+
+
 @pytest.mark.parametrize("joins_late", [False, True])
 def test_a_worker_with_another_version_is_refused(client, monkeypatch, joins_late):
     def install(number):

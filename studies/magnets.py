@@ -29,8 +29,8 @@ def run(report: Report) -> dict[float, dict[str, Any]]:
     report.say(f"""The bob is released from rest at each of {cells} × {cells} points. `basins` is
         told nothing of the magnets: it finds the resting points, marked in white, and stops each
         start once it has reached one. By symmetry each should take a third of the disc of radius
-        {RADIUS:g}. The boundary entropy is for boxes of 5 cells a side; above ln 2 = 0.693, the
-        typical box on a boundary holds all three colours.""")
+        {RADIUS:g}. The boundary entropy is for boxes of 5 cells a side; above ln 2 = 0.693 it
+        needs boxes that hold all three colours, a sign of a fractal boundary.""")
     rows = [
         {
             "damping": damping,

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Colormap
 
 from chaoskit.checks import finite, switch, unknown
+from chaoskit.engine.codes import Status
 from chaoskit.plotting.cells import trouble
 from chaoskit.plotting.choice import draw, main_variables
 from chaoskit.plotting.colours import Style
@@ -196,8 +197,11 @@ def _conditions(result: xr.Dataset) -> list[str]:
 def _trust(result: xr.Dataset) -> list[str]:
     if "trusted" not in result:
         return []
-    doubtful = tally(result["trusted"])[0]
-    share = 1 - doubtful / result["trusted"].size
+    invalid = tally(result["status"])[Status.INVALID] if "status" in result else 0  # never run
+    doubtful = tally(result["trusted"])[0] - invalid
+    if invalid == result["trusted"].size:
+        return []
+    share = 1 - doubtful / (result["trusted"].size - invalid)
     if result["trusted"].size == 1:
         return ["not " * doubtful + "trusted"]
     return [f"{min(share, 0.999) if doubtful else 1:.1%} trusted"]

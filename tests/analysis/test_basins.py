@@ -111,7 +111,7 @@ def test_escape_from_the_henon_map():
      (3.83, "period-3_orbit"), (3.85, "chaotic"), (3.9, "chaotic")],
 )  # fmt: skip
 def test_the_logistic_map(r, kind):
-    found = ck.basins(ck.LogisticMap(r=r), {"x": np.linspace(0.02, 0.97, 20)}, 1000)
+    found = ck.basins(ck.LogisticMap(r=r), {"x": np.linspace(0.02, 0.97, 20)}, 5000)
     assert kinds(found) == [kind] and found.basin_fraction == 1
 
 

@@ -17,8 +17,10 @@ CALLS = {
     "measure duffing --sweep x=-2:2:6 --set v=0 --of 'peak=max(x)'": (
         lambda: ck.measure(ck.Duffing(), LINE, 200, of={"peak": "max(x)"})
     ),
-    "basins --resolution 10": lambda: ck.basins(ck.MagneticPendulum(), ck.grid(x=AXIS, y=AXIS), 200),
-    "basins duffing --sweep x=-2:2:6 --set v=0,amplitude=0 --attractors 'l=x<0' --attractors r=x>0": (
+    "basins --resolution 10": (
+        lambda: ck.basins(ck.MagneticPendulum(), ck.grid(x=AXIS, y=AXIS), 200)
+    ),
+    "basins duffing --sweep x=-2:2:6 --set v=0,amplitude=0 --attractors l=x<0 --attractors r=x>0": (
         lambda: ck.basins(ck.Duffing(amplitude=0), LINE, 200, attractors={"l": "x<0", "r": "x>0"})
     ),
     "entropy duffing --set amplitude=0.1 --resolution 10 --box 2": lambda: ck.basin_entropy(

@@ -168,9 +168,9 @@ class _Call:
             return atlas_of(space, settings.physics, self.period, self.conditions, report)
 
     def _before_tiles(self) -> None:
-        job, atlas = self.job, self.atlas
+        job, atlas, (verify, refine) = self.job, self.atlas, self.trust.values()
         job.question = functools.partial(
-            confirmed, run=atlas.settle, agree=atlas.agree, **self.trust
+            confirmed, run=atlas.settle, agree=atlas.agree, verify=verify, refine=refine
         )
         basin = job.outputs["basin"]
         job.outputs["basin"] = replace(
@@ -297,7 +297,7 @@ def _with_attractors(result: xr.Dataset, atlas: Atlas, system: System) -> xr.Dat
         added[f"attractor_{name}"] = xr.Variable(
             ("attractor", "attractor_point"), points[: len(names)], about | made_by
         )
-    result = result.assign(basin=basin.assign_attrs(_flags(names)), **added)
+    result = result.assign({"basin": basin.assign_attrs(_flags(names)), **added})
     return result.assign_coords(
         attractor=("attractor", np.array(names, str), {"long_name": "attractor"})
     )

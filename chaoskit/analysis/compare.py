@@ -142,7 +142,7 @@ def compare(
     job.workspace = 8 * job.runs * len(np.union1d(shown, dense)) * (len(model.variables) + 8)
     if model.is_map:  # many live on the unit interval, where nothing is ever 1 apart
         job.concerns["parted without reaching the threshold: lower threshold"] = lambda part: (
-            np.isinf(part["horizon"]) & (part["separation"].max("time") > threshold / 10)
+            (part["horizon"] == np.inf) & (part["separation"].max("time") > threshold / 10)
         ).any("member")
     return run(job)
 

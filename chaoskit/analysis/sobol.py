@@ -195,7 +195,8 @@ def _measure_of(
         return f"{fold}({as_text(expression)})", measure, {"of": {MEASURED: of}}
     if str(of) not in named:
         raise ValueError(f'{unknown("measure", str(of), named)}, or a reduction such as "max(x)"')
-    return str(of), *named[str(of)]
+    analysis, arguments = named[str(of)]
+    return str(of), analysis, arguments
 
 
 def _call(function: Callable[..., Any], starts: xr.Dataset) -> tuple[np.ndarray, bool]:

@@ -43,20 +43,20 @@ def mark_attractors(ax: Axes, one: Map, result: xr.Dataset) -> list[Line2D]:
     # With other parameters the attractors lie elsewhere.
     starts = json_attribute(result, "starts")
     moves = any(
-        c.attrs.get(ROLE) == PARAMETER and " along " in starts.get(name, "")
+        c.attrs.get(ROLE) == PARAMETER and " along " in starts.get(str(name), "")
         for name, c in result.coords.items()
     )
     if moves or not all(f"attractor_{name}" in result for name in names):
         return []
     angles = json_attribute(result, "system_description").get("angles", [])
-    limits, places, is_seen = (ax.get_xlim(), ax.get_ylim()), [], True
+    limits, places, is_seen = (ax.get_xlim(), ax.get_ylim()), [], np.array(True)
     for name, (low, high) in zip(names, limits, strict=True):
         values = np.atleast_2d(result[f"attractor_{name}"].values)
         if name in angles:  # the turn nearest to the middle of the picture
             values = values + math.tau * np.round(((low + high) / 2 - values) / math.tau)
         is_seen = is_seen & (low <= values) & (values <= high)
         places.append(values)
-    for x, y, seen in zip(*places, np.asarray(is_seen), strict=True):
+    for x, y, seen in zip(*places, is_seen, strict=True):
         is_few = np.isfinite(x).sum() <= FEW_POINTS
         ax.plot(
             x[seen], y[seen], "o", markersize=6 if is_few else 2.5, markerfacecolor="white",

@@ -137,7 +137,7 @@ def _as_result(result: Any, axes: set[str]) -> xr.Dataset:
     if not result.data_vars:
         raise ValueError("there are no data variables to plot: run an analysis on these starts")
     kept = {"crossing", "attractor", "attractor_point"}
-    kept |= {d for name in axes & set(result.coords) for d in result[name].dims}
+    kept |= {str(d) for name in axes & set(result.coords) for d in result[name].dims}
     single = [dim for dim, size in result.sizes.items() if size == 1 and dim not in kept | axes]
     return with_centres(presentable(unstacked(result))).squeeze(single)
 

@@ -167,7 +167,7 @@ class Settings:
         if t_max == t0:
             raise ValueError(f"t_max must be later than t0={t0:g}, or earlier to run backwards")
         if backward := t_max < t0:
-            check_reversible(system and system.model, t0, t_max)
+            check_reversible(system.model if system else None, t0, t_max)
             t0, t_max = 0.0 - t0, -t_max
         max_drift = given.get("max_drift", 1e-4)
         max_drift = np.inf if max_drift == np.inf else positive("max_drift", max_drift)

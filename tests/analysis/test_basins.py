@@ -226,6 +226,7 @@ def test_an_earlier_result_lends_its_labels(tmp_path):
 def test_labels_do_not_depend_on_tiles_or_a_resume(tmp_path, monkeypatch, suffix):
     call = ck.MagneticPendulum(), plane(16, x=(-2, 2), y=(-2, 2)), 200
     whole, path = ck.basins(*call, n_jobs=1), tmp_path / f"map{suffix}"
+    monkeypatch.setattr("chaoskit.results.storage.SMALL", 0)  # as for a result left on disk
     monkeypatch.setattr(sizing, "MOST_CELLS", 32)
 
     def stop(share):

@@ -35,7 +35,7 @@ from chaoskit.sweep.task import Arrays
 from chaoskit.systems.system import System
 
 NOT_SETTLED = "not_settled"
-LOOK_BYTES = 2048  # for each variable of a start: the looks of a leg, in a few copies
+LOOK_BYTES = 4096  # for each variable of a start: the looks of a leg, in a few copies
 MANY = 0.1  # of the starts: fewer that do not settle are just the slow ones beside a boundary
 REMEMBERED = 8
 

@@ -104,7 +104,8 @@ def as_drawn(result: xr.Dataset, variable: str, style: Style) -> xr.DataArray:
     is_event = variable == "event" and _is_of_conditions(result, variable)
     if is_event or is_basin(array):  # label 0 is a mark
         names = array.attrs["flag_meanings"].partition(" ")[2]
-        return array.assign_attrs(flag_values=array.attrs["flag_values"][1:], flag_meanings=names)
+        codes = np.ravel(array.attrs["flag_values"])[1:]  # NetCDF gives a lone one as a number
+        return array.assign_attrs(flag_values=codes, flag_meanings=names)
     if t0 is None or (t0 == 0 and result.attrs["t_max"] > 0):
         return array
     way = "after" if result.attrs["t_max"] > t0 else "before"

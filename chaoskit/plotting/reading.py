@@ -69,7 +69,7 @@ def flags(array: xr.DataArray) -> dict[int, str]:
     """The meaning of each code of a variable that holds codes; otherwise empty."""
     if "flag_values" in array.attrs:
         meanings = [word.replace("_", " ") for word in array.attrs["flag_meanings"].split()]
-        return dict(zip(map(int, array.attrs["flag_values"]), meanings, strict=True))
+        return dict(zip(map(int, np.ravel(array.attrs["flag_values"])), meanings, strict=True))
     return {0: "no", 1: "yes"} if array.dtype == bool else {}
 
 

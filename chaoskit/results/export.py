@@ -177,7 +177,7 @@ def _readable(variable: xr.Variable) -> xr.Variable:
 def _meaning(code: Any, attrs: dict[Any, Any]) -> str:
     names = attrs["flag_meanings"].split()
     if "flag_values" in attrs:
-        return dict(zip(attrs["flag_values"], names, strict=True)).get(code, "")
+        return dict(zip(np.atleast_1d(attrs["flag_values"]), names, strict=True)).get(code, "")
     if not code >= 0:
         return ""
     raised = [n for mask, n in zip(attrs["flag_masks"], names, strict=True) if int(code) & mask]

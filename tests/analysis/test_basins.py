@@ -195,6 +195,14 @@ def test_named_conditions_are_not_taken_in_passing():
     assert (named.basin == ck.basins(system, starts, 300).basin).all()
 
 
+def test_a_label_that_agrees_by_chance_is_not_trusted():
+    call = ck.MagneticPendulum(damping=0.04), plane(6, x=(1.5, 2), y=(1, 2)), 600
+    loose, best = ck.basins(*call, tol=1e-8, verify=True), ck.basins(*call, refine=True)
+    assert best.trusted.all() and (loose.basin != best.basin).any()
+    assert (loose.basin == best.basin).where(loose.trusted, True).all()
+    assert loose.trusted.sum() < (loose.basin == best.basin).sum()
+
+
 def test_a_zoom_at_a_saddle_in_double_double():
     starts = ck.around({"x": "0", "v": "0"}, x=[-1e-20, 1e-20])
     found = ck.basins(WELLS, starts, 300, refine=True, tol=1e-25)

@@ -28,7 +28,8 @@ def test_attractors_that_move_with_a_parameter_are_not_marked():
     assert not ck.plot(found.isel(a=1)).lines
 
 
-def test_a_map_without_attractors():
+def test_a_stored_map_without_attractors(tmp_path):
     with pytest.warns(ck.ChaoskitWarning, match="not settled"):
-        found = ck.basins(ck.StandardMap(), ck.grid(theta=AXIS, p=AXIS), 100)
+        found = ck.basins(ck.StandardMap(), ck.grid(theta=AXIS, p=AXIS), 100, out=tmp_path / "a.nc")
     assert legend(ck.plot(found)) == ["not settled (121 starts)"]
+    assert "not_settled" in ck.save(found, tmp_path / "a.csv").read_text().replace(" ", "_")

@@ -68,17 +68,17 @@ class Atlas:
         return answer
 
     def agree(self, batch: Batch, found: Arrays, check: Arrays) -> np.ndarray:
-        """The same label, and the same time too, since labels often agree by chance.
+        """The same label, and the same way there, since labels often agree by chance.
 
         Two runs part on a chaotic attractor, so there the label alone counts.
         """
         places, same = self.places(batch), found["basin"] == check["basin"]
         for place in np.unique(places):
-            landscape, times = self.landscapes[place], (x["settling_time"] for x in (found, check))
+            landscape = self.landscapes[place]
             kinds = zip(self.labels[place][1:], landscape.attractors, strict=False)
-            untimed = [0, *(label for label, one in kinds if one.kind == "chaotic")]
-            in_time = landscape.clock.same_time(batch, *times) | np.isin(found["basin"], untimed)
-            same &= in_time | (places != place)
+            exempt = [0, *(label for label, one in kinds if one.kind == "chaotic")]
+            together = landscape.same_way(batch, found, check) | np.isin(found["basin"], exempt)
+            same &= together | (places != place)
         return same
 
 

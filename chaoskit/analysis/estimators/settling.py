@@ -19,7 +19,7 @@ from chaoskit.systems.walls import lengths_at_start
 LEG = 32  # looks at the state in one call of the engine
 FEWEST_LOOKS = 4 * LEG  # in the run of a free flow
 MOST_STEPS = 1e10
-SAME_TIME = 2.5  # looks
+WAYPOINTS, SAME_WAY = 96, 0.01  # two runs went the same way if they are this close at each
 FINENESS = 64  # looks grow apart, up to this part of the time that has passed
 FAR = 1e6  # times the size of the starts and of all bounded motion: beyond it is escape
 FAR_AT_FAILURE = 100  # the same, for a run that broke down on its way out
@@ -47,12 +47,10 @@ class Clock:
     def tick_in(self, duration: float) -> float:
         return self.tick if self.strobed else min(self.tick, duration / FEWEST_LOOKS)
 
-    def same_time(self, batch: Batch, one: np.ndarray, other: np.ndarray) -> np.ndarray:
-        """Whether two times are as close as the looks can tell."""
-        tick = self.tick_in(batch.t_max - batch.t0)
-        look = np.maximum(tick, (np.minimum(one, other) - batch.t0) / FINENESS)
-        with np.errstate(invalid="ignore"):
-            return np.abs(one - other) <= SAME_TIME * look
+    def waypoints(self, t0: float, t_max: float) -> np.ndarray:
+        """A few of the looks, spread over all legs."""
+        looks = np.unique(np.concatenate([[t0], *self.legs(t0, t_max)]))
+        return looks[:: math.ceil(len(looks) / WAYPOINTS)]
 
     def legs(self, t0: float, t_max: float) -> Iterator[np.ndarray]:
         """The times of each leg's looks. They are the same for every start and tile."""
@@ -101,11 +99,13 @@ class Landscape:
     far: float = FAR
 
     def settle(self, batch: Batch) -> Arrays:
-        """`basin` and `settling_time`; and each variable's last value `end` and largest `reach`."""
+        """`basin` and `settling_time`; and of each variable its `end`, `reach` and `way`."""
         size, n = batch.size, len(batch.model.state)
         answer: Arrays = {k: np.zeros(size, int) for k in ("basin", CAUSE, SLOWED, "caveats")}
-        answer |= {k: np.zeros(size) for k in ("settling_time", FAILURE_TIME)}
+        answer |= {"settling_time": np.full(size, np.inf), FAILURE_TIME: np.full(size, np.nan)}
         answer["end"], answer["reach"] = np.zeros((2, size, n))
+        answer["way"] = np.full((size, n, WAYPOINTS), np.nan)
+        waypoints = self.clock.waypoints(batch.t0, batch.t_max)
         stays = np.zeros((size, len(self.attractors)), int)
         since, steps = np.zeros(stays.shape), np.zeros(size)
         energy_error, energy_scale = np.zeros(size), np.full(size, 1e-300)
@@ -128,7 +128,10 @@ class Landscape:
             answer["basin"][active], answer["settling_time"][active] = labels, when
             for name in ("end", CAUSE, FAILURE_TIME):
                 answer[name][active] = leg[name]
-            answer["reach"][active] = np.fmax(answer["reach"][active], leg["reach"])
+            reach = np.fmax.reduce(np.abs(leg["path"]), axis=2)
+            answer["reach"][active] = np.fmax(answer["reach"][active], reach)
+            _, slots, looks = np.intersect1d(waypoints, times, return_indices=True)
+            answer["way"][np.ix_(active, np.arange(n), slots)] = leg["path"][:, :, looks]
             for name in {SLOWED, "caveats"} & set(leg):
                 answer[name][active] |= leg[name]
             # A late leg has little energy left, so its error counts against the whole run's.
@@ -150,7 +153,7 @@ class Landscape:
             "stay": np.array(stays, int).reshape(-1, batch.size).T,
             "escape": self._escape_times(motion, path, times),
             "end": motion.final[:n].T,
-            "reach": np.fmax.reduce(np.abs(path), axis=2).T,
+            "path": path.swapaxes(0, 1),
             "low": motion.final[low : low + n * bool(low)].T,
             "steps": motion.attempts,
             "energy_scale": _energy_scale(motion, times),
@@ -165,6 +168,16 @@ class Landscape:
             for name, values in self._leg(batch.take(paused), times, budgets[1:]).items():
                 leg[name][paused] = values
         return leg
+
+    def same_way(self, batch: Batch, one: Arrays, other: Arrays) -> np.ndarray:
+        """Whether two runs of each start stayed together until the first of them had settled."""
+        times = self.clock.waypoints(batch.t0, batch.t_max)
+        first, second = (run["way"][:, :, : len(times)] for run in (one, other))
+        sizes = np.where(np.isinf(self.extent), math.pi, self.extent)[:, None]
+        is_out = np.abs(first) > 10 * self.extent[:, None]  # an escape magnifies any gap
+        apart = (np.abs(first - second) > SAME_WAY * sizes).any(axis=1) & ~is_out.any(axis=1)
+        early = times <= np.minimum(one["settling_time"], other["settling_time"])[:, None]
+        return ~(apart & early).any(axis=1)
 
     def _outcomes(
         self, stays: np.ndarray, since: np.ndarray, escape: np.ndarray, now: float

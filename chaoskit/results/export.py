@@ -81,7 +81,7 @@ def write_csv(
                     no_impact = rows["impact"].isna() & (
                         rows["gap"] == _as_text(result["gap"].values[0])
                     )
-                    rows = rows[rows[list(CONTACT)].astype(bool).any(axis=1) | no_impact]
+                    rows = rows[rows[list(CONTACT)].fillna(0).astype(bool).any(axis=1) | no_impact]
                 rows.reindex(columns=names).to_csv(file, header=False, **form)
 
 

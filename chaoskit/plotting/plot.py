@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Colormap
 
 from chaoskit.checks import finite, switch, unknown
+from chaoskit.engine.codes import Status
 from chaoskit.plotting.cells import trouble
 from chaoskit.plotting.choice import draw, main_variables
 from chaoskit.plotting.colours import Style
@@ -135,7 +136,8 @@ def _as_result(result: Any, axes: set[str]) -> xr.Dataset:
         raise TypeError(f"plot takes a result (a Dataset), not {type(result).__name__}{hint}")
     if not result.data_vars:
         raise ValueError("there are no data variables to plot: run an analysis on these starts")
-    kept = {"crossing"} | {d for name in axes & set(result.coords) for d in result[name].dims}
+    kept = {"crossing", "attractor", "attractor_point"}
+    kept |= {str(d) for name in axes & set(result.coords) for d in result[name].dims}
     single = [dim for dim, size in result.sizes.items() if size == 1 and dim not in kept | axes]
     return with_centres(presentable(unstacked(result))).squeeze(single)
 
@@ -197,8 +199,11 @@ def _conditions(result: xr.Dataset) -> list[str]:
 def _trust(result: xr.Dataset) -> list[str]:
     if "trusted" not in result:
         return []
-    doubtful = tally(result["trusted"])[0]
-    share = 1 - doubtful / result["trusted"].size
+    invalid = tally(result["status"])[Status.INVALID] if "status" in result else 0  # never run
+    doubtful = tally(result["trusted"])[0] - invalid
+    if invalid == result["trusted"].size:
+        return []
+    share = 1 - doubtful / (result["trusted"].size - invalid)
     if result["trusted"].size == 1:
         return ["not " * doubtful + "trusted"]
     return [f"{min(share, 0.999) if doubtful else 1:.1%} trusted"]

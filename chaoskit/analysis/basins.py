@@ -1,0 +1,303 @@
+"""Where does each start end up?
+
+`basins` first surveys some of its starts for the attractors, and then labels every tile by them.
+"""
+
+import functools
+import json
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+import xarray as xr
+
+from chaoskit import cache
+from chaoskit.analysis.estimators.atlas import Atlas, atlas_of
+from chaoskit.analysis.estimators.confirmation import confirmed, trust_outputs
+from chaoskit.analysis.estimators.survey import scouts_of
+from chaoskit.analysis.formulas import as_text, conditions_of, expression_of
+from chaoskit.analysis.shared import checked, own_names, scales_bytes
+from chaoskit.checks import switch, warn
+from chaoskit.engine.codes import Status
+from chaoskit.expr.graph import Node
+from chaoskit.progress import Progress
+from chaoskit.results import storage
+from chaoskit.results.origin import starts_of, system_of
+from chaoskit.results.schema import DEFINITION, IDENTITY, MADE_BY, STEPPING, Output
+from chaoskit.starts.forms import Starts
+from chaoskit.sweep.batch import Batch
+from chaoskit.sweep.job import Job
+from chaoskit.sweep.runner import run
+from chaoskit.sweep.settings import Options
+from chaoskit.sweep.task import Arrays
+from chaoskit.systems.system import System
+
+NOT_SETTLED = "not_settled"
+LOOK_BYTES = 4096  # for each variable of a start: the looks of a leg, in a few copies
+MANY = 0.1  # of the starts: fewer that do not settle are just the slow ones beside a boundary
+REMEMBERED = 8
+
+_surveys: dict[str, Atlas] = {}  # the latest, which spares `attractors=result` a new search
+
+
+def basins(
+    system: System,
+    starts: Starts,
+    t_max: float,
+    *,
+    attractors: Mapping[str, Any] | xr.Dataset | None = None,
+    period: Any = None,
+    verify: bool = False,
+    refine: bool = False,
+    **options: Unpack[Options],
+) -> xr.Dataset:
+    """The attractors, and which of them each start ends on. A start stops once it has settled.
+
+    Fixed points, cycles, tori and chaotic attractors are found from up to 4096 of the starts.
+    Angles are compared modulo 2π. A start that has reached none by `t_max` is not settled. In a
+    sweep of parameters each value is searched, and an attractor that persists keeps its label.
+
+    Returns
+    -------
+    Dataset
+        `basin` (0 for not settled; else the place along `attractor`, from 1) and `settling_time`
+        (`inf` for not settled). Over `attractor`, whose entries are names: `basin_fraction`, of the
+        valid starts, and some points of each as `attractor_<variable>`. "escape" comes last, if a
+        start escaped.
+
+    Parameters
+    ----------
+    attractors : {name: condition}, or a result of `basins`
+        In place of the search. A start has settled once a condition has held for three times as
+        long as any was seen to hold in passing. Angles are taken between -π and π. An earlier
+        result lends its attractors, labels and `period`, so that a zoom keeps the map's colours.
+    period : number or formula
+        That of a driven system's drive, such as "2*pi/frequency". The state is looked at only then.
+    verify, refine : bool
+        As in `flip_time`. They add `trusted`, and `refine` adds `tol_used`.
+    **options
+        See `Options`.
+
+    Examples
+    --------
+    >>> import chaoskit as ck
+    >>> wells = ck.basins(ck.Duffing(amplitude=0), {"x": [-1.2, 0.5, 1.2, 1.7]}, t_max=200)
+    >>> wells.basin.values.tolist()
+    [1, 2, 2, 1]
+    >>> wells.attractor_x.values.round(6).tolist()
+    [[-1.0], [1.0]]
+    """
+    return _Call(system, starts, t_max, attractors, period, verify, refine, options).result()
+
+
+class _Call:
+    """A call that has passed its checks. The survey waits until it is needed."""
+
+    def __init__(
+        self,
+        system: System,
+        starts: Starts,
+        t_max: float,
+        attractors: Any,
+        period: Any,
+        verify: bool,
+        refine: bool,
+        options: Mapping[str, Any],
+    ) -> None:
+        space, settings = checked(basins, system, starts, t_max, options)
+        model, physics = system.model, settings.physics
+        self.trust = {"verify": switch("verify", verify), "refine": switch("refine", refine)}
+        self.earlier = attractors if isinstance(attractors, xr.Dataset) else None
+        self.conditions: dict[str, Node] = {}
+        arguments: dict[str, Any] = {"period": as_text(period), **self.trust}
+        if self.earlier is not None:
+            arguments |= _lent(self.earlier.attrs, system, physics.attributes(), as_text(period))
+        elif attractors is not None:
+            if not isinstance(attractors, Mapping | str) and not hasattr(
+                attractors, "free_symbols"
+            ):
+                raise TypeError(
+                    'attractors must be named conditions, such as {"left": "x < 0"}, or a result '
+                    f"of basins, not {type(attractors).__name__}"
+                )
+            self.conditions = conditions_of(model, physics, attractors, "attractors")
+            arguments["attractors"] = as_text(attractors)
+        if NOT_SETTLED in self.conditions:
+            raise ValueError(f"in attractors: {NOT_SETTLED!r} is the name of label 0: rename it")
+        self.period = None if period is None else expression_of(model, physics, period, "period")
+        if self.period is not None and not self.period.names <= set(model.parameters):
+            raise ValueError(f"period must be a number or a formula of parameters, not {period}")
+
+        outputs = {
+            "basin": Output("attractor reached", dtype=np.int16),
+            "settling_time": Output("settling time", "s", is_time=True),
+        } | trust_outputs(**self.trust)
+        self.job = Job(
+            "basins", system, space, settings, _not_surveyed, own_names(model, outputs), arguments,
+            workspace=LOOK_BYTES * len(system.variables) + scales_bytes(model),
+            before_tiles=self._before_tiles,
+        )  # fmt: skip
+        later = ["attractor", "attractor_point", "basin_fraction"]
+        later += [f"attractor_{name}" for name in model.variables]
+        for name in {*space.dims, *space.labels, *model.parameters} & set(later):
+            raise ValueError(f"the result of basins uses the name {name!r} itself: rename it")
+
+    @functools.cached_property
+    def atlas(self) -> Atlas:
+        space, settings = self.job.space, self.job.settings
+        if self.earlier is not None:
+            atlas = _atlas_behind(self.earlier)
+            scouts = scouts_of(space, settings.physics, lambda share: None)
+            if (atlas.places(scouts) < 0).any():
+                raise ValueError(
+                    "the result in attractors was not made with these values of the parameters, "
+                    "and the attractors depend on them: leave it out, to search again"
+                )
+            return atlas
+        listener = settings.progress
+        shown = False if callable(listener) else listener
+        with Progress("search", 1, shown, 0) as progress, np.errstate(all="ignore"):
+
+            def report(share: float) -> None:
+                if callable(listener):  # its share is that of the tiles, but it may stop the run
+                    listener(0.0)
+                progress.update("search", share)
+
+            return atlas_of(space, settings.physics, self.period, self.conditions, report)
+
+    def _before_tiles(self) -> None:
+        job, atlas, (verify, refine) = self.job, self.atlas, self.trust.values()
+        job.question = functools.partial(
+            confirmed, run=atlas.settle, agree=atlas.agree, verify=verify, refine=refine
+        )
+        basin = job.outputs["basin"]
+        job.outputs["basin"] = replace(
+            basin, more_attrs={**basin.more_attrs, **_flags(atlas.names)}
+        )
+
+    def result(self) -> xr.Dataset:
+        result, out = run(self.job), self.job.settings.out
+        if "basin_fraction" not in result:  # unless it was stored
+            result = _with_attractors(result, self.atlas, self.job.system)
+            _remember(result, self.atlas)
+            if out is not None:
+                result = storage.load(storage.save(result, out))
+        self._warn_if_unsettled(result)
+        return result
+
+    def _warn_if_unsettled(self, result: xr.Dataset) -> None:
+        left, size = _counts(result["basin"])[0], result["basin"].size
+        if left <= MANY * size:
+            return
+        advice = "they may need a longer t_max, or balance on a boundary"
+        if self.conditions:
+            advice = "no condition held for long enough, so check them, or raise t_max"
+        elif self.earlier is not None:
+            advice += ", or have an attractor that the earlier result lacks"
+        elif not set(result["attractor"].values) - {"escape"}:
+            advice = (
+                "no attractor was found. A system without friction has none, nor has one that can "
+                "rest anywhere in a range. For any other, raise t_max, and declare its angles"
+            )
+        warn(f"{left:,} of {size:,} starts have not settled: {advice}.")
+
+
+def _survey_key(attrs: Mapping[Any, Any]) -> str:
+    """Names the search behind a result, which another call may have made."""
+    arguments = json.loads(attrs["arguments"])
+    facts = [attrs.get(k) for k in (*IDENTITY, "system_fingerprint", "starts", "start_sizes")]
+    facts += [arguments.get("attractors"), arguments.get("period")]
+    return arguments.get("survey") or cache.digest(*facts)
+
+
+def _lent(
+    attrs: Mapping[Any, Any], system: System, stepping: Mapping[str, Any], period: str | None
+) -> dict[str, Any]:
+    """The arguments that stand for an earlier result, if it suits this call."""
+    if attrs.get("analysis") != "basins":
+        kind = attrs.get("analysis", "no analysis")
+        raise ValueError(f"attractors takes a result of basins, and this is one of {kind}")
+    if attrs["system_fingerprint"] != system.model.fingerprint:
+        raise ValueError(f"the result in attractors is of another system, {attrs['system']}")
+    own = json.loads(attrs["arguments"]).get("period")
+    if period not in (None, own):
+        raise ValueError(f"the result in attractors has period={own}: leave out period")
+    if own is not None and stepping["t0"] != attrs["t0"]:
+        raise ValueError(
+            f"the result in attractors sees the drive from t0={attrs['t0']:g}: use that"
+        )
+    if (stepping["t_max"] > stepping["t0"]) != (attrs["t_max"] > attrs["t0"]):
+        raise ValueError("the result in attractors runs the other way in time")
+    return {"period": own, "survey": _survey_key(attrs)}
+
+
+def _remember(result: xr.Dataset, atlas: Atlas) -> None:
+    key = _survey_key(result.attrs)
+    _surveys.pop(key, None)
+    _surveys[key] = atlas
+    for old in list(_surveys)[:-REMEMBERED]:
+        _surveys.pop(old, None)
+
+
+def _atlas_behind(result: xr.Dataset) -> Atlas:
+    """A result keeps only a few points of each attractor, but its search can be repeated."""
+    attrs, arguments = result.attrs, json.loads(result.attrs["arguments"])
+    if atlas := _surveys.get(_survey_key(attrs)):
+        return atlas
+    options = {name: np.asarray(attrs[name]).item() for name in STEPPING if name in attrs}
+    options = {name: x for name, x in options.items() if x != "map"} | {"progress": False}
+    call = _Call(
+        system_of(result), starts_of(result), options.pop("t_max"), arguments.get("attractors"),
+        arguments.get("period"), False, False, options,
+    )  # fmt: skip
+    if "survey" in arguments or call.job.skeleton().attrs["starts"] != attrs["starts"]:
+        raise ValueError(
+            "attractors needs the whole of the result that found them: "
+            "this is a selection, or took its own from another"
+        )
+    if not set(result["basin"].attrs["flag_meanings"].split()[1:]) <= set(call.atlas.names):
+        raise ValueError("the attractors of this result are not found again: compute it anew")
+    _remember(result, call.atlas)
+    return call.atlas
+
+
+def _not_surveyed(batch: Batch) -> Arrays:
+    raise AssertionError("the survey gives the job its question")
+
+
+def _flags(names: list[str]) -> dict[str, Any]:
+    return {
+        "flag_values": np.arange(len(names) + 1, dtype=np.int16),
+        "flag_meanings": " ".join([NOT_SETTLED, *names]),
+    }
+
+
+def _counts(codes: xr.DataArray) -> Counter[int]:
+    counts = Counter[int]()
+    for _, values in storage.pieces(codes.variable):
+        counts.update(dict(enumerate(np.bincount(values[values >= 0]).tolist())))
+    return counts
+
+
+def _with_attractors(result: xr.Dataset, atlas: Atlas, system: System) -> xr.Dataset:
+    """The labelled starts together with what is known only once they are all done."""
+    counts = _counts(result["basin"])
+    valid = result["status"].size - _counts(result["status"])[Status.INVALID]
+    names = atlas.names if counts[len(atlas.names)] else atlas.names[:-1]
+    shares = np.array([counts[k] / max(valid, 1) for k in range(1, len(names) + 1)], float)
+
+    basin, model = result["basin"], system.model
+    made_by = {k: x for k, x in basin.attrs.items() if k in (MADE_BY, DEFINITION)}
+    about = {"long_name": "share of the valid starts", "units": "1"}
+    added = {"basin_fraction": xr.Variable("attractor", shares, about | made_by)}
+    for name, points in atlas.points.items():
+        about = {"long_name": f"{name} on the attractor", "units": model.unit(name)}
+        added[f"attractor_{name}"] = xr.Variable(
+            ("attractor", "attractor_point"), points[: len(names)], about | made_by
+        )
+    result = result.assign({"basin": basin.assign_attrs(_flags(names)), **added})
+    return result.assign_coords(
+        attractor=("attractor", np.array(names, str), {"long_name": "attractor"})
+    )

@@ -89,12 +89,8 @@ def saved(subject: str | None) -> Path | None:
 
 def subject_of(analysis: Analysis) -> str:
     """How the help names a command's positional arguments."""
-    named = {
-        "dimension": "[SYSTEM|MAP]",
-        "fit": "[SYSTEM] [RECORDING]...",
-        "forecast": "[FIT|SYSTEM] [HISTORY]...",
-    }
-    return named.get(analysis.command, "[SYSTEM]")
+    named = {"fit": "[SYSTEM] [RECORDING]...", "forecast": "[FIT|SYSTEM] [HISTORY]..."}
+    return named.get(analysis.name, "[SYSTEM|MAP]" if analysis.map_by else "[SYSTEM]")
 
 
 def study_of(analysis: Analysis, subject: Any, system: str | None = None, **sections: Any) -> Study:

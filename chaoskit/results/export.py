@@ -81,7 +81,7 @@ def write_csv(
                     no_impact = rows["impact"].isna() & (
                         rows["gap"] == _as_text(result["gap"].values[0])
                     )
-                    rows = rows[rows[list(CONTACT)].astype(bool).any(axis=1) | no_impact]
+                    rows = rows[rows[list(CONTACT)].fillna(0).astype(bool).any(axis=1) | no_impact]
                 rows.reindex(columns=names).to_csv(file, header=False, **form)
 
 
@@ -177,7 +177,7 @@ def _readable(variable: xr.Variable) -> xr.Variable:
 def _meaning(code: Any, attrs: dict[Any, Any]) -> str:
     names = attrs["flag_meanings"].split()
     if "flag_values" in attrs:
-        return dict(zip(attrs["flag_values"], names, strict=True)).get(code, "")
+        return dict(zip(np.atleast_1d(attrs["flag_values"]), names, strict=True)).get(code, "")
     if not code >= 0:
         return ""
     raised = [n for mask, n in zip(attrs["flag_masks"], names, strict=True) if int(code) & mask]

@@ -153,7 +153,9 @@ def _free_box(tol: float) -> Any:
         return hy.t_event_batch(gap, callback=bounce, direction=hy.event_direction.negative)
 
     events = [event(tip, wall) for tip in range(4) for wall in range(4)]
-    return batch_integrator([*zip(q, v, strict=True), *zip(v, pulls, strict=True)], tol, t_events=events)
+    return batch_integrator(
+        [*zip(q, v, strict=True), *zip(v, pulls, strict=True)], tol, t_events=events
+    )
 
 
 def free_boxes(starts: np.ndarray, t_max: float, tol: float) -> np.ndarray:

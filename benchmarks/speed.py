@@ -111,13 +111,18 @@ def same_method() -> None:
 
 def long_trajectory() -> None:
     """The errors are medians over several starts, since that of one is a matter of luck."""
-    t_max, several = 5000.0, np.array([[2.0], [2.0], [0.0], [0.0]]) + np.eye(4, 1) * np.arange(16) / 99
+    t_max, several = (
+        5000.0,
+        np.array([[2.0], [2.0], [0.0], [0.0]]) + np.eye(4, 1) * np.arange(16) / 99,
+    )
     for peer_tol in (1e-9, 1e-15):
         their_error = energy_error(several, heyoka.one_by_one(several, t_max, peer_tol))
         tol, error = matching_tol(several, t_max, their_error)
         ours = partial(propagate, several[:, :1], t_max, tol=tol)
         runs = ours, partial(heyoka.one_by_one, several[:, :1], t_max, peer_tol)
-        report("one trajectory, 5,000 s", "scalar heyoka", runs, (t_max, t_max), (error, their_error))
+        report(
+            "one trajectory, 5,000 s", "scalar heyoka", runs, (t_max, t_max), (error, their_error)
+        )
 
 
 def tiny_call() -> None:

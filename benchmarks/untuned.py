@@ -88,7 +88,9 @@ def measure(name: str, case: Case, peer_tol: float) -> None:
     starts = pd.DataFrame(case.centre + case.width * shifts, columns=names)
 
     def simulate(tol: float, count: int = CHECKED) -> np.ndarray:
-        motion = ck.simulate(system, starts[:count], case.t_max, times=[case.t_max], tol=tol, **QUIET)
+        motion = ck.simulate(
+            system, starts[:count], case.t_max, times=[case.t_max], tol=tol, **QUIET
+        )
         return np.array([motion[name].values[:CHECKED, 0] for name in names])
 
     def error(ends: np.ndarray) -> float:
@@ -108,7 +110,17 @@ def measure(name: str, case: Case, peer_tol: float) -> None:
 
 if __name__ == "__main__":
     print_head(
-        ["system", "its tol", "its error", "ours", "our tol", "method", "µs a start", "its", "ratio"]
+        [
+            "system",
+            "its tol",
+            "its error",
+            "ours",
+            "our tol",
+            "method",
+            "µs a start",
+            "its",
+            "ratio",
+        ]
     )
     for chosen in sys.argv[1:] or CASES:
         for tolerance in PEER_TOLERANCES:

@@ -3,7 +3,10 @@
 import functools
 import gc
 import hashlib
+import itertools
 import os
+import re
+import shutil
 import sys
 import threading
 from collections.abc import Callable
@@ -18,7 +21,10 @@ from chaoskit.files import atomically
 # Keeps NaN and infinity honest: no fast-math flag is set, and fused operations are explicit.
 NUMBA_FLAGS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 
+MOST_MB, MISSES_BETWEEN_TRIMS = 500, 32
+
 on_compile: list[Callable[[], None]] = []  # each is told when the cache has no entry
+_misses = itertools.count()
 _compiling = threading.RLock()
 
 
@@ -53,6 +59,28 @@ def store(name: str, text: str) -> Path:
     return path
 
 
+def trim() -> None:
+    """Delete the entries, of any version, that were used longest ago, until the rest fit."""
+    try:
+        room = 1e6 * float(os.environ.get("CHAOSKIT_CACHE_MB") or MOST_MB)
+    except ValueError:
+        raise ValueError("CHAOSKIT_CACHE_MB must be a number of megabytes, such as 500") from None
+    versions, entries = [], []
+    with suppress(OSError):  # the folder may hold a user's files too
+        versions = [p for p in folder().parent.iterdir() if re.fullmatch("[0-9a-f]{20}", p.name)]
+    for entry in (entry for version in versions for entry in version.glob("*")):
+        with suppress(OSError):  # another process may be deleting it
+            files = [path.stat() for path in (entry, *entry.rglob("*")) if path.is_file()]
+            used = max([entry.stat().st_mtime, *(file.st_atime for file in files)])
+            entries.append((used, sum(file.st_size for file in files), entry))
+    for _, size, entry in sorted(entries, reverse=True):
+        room -= size
+        if room < 0:
+            with suppress(OSError):
+                shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+                entry.parent.rmdir()  # only if it is empty
+
+
 def compile_function(function: Callable[..., Any], signature: Any) -> Any:
     """Compile `function` to a C function with Numba, through the cache where that works."""
     import llvmlite.binding as llvm
@@ -69,9 +97,13 @@ def compile_function(function: Callable[..., Any], signature: Any) -> Any:
         collecting = gc.isenabled()
         if os.path.isdir(place):
             gc.disable()  # the first load imports half of Numba, which makes no garbage to look for
+            with suppress(OSError):
+                os.utime(place)
         else:
             for tell in on_compile.copy():
                 tell()
+            if next(_misses) % MISSES_BETWEEN_TRIMS == 0:
+                trim()
         users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(place)
         try:
             with suppress(OSError):

@@ -62,7 +62,7 @@ class Contacts:
         if self.model.gap_curvature is None:
             return as_node(math.inf)
         now = maximum(self._curvature_now, 1e-100)
-        safe = minimum(*(_flight(wall, now) for wall in self.walls), DURATION)
+        safe = minimum(_least_ratio([_flight(wall, now) for wall in self.walls]), DURATION)
         # The bound grows over the step, by a factor that shortens no root by more than that.
         (later,) = substitute([self.model.gap_curvature], {STEP.value: safe})
         return safe * now / maximum(later, now)
@@ -145,9 +145,19 @@ def _closing(wall: Wall) -> Node:
     return less(wall.rate, -wall.rate_noise)
 
 
-def _flight(wall: Wall, curvature: Node) -> Node:
-    """The positive root s of gap + rate s - curvature s²/2, in a form that does not cancel."""
+def _flight(wall: Wall, curvature: Node) -> tuple[Node, Node]:
+    """The positive root s of gap + rate s - curvature s²/2, as a ratio that does not cancel."""
     twice, closing = 2 * maximum(wall.gap, 0), _closing(wall)
-    sum_of_speeds = apply("sqrt", wall.rate * wall.rate + curvature * twice) + abs(wall.rate)
+    square = wall.rate * wall.rate + curvature * twice
+    sum_of_speeds = square * apply("pow", square + 1e-290, -0.5) + abs(wall.rate)  # a quick root
     departure = maximum(sum_of_speeds, apply("sqrt", LEAST_DEPARTURE * wall.length * curvature))
-    return where(closing, twice, departure) / where(closing, sum_of_speeds, curvature)
+    return where(closing, twice, departure), where(closing, sum_of_speeds, curvature)
+
+
+def _least_ratio(ratios: list[tuple[Node, Node]]) -> Node:
+    """By a knock-out, which needs only one division."""
+    while len(ratios) > 1:
+        (a, b), (c, d), *rest = ratios
+        is_less = less(a * d, c * b)
+        ratios = [*rest, (where(is_less, a, c), where(is_less, b, d))]
+    return ratios[0][0] / ratios[0][1]

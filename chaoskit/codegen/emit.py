@@ -101,9 +101,7 @@ def kernel_body(
         arrays = {name: (first, lanes) for name, first in zip(ARRAYS, args, strict=False)}
         arrays["spare"] = spare, lanes
         for width, once, for_each_tangent in passes:
-            emitter = Emitter(
-                VectorMaths(builder, width), extended, overflows(once)
-            )
+            emitter = Emitter(VectorMaths(builder, width), extended, overflows(once))
             with for_range(builder, INT64(lanes // width)) as group:
                 own = moved(builder, arrays, group.index, width)
                 emitter.carry_out(once, own)

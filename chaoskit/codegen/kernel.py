@@ -1,7 +1,6 @@
 """Kernels: graphs that are evaluated for all lanes in one call."""
 
 import functools
-import os
 import sys
 import types
 from collections.abc import Mapping, Sequence
@@ -18,7 +17,7 @@ ArrayRow = tuple[str, int, *tuple[int, ...]]
 Listing = list[tuple[Any, ...]]
 
 # Lanes at a time. Wider hides the latency of a long chain; narrower spills fewer registers.
-WAVE_WIDTH, MAIN_WIDTH, EXTENDED_WIDTH = (int(os.environ.get(k,n)) * register_width() for k,n in (("WW",4), ("MW",2), ("EW",1)))
+WAVE_WIDTH, MAIN_WIDTH, EXTENDED_WIDTH = (count * register_width() for count in (4, 2, 1))
 # A kernel of more operations is `looped`, which compiles at once but runs 2 to 4 times slower.
 # LLVM writes out about 4,000 a second, and a sweep is worth more waiting than a few starts are.
 LONGEST_FOR_FEW, LONGEST_FOR_MANY = 12_000, 30_000
@@ -68,7 +67,7 @@ class Kernel:
 
     def source(self, lanes: int) -> str:
         nodes = Pass({**self.inputs, **self.tangent_inputs}).needed(self.expressions)
-        longest = LONGEST_FOR_FEW if lanes <= 4 else LONGEST_FOR_MANY
+        longest = LONGEST_FOR_FEW if lanes < 8 else LONGEST_FOR_MANY
         if len(nodes) > longest and not self.extended:
             tables = tabulated(*self._listings(self.inputs))
             return module_source("looped", "tangents", lanes, len(self.tangent_inputs), *tables)

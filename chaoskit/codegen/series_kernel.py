@@ -5,7 +5,6 @@ The order is an argument, so one kernel serves every tolerance. `codegen.series_
 """
 
 import math
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,9 +24,10 @@ from chaoskit.expr.graph import TIME, ZERO, Node, fixed_parts, less, named
 UNIT = named("@unit")
 
 # A block of lanes goes through all orders while its coefficients are in the L1 cache.
-BLOCK, WIDTH = int(os.environ.get("SB",2))*register_width(), int(os.environ.get("SW",1))*register_width()
+BLOCK, WIDTH = 2 * register_width(), register_width()
+LEAST_BLOCK, MOST_IN_BLOCK = 8, 16  # lanes, where there are more series than this to keep
 # Sums share a loop, and with it their loads, as far as their totals fit in the registers.
-TOTALS = int(os.environ.get("ST",12 if register_width()==4 else 24))*register_width()  # doubles
+TOTALS = 3 * register_width() ** 2  # doubles: there are 16 registers of 4, or 32 of 8
 
 
 @dataclass(frozen=True)
@@ -115,8 +115,12 @@ class SeriesKernel(Kernel):
 
         return placed("kept", kept), placed("history", history)
 
+    def _block(self, lanes: int) -> int:
+        is_large = self.extended or len(self._scratch[1]) > MOST_IN_BLOCK
+        return min(lanes, LEAST_BLOCK if is_large else BLOCK)
+
     def scratch_rows(self, lanes: int) -> tuple[int, int]:
-        share = (1 + self.extended) * min(lanes, BLOCK) / lanes
+        share = (1 + self.extended) * self._block(lanes) / lanes
         kept, history = (math.ceil(len(part) * share) for part in self._scratch)
         return kept, history
 
@@ -147,7 +151,7 @@ class SeriesKernel(Kernel):
                     Pass(inputs | at_order | kept | terms, extended).write(to_recall | later),
                 )
             )
-        block = min(lanes, BLOCK)
+        block = self._block(lanes)
         width = block if self.extended else min(block, WIDTH)  # a long chain of sums needs company
         sizes = [len(self.outputs), len(kept), len(history)]
         return module_source(

@@ -167,7 +167,7 @@ def _asinh(x: Part) -> Covered:
 
 
 def _acosh(x: Part) -> Covered:
-    return _log_of_one_plus((x - 1.0) + single("sqrt", (x - 1.0) * (x + 1.0)))
+    return _log_of_one_plus(fma(single("sqrt", x - 1.0), single("sqrt", x + 1.0), x - 1.0))
 
 
 def _atanh(x: Part) -> Covered:

@@ -59,7 +59,9 @@ class VectorMaths:
             case "less" | "at_most":
                 return b.select(b.fcmp_ordered("<" if op == "less" else "<=", *args), one, zero)
             case "both" | "either":
-                return b.select((b.and_ if op == "both" else b.or_)(*map(self._holds, args)), one, zero)
+                return b.select(
+                    (b.and_ if op == "both" else b.or_)(*map(self._holds, args)), one, zero
+                )
             case "where":
                 return b.select(self._holds(args[0]), args[1], args[2])
             case "power_of_two" | "exponent" | "rough_inverse_root" | "negated_if_odd":

@@ -18,7 +18,7 @@ from chaoskit import cache
 from chaoskit.engine.numba_internals import make_struct, register_width, type_attributes, unpack
 from chaoskit.engine.simd import INT64, LaneType, RowsType, RowType
 
-GROUP = 2 * register_width()  # lanes
+GROUP = 32 if register_width() == 8 else 8  # lanes: the registers hold eight such values
 
 # The kinds of field, and what Python gives for each.
 Row = Annotated[Any, RowType]  # a `Place` of one row

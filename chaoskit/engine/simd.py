@@ -181,6 +181,12 @@ def _shift(direction: str, by: int, mark: int) -> Callable[..., Any]:
     return emit
 
 
+def _rough_inverse(builder: Any, value: Any) -> Any:
+    kind = ir.VectorType(INT64, value.type.count)
+    pivot = ir.Constant(kind, [0x7FDE6238DA3C2118] * kind.count)
+    return builder.bitcast(builder.sub(pivot, builder.bitcast(value, kind)), value.type)
+
+
 _ONE, _TWO, _Builder = [Numeric], [Numeric, Numeric], ir.IRBuilder
 for _name, _emit in (("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"), ("truediv", "fdiv")):
     for _prefix in ("", "i"):
@@ -201,6 +207,7 @@ smaller = _function("smaller", _TWO, VecType, _pick("<"))  # the second, if eith
 larger = _function("larger", _TWO, VecType, _pick(">"))  # the second, if either is NaN
 where = _function("where", [MaskType, *_TWO], VecType, _where)
 bits = _function("bits", [MaskType], types.int64, _bits)  # bit i is lane i; 0 if none is set
+rough_inverse = _function("rough_inverse", _ONE, VecType, _rough_inverse)  # to 5%, for x > 0
 # A double's exponent and mantissa moved into the mantissa of 2⁵², and back.
 _bits_down = _function("_bits_down", _ONE, VecType, _shift("lshr", 11, 0x433 << 52))
 _bits_up = _function("_bits_up", _ONE, VecType, _shift("shl", 11, 0))
@@ -214,9 +221,7 @@ def has(chosen: int, lane: int) -> bool:
 
 @intrinsic
 def _can_fuse(typing: Any) -> Any:
-    return types.boolean(), lambda context, *_: context.get_constant(
-        types.boolean, has_fma()
-    )
+    return types.boolean(), lambda context, *_: context.get_constant(types.boolean, has_fma())
 
 
 can_fuse: Any = _can_fuse

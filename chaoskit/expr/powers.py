@@ -39,9 +39,7 @@ def with_powers(outputs: Sequence[Node]) -> list[Node]:
     return [new[node] for node in outputs]
 
 
-def _as_product(
-    node: Node, products: dict[Node, Product], new: dict[Node, Node]
-) -> Product | None:
+def _as_product(node: Node, products: dict[Node, Product], new: dict[Node, Node]) -> Product | None:
     parts = [products.get(arg) for arg in node.args]
     if node.op == "sqrt":
         return Product(ONE, node.args[0], 0.5, False)

@@ -301,8 +301,7 @@ def _from_table(table: pd.DataFrame) -> xr.Dataset:
         column = column.infer_objects()
         if column.dtype.kind not in "iuf":
             return np.array(list(map(str, column.astype(object).where(column.notna(), ""))), str)
-        return (
-            column.to_numpy(float, na_value=np.nan) if column.hasnans else np.array(column.tolist())
-        )
+        is_whole = column.dtype.kind != "f" and not column.hasnans
+        return column.to_numpy(np.int64) if is_whole else column.to_numpy(float, True, np.nan)
 
     return xr.Dataset({str(name): ("start", values(column)) for name, column in table.items()})

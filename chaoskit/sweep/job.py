@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -19,6 +19,13 @@ from chaoskit.sweep.task import Arrays, Task
 from chaoskit.systems.builtin.base import is_built_in
 from chaoskit.systems.reverse import mirrored
 from chaoskit.systems.system import System
+
+
+class Skeleton(NamedTuple):
+    """A result without its data."""
+
+    coords: dict[str, xr.Variable]
+    attrs: dict[str, Any]
 
 
 @dataclass
@@ -95,16 +102,15 @@ class Job:
         outputs = self.outputs.values()
         return sum(np.dtype(o.dtype).itemsize * math.prod(o.sizes.values()) for o in outputs)
 
-    def skeleton(self) -> xr.Dataset:
-        """The result without its data: coordinates and attributes."""
+    def skeleton(self) -> Skeleton:
         coords = self.space.coordinates()
         attrs = provenance(
             self.analysis, self.system, self.settings.physics.attributes(), self.arguments, coords
         )
         attrs["start_sizes"] = json.dumps(self.space.sizes)
-        return xr.Dataset(coords=coords | dict(self.coords), attrs=attrs)
+        return Skeleton(coords | dict(self.coords), attrs)
 
-    def template(self, skeleton: xr.Dataset) -> xr.Dataset:
+    def template(self, skeleton: Skeleton) -> xr.Dataset:
         """The result with every value blank. It takes no memory."""
         blanks = {
             name: np.broadcast_to(
@@ -114,9 +120,9 @@ class Job:
         }
         return self.result(skeleton, blanks)
 
-    def result(self, skeleton: xr.Dataset, arrays: Mapping[str, Any]) -> xr.Dataset:
+    def result(self, skeleton: Skeleton, arrays: Mapping[str, Any]) -> xr.Dataset:
         variables = {
-            name: xr.Variable((*self.space.dims, *output.sizes), arrays[name], output.attrs)
+            name: ((*self.space.dims, *output.sizes), arrays[name], output.attrs)
             for name, output in self.outputs.items()
         }
-        return with_definition(skeleton.assign(variables))
+        return with_definition(xr.Dataset(variables, *skeleton))

@@ -1,5 +1,6 @@
 """The options that every analysis shares."""
 
+import functools
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -62,6 +63,9 @@ class Options(TypedDict, total=False):
     progress: bool | Callable[[float], None] | None
     out: PathLike | None
     overwrite: bool
+
+
+_cores = functools.cache(joblib.cpu_count)  # asking takes a tenth of a small call
 
 
 @dataclass(frozen=True)
@@ -182,7 +186,7 @@ class Settings:
         n_jobs = count("n_jobs", given.get("n_jobs", -1), least=-(2**31))
         if n_jobs == 0:
             raise ValueError("n_jobs must not be 0: give a number of threads, or -1 for all cores")
-        workers = n_jobs if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs)
+        workers = n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
         client, progress = given.get("client"), given.get("progress")
         if client is not None and not hasattr(client, "submit"):
             raise TypeError(f"client must be a distributed.Client, not {client!r}")

@@ -13,6 +13,7 @@ from chaoskit.engine.methods import METHODS
 from chaoskit.engine.methods.method import TIGHTEST_IN_DOUBLES, TIGHTEST_TOL, Stepping
 from chaoskit.expr.graph import TIME, named, topological_order
 from chaoskit.expr.operations import LIBRARY
+from chaoskit.expr.powers import with_powers
 from chaoskit.systems.model import Model
 
 DEFAULT_TOL, DEFAULT_DT = 1e-10, 1e-3
@@ -74,13 +75,14 @@ def fastest_method(model: Model, tol: float) -> str:
 def _lead_of_taylor(model: Model) -> float:
     """DOP853's time over Taylor's at the default tolerance, by a fit to measurements."""
     moving = [*model.state, TIME.value]
-    nodes = [node for node in topological_order(model.rates) if not node.names.isdisjoint(moving)]
+    rates = with_powers(model.rates)
+    nodes = [node for node in topological_order(rates) if not node.names.isdisjoint(moving)]
     if model.gaps or len(nodes) > MOST_NODES:  # walls end the steps; compiling would take long
         return 0.0
-    sums = len(Recurrence(model.rates, {named(name): named(f"@{name}") for name in moving}).sums)
+    sums = len(Recurrence(rates, {named(name): named(f"@{name}") for name in moving}).sums)
     rows, calls = len(model.state), sum(node.op in LIBRARY for node in nodes)
     beyond_cache = max(0, sums - CACHED_SUMS)
-    lead = (rows + 0.3 * sums + 6 * calls) / (0.55 * rows + 0.7 * sums + beyond_cache + calls)
+    lead = (rows + 0.3 * sums + 5 * calls) / (0.55 * rows + 0.7 * sums + beyond_cache + calls)
     return lead * (CUT_SHORT if Held(model.rates, moving).switches else 1)
 
 

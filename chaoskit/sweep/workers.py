@@ -67,6 +67,10 @@ def on_threads(work: Work, tiles: Iterable[Region], workers: int) -> None:
                 busy -= 1
                 state.notify()
 
+    if workers == 1:
+        for region in tiles:
+            compute(region)
+        return
     try:
         parallel = joblib.Parallel(n_jobs=workers, backend="threading", batch_size=1)
         parallel(joblib.delayed(compute)(region) for region in tiles)

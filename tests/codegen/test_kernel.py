@@ -8,14 +8,93 @@ import numpy as np
 import pytest
 
 import chaoskit as ck
+from chaoskit import cache
 from chaoskit.cache import NUMBA_FLAGS
 from chaoskit.codegen.emit import SIGNATURE
 from chaoskit.codegen.kernel import Kernel, compile_source
 from chaoskit.codegen.program import Program
 from chaoskit.engine.methods.control import adaptive_step
 from chaoskit.engine.records import signature_of
-from chaoskit.expr.graph import apply, named
+from chaoskit.expr.graph import apply, named, topological_order
+from chaoskit.expr.operations import LIBRARY
+from chaoskit.expr.powers import with_powers
 from tests.common import ROOT, python
+
+
+def evaluated(node, *columns):
+    """A graph of x and y, over as many values as fill whole vectors."""
+    inputs = {named(name): ("state", row) for row, name in enumerate("xy")}
+    call = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5, ctypes.c_int64)
+    values, out = np.array(np.broadcast_arrays(*columns)), np.empty(len(columns[0]))
+    source = Kernel(inputs, {("rates", 0): node}, {}, {}).source(len(out))
+    call(compile_source(source).address)(values.ctypes.data, 0, 0, out.ctypes.data, 0, 0)
+    return out
+
+
+EDGES = [
+    0.0,
+    -0.0,
+    1,
+    -1,
+    2,
+    -2,
+    0.5,
+    5e-324,
+    1e-310,
+    1e308,
+    np.inf,
+    -np.inf,
+    np.nan,
+    709.7,
+    -745,
+    -800,
+]
+
+
+def arguments(seed):
+    random = np.random.default_rng(seed)
+    signs = random.choice([-1, 1], (4, 1024))
+    sizes = [
+        random.uniform(0, 3, 1024),
+        10 ** random.uniform(-3, 3, 1024),
+        10 ** random.uniform(-300, 300, 1024),
+        1 + signs[0] * 10 ** random.uniform(-16, 0, 1024),
+    ]
+    edges = np.repeat(EDGES, 16) if seed else np.tile(EDGES, 16)
+    return np.append(np.ravel(signs * sizes), edges)
+
+
+def worst_ulps(op):
+    x, y = arguments(0), arguments(1)
+    nodes = [named("x"), named("y")][: 1 + (op in ("pow", "atan2"))]
+    if op == "pow":
+        y[:4096] = np.resize(y[:1024], 4096)
+    found = evaluated(apply(op, *nodes), x, y)
+    with np.errstate(all="ignore"):
+        truth = LIBRARY[op](*np.array([x, y][: len(nodes)], np.longdouble)).astype(float)
+        is_finite = np.isfinite(truth)
+        np.testing.assert_array_equal(found[~is_finite], truth[~is_finite])
+        assert np.array_equal(np.signbit(found[truth == 0]), np.signbit(truth[truth == 0]))
+        return np.max((abs(found - truth) / np.spacing(abs(truth)))[is_finite])
+
+
+VECTORISED = sorted(set(LIBRARY) - {"erf"})
+
+
+@pytest.mark.parametrize("op", VECTORISED)
+def test_each_function_is_right_to_a_few_ulps_over_its_whole_range(op):
+    assert worst_ulps(op) <= 4
+
+
+@pytest.mark.parametrize("power", [-0.5, -1.5, -2.5])
+def test_a_gathered_power_is_the_same_function(power):
+    x, values = named("x"), arguments(0)
+    values = np.where((abs(values) > 1e100) | (abs(values) < 1e-100), 0.0, values)
+    values[:2] = np.inf, np.nan
+    (gathered,) = with_powers([3 * x**power])
+    assert "sqrt" not in {node.op for node in topological_order([gathered])}
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(evaluated(gathered, values, 0), 3 * values**power, rtol=2e-15)
 
 
 def sine_and_cosine(angles):
@@ -41,7 +120,10 @@ def test_sine_and_cosine_are_right_up_to_a_billion_radians():
 
 def test_they_are_as_good_without_fused_multiply_add():
     code = "from tests.codegen.test_kernel import *; print(worst_trigonometric_error())"
-    assert float(python(code, cwd=ROOT, env=os.environ | {"NUMBA_CPU_NAME": "generic"})) < 1e-15
+    code += "; print(max(map(worst_ulps, VECTORISED)))"
+    found = python(code, cwd=ROOT, env=os.environ | {"NUMBA_CPU_NAME": "generic"})
+    waves, ulps = map(float, found.split())
+    assert waves < 1e-15 and ulps <= 5
 
 
 def test_they_are_odd_and_even_to_the_last_bit():
@@ -67,6 +149,22 @@ def test_the_hot_loops_are_vector_instructions():
         )
         assert packed > 100
         assert scalar == 0
+
+
+def test_the_cache_drops_what_was_used_longest_ago_and_nothing_of_the_users(tmp_path, monkeypatch):
+    monkeypatch.setenv("CHAOSKIT_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("CHAOSKIT_CACHE_MB", "0.25")
+    old = tmp_path / ("0" * 20)
+    files = [old / "a/code.nbc", cache.folder() / "b.py", cache.folder() / "c/code.nbc"]
+    files += [cache.folder() / "d.py", tmp_path / "notes/thesis.tex"]
+    for age, file in enumerate(files):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(bytes(100_000))
+        for path in (file, file.parent):
+            os.utime(path, (age % 4, age % 4))
+    cache.trim()
+    assert [file.exists() for file in files] == [False, False, True, True, True]
+    assert not old.exists()
 
 
 FLIPS = """

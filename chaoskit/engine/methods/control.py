@@ -11,7 +11,7 @@ from chaoskit.engine.methods.runge_kutta import (
     take_slopes,
     weighted_slopes,
 )
-from chaoskit.engine.methods.scales import scale_fields, scale_of
+from chaoskit.engine.methods.scales import scale_fields, weight_of
 from chaoskit.engine.methods.tableau import Tableau
 from chaoskit.engine.methods.trouble import end_vanished, note_outcome, trouble_fields
 from chaoskit.engine.records import Float, Row, Rows, call, group
@@ -89,7 +89,7 @@ def log_error(lanes: Lanes, rk: Adaptive) -> tuple[Vec, Mask]:
     fifth = third = 0.0 * lanes.ahead[WILDNESS]  # NaN if the step left the finite numbers
     for row in range(lanes.base):
         if rk.error_weight[row] != 0:
-            weight = rk.error_weight[row] / scale_of(lanes, rk, row, abs(lanes.y_next[row]))
+            weight = weight_of(lanes, rk, row, abs(lanes.y_next[row]))
             high, low = rk.estimates[2 * row] * weight, rk.estimates[2 * row + 1] * weight
             fifth, third = fma(high, high, fifth), fma(low, low, third)
     for component in range(lanes.dimension):  # a tangent has length 1

@@ -13,7 +13,7 @@ import numpy as np
 from chaoskit.engine.lanes import Lanes
 from chaoskit.engine.methods.method import Equations
 from chaoskit.engine.records import Address, Float, Floats, Int, Record, Row, Rows, call, group
-from chaoskit.engine.simd import Vec, bits, fma, helper, larger, smaller, where
+from chaoskit.engine.simd import Vec, bits, fma, helper, larger, rough_inverse, smaller, where
 from chaoskit.engine.workspace import Workspace, fixed
 
 KERNELS = ("rhs", "end_of_step", "drive")
@@ -85,7 +85,7 @@ def scale_of(lanes: Lanes, own: Scaled, row: int, reached: Vec) -> Vec:
 def weight_of(lanes: Lanes, own: Scaled, row: int, reached: Vec) -> Vec:
     """What turns a row's error into a relative one. A tangent has length 1."""
     if row < lanes.base:
-        return own.error_weight[row] / scale_of(lanes, own, row, reached)
+        return own.error_weight[row] * rough_inverse(scale_of(lanes, own, row, reached))
     return own.error_weight[row] * lanes.metric[(row - lanes.base) % lanes.dimension]
 
 

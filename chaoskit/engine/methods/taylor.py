@@ -11,7 +11,13 @@ import math
 
 from chaoskit.engine.lanes import WILDNESS, Lanes
 from chaoskit.engine.methods import taylor_extended
-from chaoskit.engine.methods.method import Equations, Method, Prepared, Stepping
+from chaoskit.engine.methods.method import (
+    TIGHTEST_IN_DOUBLES,
+    Equations,
+    Method,
+    Prepared,
+    Stepping,
+)
 from chaoskit.engine.methods.scales import EPS, INSTANT, scale_fields, weight_of
 from chaoskit.engine.methods.taylor_series import Taylor, enclose, interpolate, sum_rows, term
 from chaoskit.engine.methods.trouble import end_vanished, note_outcome, trouble_fields
@@ -38,8 +44,11 @@ LEAP = 0.618  # of the step that the series would try: a ratio that fits no peri
 
 
 def order_for(tol: float) -> int:
-    """The order with the least work for a given error (Jorba and Zou, 2005)."""
-    return max(LEAST_ORDER, math.ceil(-math.log(tol) / 2 + 1))
+    """The order with the least work for a given error (Jorba and Zou, 2005).
+
+    In doubles a step has a cost of its own beside the series, which pays for two orders more.
+    """
+    return max(LEAST_ORDER, math.ceil(-math.log(tol) / 2 + 1) + 2 * (tol >= TIGHTEST_IN_DOUBLES))
 
 
 def _extended_orders(tol: float) -> int:
@@ -69,6 +78,7 @@ def _prepare(space: Workspace, equations: Equations, how: Stepping) -> Prepared:
         instant=min(INSTANT, how.tol),
         longest_step=how.dt or 1e100,
         clock=space.spare(2),
+        per_unit=space.spare(),
         terms=space.spare(order * rows),
         scratch=space.spare(kept + order * for_each_order),
         slope=space.spare(rows),
@@ -87,7 +97,8 @@ def _prepare(space: Workspace, equations: Equations, how: Stepping) -> Prepared:
 def propose(lanes: Lanes, own: Taylor) -> None:
     """Find the series at `y`, and the step that it allows."""
     own.clock[0] = lanes.t
-    own.clock[1] = rough_exp2(floor(rough_log2(lanes.proposal[:]))) * lanes.live
+    exponent = floor(rough_log2(lanes.proposal[:]))
+    own.clock[1], own.per_unit[:] = rough_exp2(exponent) * lanes.live, rough_exp2(-exponent)
     if lanes.low_part:
         lanes.t_residue[:] = 0.0  # the times are doubles, and steps their exact differences
     arrays = lanes.y, own.clock, lanes.inputs, own.terms, own.scratch

@@ -20,6 +20,7 @@ class Taylor(Scaled):
     longest_step: Float
 
     clock: Rows  # the time, and the power of two that the series counts it in; 0 if idle
+    per_unit: Row  # the inverse of that unit
     terms: Rows  # a run of `lanes.rows` for each order from 1
     scratch: Rows
     slope: Rows  # of the series, at the step's end
@@ -36,7 +37,7 @@ def term(lanes: Lanes, own: Taylor, order: int, row: int) -> Vec:
 
 @helper
 def in_units(own: Taylor, time: Vec) -> Vec:
-    return time / larger(own.clock[1], 1e-300)
+    return time * own.per_unit
 
 
 @helper

@@ -70,7 +70,9 @@ def sample(lanes: Lanes, own: Samples) -> None:
                 interpolate(lanes)
             for row in range(own.count):
                 at = sample_index(lanes, own, lane, row, int(own.taken[lane]))
-                own.samples[at] = lanes.y_next[row, lane] if theta == 1 else value_at(lanes, row, lane, theta)
+                own.samples[at] = (
+                    lanes.y_next[row, lane] if theta == 1 else value_at(lanes, row, lane, theta)
+                )
             mark_taken(lanes, own, lane)
 
 

@@ -31,7 +31,7 @@ import pytest
         ("simulate --range m2=1:2", "--sample"),
         ("simulate --seed 2", "random sample"),
         ("simulate --energy 2", "--solve"),
-        ("simulate --t-max -1", "t_max"),
+        ("simulate jack-box --t-max -1", "t_max"),
         ("simulate --dt nan", "dt must be finite"),
         ("simulate --starts missing.csv", "missing.csv"),
         ("simulate -o nowhere/a.nc", "does not exist"),

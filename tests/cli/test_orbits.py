@@ -20,7 +20,7 @@ def test_each_example_finds_orbits_and_is_repeated(cli, example):
 
 
 def test_the_period_is_given_once(cli):
-    assert "period: 1.55865 s" in cli("orbit --t0 1 --t-max 2.5 -o a.nc").stdout
+    assert "period: 1.55865\n" in cli("orbit --t0 1 --t-max 2.5 -o a.nc").stdout
     assert "not both" in cli("orbit --t-max 1.5 --period 1.5", code=2).stderr
     assert "give --period" in cli("orbit magnetic-pendulum", code=2).stderr
 

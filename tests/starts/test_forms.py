@@ -94,7 +94,7 @@ def test_a_bad_parameter_in_a_sweep_is_one_bad_cell():
         ({"theta1": [1, 2], "l1": 0}, {}, "l1 > 0"),
         ({"omega1": 1, "p2": 1}, {}, "velocities or momenta"),
         ([1, 2], {}, "starts must be"),
-        ({}, {"t_max": -1}, "t_max"),
+        ({}, {"t_max": 0}, "t_max"),
         ({}, {"t_max": np.inf}, "t_max must be finite"),
         ({}, {"dt": -0.1}, "dt must be positive"),
         ({}, {"dt": np.nan}, "dt must be finite"),

@@ -12,7 +12,6 @@ import xarray as xr
 from chaoskit.analysis.formulas import as_text, quantity_of
 from chaoskit.analysis.shared import checked, observables
 from chaoskit.checks import closest, quoted, unknown
-from chaoskit.expr.conditions import greatest_of
 from chaoskit.expr.graph import Node
 from chaoskit.quantities import in_seconds
 from chaoskit.results.schema import RESERVED, Output
@@ -134,7 +133,7 @@ class Measures:
 
     def __call__(self, batch: Batch) -> Arrays:
         peaks = {
-            name: greatest_of(node if fold == "max" else -node)
+            name: node if fold == "max" else -node
             for name, (fold, node) in self.wanted.items()
             if fold in ("max", "min")
         }
@@ -144,14 +143,14 @@ class Measures:
             for name, (fold, node) in self.wanted.items()
             if fold in ("mean", "std", "integral")
         }
-        flat = (itertools.chain(*part.values()) for part in (peaks, integrands))
-        highest, summed = (tuple(dict.fromkeys(nodes)) for nodes in flat)
+        highest = tuple(dict.fromkeys(peaks.values()))
+        summed = tuple(dict.fromkeys(itertools.chain(*integrands.values())))
         folds = Folds(highest, summed, self.begin)
         motion = integrate(batch, folds=folds)
         answer, duration = dict(motion.common), batch.t_max - self.begin
         for name, (fold, node) in self.wanted.items():
             if name in peaks:
-                peak = np.max([motion.peak(part) for part in peaks[name]], axis=0)
+                peak = motion.peak(peaks[name])
                 answer[name] = 0.0 + (peak if fold == "max" else -peak)  # never -0
             elif name in integrands:
                 first, *second = (motion.integral(part) for part in integrands[name])

@@ -14,7 +14,6 @@ from chaoskit.engine.driver import Driver
 from chaoskit.engine.methods import METHODS
 from chaoskit.engine.methods.method import Equations
 from chaoskit.engine.workspace import Workspace, fixed
-from chaoskit.expr.conditions import unsigned
 from chaoskit.expr.graph import ONE, TIME, ZERO, Node, evaluate, less, minimum, named, where
 from chaoskit.sweep import observers
 from chaoskit.sweep.batch import Batch
@@ -26,6 +25,7 @@ from chaoskit.systems.scales import greatest_rates
 NARROW, WIDE = 4, 32  # lanes. Both give the same bits; a lone start should not pay for many.
 # For its growth a tangent only has to point the right way, so it gets this much of the accuracy.
 TANGENT_WEIGHT = 1e-2
+PEAK_WEIGHT = 0.1  # the row of a peak is exact after each step, so its errors do not add up
 BRIEF_PUSH = 1e-9  # of the run
 FIRST_BALANCE, BEGIN = named("@first balance"), named("@begin")
 
@@ -52,7 +52,7 @@ def integrate(
     gate = less(BEGIN, TIME + 0.5 * model.is_map) if folds.begin > np.max(batch.t0) else ONE
     program = Program(
         model,
-        watched=(*(event.expression for event in events), *(unsigned(n)[1] for n in folds.peaks)),
+        watched=(*(event.expression for event in events), *(node for *_, node in folds.sides)),
         integrands=tuple(where(gate, node, 0) for node in folds.integrands),
         reductions=tuple(dict.fromkeys([*accounts, *reductions])),
         tangents=tangents is not None,
@@ -68,7 +68,7 @@ def integrate(
     rows, inputs = _initial_values(batch, program, constants, metric, folds.begin)
     driver = Driver(
         Workspace(width, batch.size),
-        _equations(program, kernels, scratch_rows, tangents),
+        _equations(program, kernels, scratch_rows, tangents, program.watched[len(events) :]),
         batch.stepping,
         duration=batch.t_max - batch.t0,
         rows=[*rows, *vectors],
@@ -168,6 +168,7 @@ def _equations(
     kernels: dict[str, int],
     scratch_rows: tuple[int, int],
     tangents: Tangents | None,
+    peaks: Sequence[Node],
 ) -> Equations:
     model, count = program.model, len(tangents.vectors) if tangents else 0
     read = [node in program.read for node in program.tangent.values()]
@@ -175,7 +176,9 @@ def _equations(
     # longitude does where a swing passes through the axis.
     exact = tangents is not None and tangents.purpose == "derivatives"
     weights = [1.0 if exact else TANGENT_WEIGHT * drives for drives in read]
-    lows = [False] * program.low
+    lows, resolved = [False] * program.low, list(map(float, program.resolved))
+    for node in {program.followed[peak] for peak in peaks}:
+        resolved[program.row[node]] *= 1 if node.op == "input" else PEAK_WEIGHT
     return Equations(
         kernels=kernels,
         variables=len(model.state),
@@ -189,7 +192,7 @@ def _equations(
         ),
         timed=TIME in program.read,
         error_weight=fixed(
-            np.array(program.resolved + lows + weights * count) / math.sqrt(len(model.state)), float
+            np.array(resolved + lows + weights * count) / math.sqrt(len(model.state)), float
         ),
         is_angle=np.array(
             [n.op == "input" and n.value in model.angles for n in program.row] + lows

@@ -19,7 +19,6 @@ from chaoskit.engine.observers.switches import Surface, Switches, add_switches, 
 from chaoskit.engine.observers.tangents import add_totals, stop_when_precise
 from chaoskit.engine.records import Record
 from chaoskit.engine.workspace import Place
-from chaoskit.expr.conditions import unsigned
 from chaoskit.expr.graph import Node
 from chaoskit.sweep.batch import Batch
 from chaoskit.sweep.requests import Event, Folds, Tangents
@@ -96,9 +95,9 @@ def attach_peaks(driver: Driver, program: Program, folds: Folds, t0: Any) -> Pea
     """After the others, since it only looks."""
     if not folds.peaks:
         return None
-    signs, watched = zip(*map(unsigned, folds.peaks), strict=True)
+    owners, signs, watched = zip(*folds.sides, strict=True)
     rows = [program.row[program.followed[node]] for node in watched]
-    return add_peaks(driver, rows, signs, folds.begin - t0)
+    return add_peaks(driver, owners, rows, signs, folds.begin - t0)
 
 
 def _inputs_of(driver: Driver, program: Program, name: str) -> Place:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from chaoskit.codegen.reductions import Reduction
+from chaoskit.expr.conditions import greatest_of, unsigned
 from chaoskit.expr.graph import Node, named, substitute
 
 __all__ = ["Event", "Folds", "Reduction", "Tangents"]
@@ -36,6 +37,11 @@ class Folds:
     peaks: tuple[Node, ...] = ()
     integrands: tuple[Node, ...] = ()  # of a map, they are summed over the iterations
     begin: float = -math.inf  # the time from which both count
+
+    @property
+    def sides(self) -> list[tuple[int, int, Node]]:
+        """The smooth parts of the peaks, such as u and -u of |u|: whose, a sign, and the rest."""
+        return [(i, *unsigned(part)) for i, n in enumerate(self.peaks) for part in greatest_of(n)]
 
     @staticmethod
     def initial(expression: Node) -> Node:

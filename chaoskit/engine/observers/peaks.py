@@ -10,25 +10,30 @@ from chaoskit.engine.records import Float, Floats, Int, Ints, Record, Rows, call
 from chaoskit.engine.simd import bits, has, helper, larger, where
 from chaoskit.engine.workspace import fixed
 
-STRAIGHT = 8.0  # a row that changes by this many times its bound's slack has no turn in the step
+# A row that rises at both ends, and by this many times its bound's slack, has no turn in the step.
+STRAIGHT = 1.0
 ZOOM, ROUNDS = 24.0, 3  # of the search for a peak between three points
 
 
 class Peaks(Record):
     count: Int
+    owner: Ints  # which of the `greatest` each row and sign is a candidate for
     row: Ints
     sign: Floats
     after: Float  # the time from which values count
     greatest: Rows
 
 
-def add_peaks(driver: Driver, rows: Sequence[int], signs: Sequence[int], after: float) -> Peaks:
+def add_peaks(
+    driver: Driver, owners: Sequence[int], rows: Sequence[int], signs: Sequence[int], after: float
+) -> Peaks:
     own = Peaks(
         count=len(rows),
+        owner=fixed(owners),
         row=fixed(rows),
         sign=fixed(signs, float),
         after=after,
-        greatest=driver.space.carry([-math.inf] * len(rows)),
+        greatest=driver.space.carry([-math.inf] * (max(owners) + 1)),
     )
     driver.before_commit.append((follow_peaks, own))
     return own
@@ -38,22 +43,24 @@ def follow_peaks(lanes: Lanes, own: Peaks) -> None:
     kept = (lanes.accepted > 0.0) & (lanes.ahead[WILDNESS] < 1.0) & (lanes.t_next >= own.after)
     whole = lanes.t >= own.after
     for j in range(own.count):
-        row, sign = own.row[j], own.sign[j]
+        row, sign, greatest = own.row[j], own.sign[j], own.greatest[own.owner[j] :]
         first, last = sign * lanes.y[row], sign * lanes.y_next[row]
         ends = larger(where(whole, first, last), last)
-        own.greatest[j] = where(kept, larger(ends, own.greatest[j]), own.greatest[j])
+        greatest[0] = where(kept, larger(ends, greatest[0]), greatest[0])
         if lanes.discrete:
             continue
-        call(lanes.enclose, (lanes, lanes.method, row))
+        if j == 0 or row != own.row[j - 1]:
+            call(lanes.enclose, (lanes, lanes.method, row))
         top = lanes.high[:] if sign > 0 else -lanes.low
         turns = STRAIGHT * (top - larger(first, last)) >= abs(last - first)
-        suspects = bits(kept & (top > own.greatest[j]) & (turns | ~whole | (lanes.accepted < 1.0)))
+        turns |= lanes.rate[row] * lanes.rate_next[row] <= 0.0
+        suspects = bits(kept & (top > greatest[0]) & (turns | ~whole | (lanes.accepted < 1.0)))
         for lane in range(lanes.width if suspects else 0):
             if has(suspects, lane):
                 interpolate(lanes)
                 begin = max((own.after - lanes.t[lane]) / lanes.h[lane], 0.0)
                 found = peak_between(lanes, own, j, lane, begin, lanes.accepted[lane])
-                own.greatest[j, lane] = max(found, own.greatest[j, lane])
+                greatest[0, lane] = max(found, greatest[0, lane])
 
 
 @helper
@@ -62,7 +69,7 @@ def peak_between(lanes: Lanes, own: Peaks, j: int, lane: int, begin: float, end:
     row, sign, best = own.row[j], own.sign[j], -math.inf
     for i in range(lanes.degree + 1):
         best = max(best, sign * lanes.curve[row * (lanes.degree + 1) + i, lane])
-    if best <= own.greatest[j, lane]:  # a Bernstein polynomial stays below its points
+    if best <= own.greatest[own.owner[j], lane]:  # a Bernstein polynomial stays below its points
         return -math.inf
     places = lanes.degree + 3
     spacing, best = (end - begin) / places, -math.inf

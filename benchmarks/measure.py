@@ -31,9 +31,9 @@ def loosest_tol(error_at: Callable[[float], float], wanted: float) -> tuple[floa
 
 
 def timed(run: Callable[[], Any]) -> tuple[float, Any]:
-    began = time.process_time()
+    began = time.perf_counter()
     outcome = run()
-    return time.process_time() - began, outcome
+    return time.perf_counter() - began, outcome
 
 
 def random_starts(n: int) -> np.ndarray:

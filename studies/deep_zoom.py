@@ -51,7 +51,7 @@ def zoom(report: Report) -> dict[str, Any]:
             "tolerance chosen": f"{flips.tol:g}",
             "earliest flip (s)": f"{earliest[-1]:.1f}",
             "median flip (s)": f"{flips.flip_time.median().item():.1f}",
-            "trusted": f"{flips.trusted.mean().item():.1%}",
+            "trusted": f"{flips.trusted.mean().item():.2%}",
         })  # fmt: skip
     report.say(f"""These maps of {cells} × {cells} cells share the centre θ₁ = {centre["theta1"]},
         θ₂ = {centre["theta2"]}. The last is ten thousand times narrower than the gap between two

@@ -139,6 +139,10 @@ def test_magnets(tmp_path: Path) -> None:
     assert weak["time"] > strong["time"] and weak["entropy"] > strong["entropy"]
 
 
+def test_the_overview_has_six_answers(tmp_path: Path) -> None:
+    assert len(small("overview", tmp_path)) == 6
+
+
 def test_double_gyre(tmp_path: Path) -> None:
     found = small("double_gyre", tmp_path)
     assert found["least"] > -1e-9 and found["largest"] > 0.3  # the flow keeps areas

@@ -192,8 +192,8 @@ def _present(
         is_needed = np.append(later[1:], 0) < VALUES_PER_UNKNOWN * len(shooting.variables)
         is_recent = record.time >= record.time[-1] - LONGER_WINDOW * known.length
         recent = replace(shooting, recording=record.take(is_recent | is_needed))
-        present = Lengthening(recent, [], tick).whole()
         usual = np.array([known.rms.get(name, 0.0) for name in record.seen])
+        present = Lengthening(recent, [], tick).whole(usual)
         is_strange = (present.rms > STRANGE * usual) & (usual > 0)
         misfit = complaint(present, None) if is_strange.any() or not usual.any() else ""
         # A model errs more in violent motion, and the history's misses show how it is doing now.

@@ -26,6 +26,7 @@ SHORTEST, USUAL, LONGEST = 1.5, 3.0, 200.0
 MOST_GROWTH = 1.25  # of the misses, when the pieces are doubled
 # How much a piece that is still doubled may magnify an error; and its miss, in spreads.
 MOST_STRETCH, MOST_STRETCHED_MISS = 100.0, 3.0
+LOST = 3.0  # such a growth is of a piece that has lost the track
 WILD, NEIGHBOURS = 6.0, 9  # standard deviations; rows
 TORN, ROUND_OFF = 0.005, 1e-6  # of the values, that turn wild; of the spread
 POOR_PIECE = 4.0  # times a good piece's cost for each value
@@ -257,7 +258,10 @@ class Lengthening:
                 break
         return fit, None
 
-    def whole(self) -> Fit:
-        """As few pieces as the gaps allow."""
-        *_, (_, fit) = self.fits(2 * np.ptp(self.shooting.recording.time) / self.signals.swing_time)
+    def whole(self, usual: np.ndarray) -> Fit:
+        """As few pieces as the gaps allow; or more, if only those keep the `usual` RMS misses."""
+        longest = 2 * np.ptp(self.shooting.recording.time) / self.signals.swing_time
+        *shorter, fit = (fit for _, fit in self.fits(longest))
+        if shorter and _growth(shorter[-1].relative_miss, fit.relative_miss) > LOST:
+            return shorter[-1] if (shorter[-1].rms <= MOST_GROWTH * usual).all() else fit
         return fit

@@ -144,5 +144,7 @@ class Indicators:
             answer |= {name: values[..., -1], f"{name}_history": values[..., :-1]}
         excess = 2 * (answer["megno"] - 2)  # e-folds beyond those of regular motion
         drifting = could_be_drift(excess, totals[ACTIVITY, :, -1], answer["energy_drift"])
-        spoilt = (excess > 1) & drifting & (answer[CAUSE] == Cause.NONE)
+        # A drift of the other sign turns the shear back, and MEGNO falls although the tangent grew.
+        is_stunted = (excess < -0.3) & (2 * answer["fli"] > np.log(totals[ACTIVITY, :, -1]))
+        spoilt = ((excess > 1) | is_stunted) & drifting & (answer[CAUSE] == Cause.NONE)
         return answer | {CAUSE: np.where(spoilt, Cause.SPOILT_TANGENTS, answer[CAUSE])}

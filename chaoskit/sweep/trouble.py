@@ -44,7 +44,7 @@ def _advice(job: Job) -> dict[tuple[Status, int], str]:
         Cause.TOO_MANY_STEPS: ": raise max_steps if the run is meant to take over 1e10 steps, or "
         "check that t_max suits the system's time scale",
         Cause.SPOILT_TANGENTS: " in energy by enough to spoil the indicators, so that regular "
-        f'motion may look chaotic: use {finer}, or method="gauss"',
+        f'motion may not look so: use {finer}, or method="gauss"',
     }
     if stepping.method == "stiff":
         causes[Cause.STIFFNESS] = " because the equations jump, or hold only round-off: smooth them"

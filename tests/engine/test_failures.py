@@ -90,7 +90,8 @@ def test_an_energy_with_no_value_at_rest_still_shows_its_drift():
 def test_drift_that_spoils_megno_is_named():
     start, period = orbit(1, 1, 1, 0.6)
     with pytest.warns(ck.ChaoskitWarning, match="spoil the indicators"):
-        assert ck.indicators(kepler(), start, 1e4 * period, k=2, tol=1e-8, max_drift=1).megno > 3
+        how = {"method": "dop853", "tol": 1e-8, "max_drift": 1}
+        assert ck.indicators(kepler(), start, 1e4 * period, k=2, **how).megno > 3
     with pytest.warns(ck.ChaoskitWarning, match="spoil the indicators"):
         ck.indicators(kepler(), start, 1e5 * period, k=2)
     assert ck.indicators(kepler(), start, 1e3 * period, k=2).megno == pytest.approx(2, abs=0.1)

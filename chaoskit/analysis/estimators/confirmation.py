@@ -21,7 +21,7 @@ from chaoskit.systems.values import as_pairs
 
 CHECK_TOL, TIGHTER = 1e-13, 100
 # What `refine` goes on to. The looser of two runs limits their agreement: the last two are close.
-REFINED_TOLS = (1e-20, 1e-28, TIGHTEST_TOL)
+REFINED_TOLS = (1e-22, 1e-28, TIGHTEST_TOL)
 REFINED_IN_DOUBLES = (1e-15, TIGHTEST_IN_DOUBLES)
 SHARES = (0.0, 0.1, 0.3, 0.6, 0.85, 1.0)  # of the work, for the progress bar
 
@@ -44,12 +44,7 @@ def confirmed(batch: Batch, run: Run, agree: Agreement, verify: bool, refine: bo
     trusted, tol_used = np.zeros(batch.size, bool), np.full(batch.size, np.nan)
     doubtful = np.arange(batch.size)
     for index, stepping in enumerate(checks, 1):
-        some = replace(batch.take(doubtful), stepping=stepping)
-        if batch.model.is_map:  # it has no steps to change, so its last digit is changed instead
-            last = {
-                f"@{k}{REMAINDER}": x.low + 3e-31 * x.high for k, x in as_pairs(some.given).items()
-            }
-            some = replace(some, given={**some.given, **last})
+        some = _nudged(replace(batch.take(doubtful), stepping=stepping))
         check = run(some.part(*shares[index : index + 2]))
         before = {name: values[doubtful] for name, values in answer.items()}
         failed = check[CAUSE] != Cause.NONE, before[CAUSE] != Cause.NONE
@@ -62,6 +57,17 @@ def confirmed(batch: Batch, run: Run, agree: Agreement, verify: bool, refine: bo
         if not len(doubtful):
             break
     return answer | {"trusted": trusted, "tol_used": tol_used}
+
+
+def _nudged(batch: Batch) -> Batch:
+    """Other last digits, where the method has no say in the steps, and so in the round-off."""
+    model, given = batch.model, dict(batch.given)
+    if model.is_map:
+        given |= {f"@{k}{REMAINDER}": x.low + 3e-31 * x.high for k, x in as_pairs(given).items()}
+    elif model.gaps:  # the walls set the steps
+        nudge = max((batch.stepping.tol or 0) / 10, 4e-16)
+        given |= {name: given[name] * (1 + nudge) for name in model.variables if name in given}
+    return replace(batch, given=given)
 
 
 def _checks(batch: Batch, refine: bool) -> list[Stepping]:

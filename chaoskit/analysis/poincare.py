@@ -12,7 +12,8 @@ from chaoskit.analysis.shared import checked, described, observables, series
 from chaoskit.checks import count, positive
 from chaoskit.engine.codes import Caveat
 from chaoskit.expr.calculus import gradient, is_affine
-from chaoskit.expr.graph import TIME, ZERO, Node, evaluate, topological_order
+from chaoskit.expr.conditions import can_jump
+from chaoskit.expr.graph import TIME, ZERO, Node, evaluate
 from chaoskit.quantities import in_seconds
 from chaoskit.starts.forms import Starts
 from chaoskit.sweep.batch import Batch
@@ -171,8 +172,8 @@ class Section:
         motion = integrate(batch, events=[event], max_events=self.room)
         answer = motion.common | {CAUSE: np.where(usable, motion.common[CAUSE], CANNOT_RUN)}
         found, times, _, rows = motion.events()
-        jumps = any(node.op in ("floor", "less") for node in topological_order([self.surface]))
-        if not (jumps or is_affine(self.surface, [*model.state, TIME.value])):
+        varying = [*model.state, TIME.value]
+        if not (can_jump([self.surface], varying) or is_affine(self.surface, varying)):
             times = self._settle(motion, rows, times)
         if model.gaps:
             answer["caveats"] |= (found > self.room) * Caveat.LOG_CUT_OFF.value

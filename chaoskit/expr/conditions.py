@@ -1,6 +1,8 @@
 """Taking conditions and extremes apart, so that their pieces are smooth."""
 
-from chaoskit.expr.graph import ONE, ZERO, Node
+from collections.abc import Collection, Sequence
+
+from chaoskit.expr.graph import ONE, ZERO, Node, topological_order
 
 
 def choice(node: Node) -> tuple[str, Node, Node] | None:
@@ -21,6 +23,14 @@ def is_condition(node: Node) -> bool:
     # What is left is a negation, 1 - c.
     terms = node.args if node.op == "add" else (-node).args if node.op == "neg" else ()
     return any(is_condition(c) for term in terms for c in (term, -term) if c.args and 1 - c == node)
+
+
+def can_jump(outputs: Sequence[Node], varying: Collection[str]) -> bool:
+    """Whether these expressions hold a comparison or a floor of something that varies."""
+    return any(
+        node.op in ("less", "at_most", "floor") and not node.names.isdisjoint(varying)
+        for node in topological_order(outputs)
+    )
 
 
 def greatest_of(node: Node) -> list[Node]:

@@ -8,7 +8,7 @@ import xarray as xr
 from chaoskit import tiles
 from chaoskit.checks import warn
 from chaoskit.engine.codes import Cause, Status
-from chaoskit.expr.graph import topological_order
+from chaoskit.expr.conditions import can_jump
 from chaoskit.sweep.job import Job
 
 SLAB = 2**21  # cells read at a time from a result that may be on disk
@@ -55,8 +55,7 @@ def _advice(job: Job) -> dict[tuple[Status, int], str]:
     }
     advice |= {(status, -1): text for status, text in SUMMARY.items()}
     advice[Status.DRIFTED, -1] += f" in energy beyond max_drift={physics.max_drift:g}: use {finer}"
-    conditions = topological_order([model.energy] if model.energy else [])
-    if any(n.op in ("less", "at_most", "floor") and n.names & set(model.state) for n in conditions):
+    if model.energy is not None and can_jump([model.energy], model.state):
         advice[Status.DRIFTED, -1] += (
             ", unless the potential jumps at a switch, which no force can follow: "
             "smooth the step, or make it a gap"

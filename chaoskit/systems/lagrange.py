@@ -7,6 +7,7 @@ import numpy as np
 import sympy as sp
 
 from chaoskit.expr.calculus import Factored, gradient, increment, jacobian, jvp
+from chaoskit.expr.conditions import can_jump
 from chaoskit.expr.from_sympy import Translator
 from chaoskit.expr.graph import (
     ONE,
@@ -18,7 +19,6 @@ from chaoskit.expr.graph import (
     minimum,
     named,
     substitute,
-    topological_order,
     total,
 )
 from chaoskit.systems.model import Model
@@ -140,12 +140,11 @@ def _add_energy(model: Model, kinetic: Node, at_rest: Any, translate: Translator
 
 def _refuse_jumps(momenta: list[Node], varying: Collection[str]) -> None:
     """The velocities would have to jump to make up for it, and integrating them misses that."""
-    for node in topological_order(momenta):
-        if node.op in ("less", "at_most", "floor") and not node.names.isdisjoint(varying):
-            raise ValueError(
-                "the Lagrangian is not quadratic in the velocities, and a switch such as Abs or "
-                "Piecewise may make its momenta jump: smooth it, or use System.from_hamiltonian"
-            )
+    if can_jump(momenta, varying):
+        raise ValueError(
+            "the Lagrangian is not quadratic in the velocities, and a switch such as Abs or "
+            "Piecewise may make its momenta jump: smooth it, or use System.from_hamiltonian"
+        )
 
 
 def _hessian(momenta: list[Node], velocities: list[str]) -> list[list[Node]]:

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 Shape = tuple[int, ...]
 Region = tuple[slice, ...]
 
+SLAB = 2**21  # cells read at a time from a result that may be on disk
+
 
 def size_of(region: Region) -> int:
     return math.prod(part.stop - part.start for part in region)

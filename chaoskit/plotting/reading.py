@@ -11,8 +11,7 @@ import xarray as xr
 
 from chaoskit.checks import unknown
 from chaoskit.results.schema import INITIAL, OFFSET, PARAMETER, ROLE, is_own_dim
-
-SLAB = 2**21  # cells that are read from the disk at a time
+from chaoskit.tiles import SLAB
 
 
 def json_attribute(result: xr.Dataset, name: str) -> dict[str, Any]:

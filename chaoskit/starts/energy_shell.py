@@ -28,7 +28,7 @@ from chaoskit.starts.space import Space
 from chaoskit.systems.system import System
 from chaoskit.systems.values import as_pairs, in_terms_of
 
-SLAB = 2**16  # starts at a time: each term of the energy is an array of this size
+STARTS_AT_ONCE = 2**16  # each term of the energy is an array of this size
 SIZES = np.geomspace(1e12, 1e-12, 600)  # where to look, if the energy is not quadratic
 
 
@@ -96,7 +96,7 @@ def on_energy(
             round_off = 1e-15 * np.abs(a) * np.maximum(np.abs(goal), np.abs(at_zero))
             return sign * np.sqrt(np.where(np.abs(room) < round_off, 0, room)) / np.abs(a) - b / a
 
-    for region in tiles.slabs(shape, (1,) * len(shape), SLAB):
+    for region in tiles.slabs(shape, (1,) * len(shape), STARTS_AT_ONCE):
         roots[region] = solved_for({k: v[region] for k, v in given.items()} | time, goals[region])
 
     exact = Pair(roots)

@@ -22,8 +22,6 @@ from chaoskit.sweep.trouble import warn_of_trouble
 from chaoskit.sweep.workers import Work, cluster_threads, on_cluster, on_threads
 from chaoskit.tiles import Region, Shape
 
-SLAB = 2**21  # cells read at a time from a result that may be on disk
-
 
 class Sink(Protocol):
     """Where outputs go: memory, or a store."""
@@ -118,7 +116,7 @@ def _fill(job: Job, sink: Sink, computed: Shape, mirror_axes: tuple[int, ...]) -
     space, settings = job.space, job.settings
     own: list[Region] = []
     images: list[Region] = []
-    for slab in tiles.slabs(space.shape, sink.tile, SLAB):
+    for slab in tiles.slabs(space.shape, sink.tile, tiles.SLAB):
         beyond: list[Region] = []
         for region in _missing(sink, slab):
             inside = all(part.start < end for part, end in zip(region, computed, strict=True))

@@ -11,8 +11,6 @@ from chaoskit.engine.codes import Cause, Status
 from chaoskit.expr.conditions import can_jump
 from chaoskit.sweep.job import Job
 
-SLAB = 2**21  # cells read at a time from a result that may be on disk
-
 SUMMARY = {
     Status.DRIFTED: "drifted",
     Status.DIVERGED: "diverged",
@@ -20,7 +18,7 @@ SUMMARY = {
 }
 
 
-def _advice(job: Job) -> dict[tuple[Status, int], str]:
+def _advice(job: Job) -> dict[tuple[int, int], str]:
     """What to say of each status and cause. A cause of -1 stands for any other."""
     model, physics = job.space.model, job.settings.physics
     stepping = physics.stepping
@@ -50,7 +48,7 @@ def _advice(job: Job) -> dict[tuple[Status, int], str]:
         causes[Cause.STIFFNESS] = " because the equations jump, or hold only round-off: smooth them"
     if model.is_map:
         causes[Cause.BLOW_UP] = ": their orbits escape, or leave the domain of a function"
-    advice = {
+    advice: dict[tuple[int, int], str] = {
         (cause.status, int(cause)): SUMMARY[cause.status] + text for cause, text in causes.items()
     }
     advice |= {(status, -1): text for status, text in SUMMARY.items()}
@@ -73,17 +71,16 @@ def warn_of_trouble(job: Job, result: xr.Dataset) -> None:
     has_causes = "failure_cause" in result and "failure_cause" in job.common
     found: Counter[tuple[int, int]] = Counter()
     counts: Counter[str] = Counter()
-    for slab in tiles.slabs(space.shape, (1,) * len(space.shape), SLAB):
-        part = (
-            result.isel(dict(zip(space.dims, slab, strict=True))) if space.size > SLAB else result
-        )
+    for slab in tiles.slabs(space.shape, (1,) * len(space.shape), tiles.SLAB):
+        where = dict(zip(space.dims, slab, strict=True))
+        part = result.isel(where) if space.size > tiles.SLAB else result
         status = part["status"].values
         if (failed := status > Status.OK).any():
             causes = part["failure_cause"].values if has_causes else np.zeros_like(status)
             pairs, sizes = np.unique([status[failed], causes[failed]], axis=1, return_counts=True)
             found.update(dict(zip(map(tuple, pairs.T.tolist()), sizes.tolist(), strict=True)))
         counts.update({text: np.count_nonzero(test(part)) for text, test in job.concerns.items()})
-    advice: dict[tuple[int, int], str] = dict(_advice(job).items()) if found else {}
+    advice = _advice(job) if found else {}
     failures: Counter[str] = Counter()
     for key, n in sorted(found.items()):
         failures[advice.get(key) or advice[key[0], -1]] += n

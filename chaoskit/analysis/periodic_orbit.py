@@ -7,9 +7,10 @@ import numpy as np
 import xarray as xr
 
 from chaoskit.analysis.estimators.driving import drive_repeats, driven_and_conservative
-from chaoskit.analysis.estimators.shooting import Orbits, Shooting, moved_to, norm, wrapped
+from chaoskit.analysis.estimators.shooting import Orbits, Shooting, moved_to, norm
 from chaoskit.analysis.formulas import as_text, expression_of
 from chaoskit.analysis.shared import axis, checked, own_names, scales_bytes, tangent_concerns
+from chaoskit.angles import wrapped
 from chaoskit.checks import count, finite, positive
 from chaoskit.engine.codes import Status
 from chaoskit.expr.graph import Node, evaluate
@@ -161,9 +162,10 @@ def _returns_sooner(there: Batch, orbits: Orbits, sizes: np.ndarray) -> np.ndarr
     period, sooner = round(orbits.periods[0]), np.zeros(there.size, bool)
     divisors = [d for d in range(1, period // 2 + 1) if period % d == 0]
     if divisors:
+        is_angle = np.isin(there.model.state, there.model.angles)
         samples = integrate(there.part(1, 1), samples=there.t0 + np.array(divisors)).samples
         for divisor, later in zip(divisors, samples[: sizes.shape[1]].T, strict=True):
-            is_back = norm(wrapped(there, later - orbits.points) / sizes) < SAME_POINT
+            is_back = norm(wrapped(later - orbits.points, is_angle) / sizes) < SAME_POINT
             sooner |= is_back & drive_repeats(there, np.full(there.size, divisor))
     return sooner
 

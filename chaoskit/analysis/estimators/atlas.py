@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from chaoskit.analysis.estimators.attraction import WATCH
-from chaoskit.analysis.estimators.attractors import Attractor, wrapped
+from chaoskit.analysis.estimators.attractors import Attractor, wrapped_states
 from chaoskit.analysis.estimators.settling import Landscape, follow, placed_at
 from chaoskit.analysis.estimators.survey import FIRST_LOOK, SCOUTS, clock_of, scouts_of, survey
 from chaoskit.analysis.shared import observables
@@ -213,7 +213,7 @@ def _continued(
 def _points(scouts: Batch, states: np.ndarray) -> dict[str, np.ndarray]:
     """Each variable at some of the states. One that needs a parameter that varies is NaN."""
     model = scouts.model
-    states = wrapped(model, states[:, :: max(1, 1 + (states.shape[1] - 1) // POINTS)])
+    states = wrapped_states(model, states[:, :: max(1, 1 + (states.shape[1] - 1) // POINTS)])
     fixed = {k: np.ravel(x)[0] if np.ptp(x) == 0 else np.nan for k, x in scouts.values.items()}
     nodes = [observables(model)[name] for name in model.variables]
     values = evaluate(nodes, fixed | dict(zip(model.state, states, strict=True)))

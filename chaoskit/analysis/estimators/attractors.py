@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from chaoskit.angles import wrapped
 from chaoskit.expr.graph import Node
 from chaoskit.sweep.integration import Integration
 from chaoskit.systems.model import Model
@@ -73,11 +74,11 @@ class Named:
         """By start and look. A run that broke down counts as staying where it did."""
         last = motion.final[: len(motion.samples), :, None]
         rows = np.where(np.isnan(path[0]), last, motion.samples)
-        rows[: len(path)] = wrapped(motion.batch.model, rows[: len(path)])
+        rows[: len(path)] = wrapped_states(motion.batch.model, rows[: len(path)])
         return motion.observe({"holds": self.condition}, rows, times)["holds"] > 0
 
 
-def wrapped(model: Model, states: np.ndarray) -> np.ndarray:
+def wrapped_states(model: Model, states: np.ndarray) -> np.ndarray:
     """States (variable, ...) with their angles between -π and π."""
     is_angle = np.isin(model.state, model.angles).reshape(-1, *[1] * (states.ndim - 1))
-    return np.where(is_angle, states - math.tau * np.round(states / math.tau), states)
+    return wrapped(states, is_angle)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
+from chaoskit.angles import wrapped
 from chaoskit.expr.double_double import Pair, difference
 
 CLEAR_GROWTH = 100  # a separation that grew this much may have saturated
@@ -43,8 +44,7 @@ def separation(
     for name, weight in weights.items():
         reference = states[name].map(lambda part: part[:, :1])
         apart = difference(states[name].map(lambda part: part[:, 1:]), reference)
-        if name in angles:  # adding π before a modulo would round a tiny difference away
-            apart = apart - 2 * math.pi * np.round(apart / (2 * math.pi))
+        apart = wrapped(apart) if name in angles else apart
         squares = squares + (weight * apart) ** 2
         noise = np.maximum(noise, eps * weight * np.abs(reference.high))
     return np.sqrt(squares), noise

@@ -8,13 +8,13 @@ A flow's guess that fails gets a second try, from where its own path comes neare
 
 import functools
 import itertools
-import math
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from chaoskit.analysis.estimators.derivatives import differentiate
+from chaoskit.angles import wrapped
 from chaoskit.engine.codes import Cause
 from chaoskit.expr.calculus import gradient
 from chaoskit.expr.graph import named
@@ -68,12 +68,6 @@ def norm(vectors: np.ndarray) -> np.ndarray:
     return np.sqrt(sum(part * part for part in vectors.T))
 
 
-def wrapped(batch: Batch, differences: np.ndarray) -> np.ndarray:
-    """Differences of states, without the whole turns of their angles."""
-    is_angle = np.isin(batch.model.state, batch.model.angles)
-    return differences - is_angle * math.tau * np.round(differences / math.tau)
-
-
 def _update(old: Shot | Orbits, places: np.ndarray, new: Shot | Orbits, taken: np.ndarray) -> None:
     """Put the `taken` starts of `new` in their `places` in `old`."""
     pairs = [*zip(old[:-1], new[:-1], strict=True)]
@@ -92,6 +86,7 @@ class Shooting:
     def __post_init__(self) -> None:
         batch = self.guesses
         self.sizes = np.ascontiguousarray(batch.scales()[0].T)
+        self.is_angle = np.isin(batch.model.state, batch.model.angles)
         self.noise = 1e-13 if batch.model.is_map else max(batch.stepping.tol or 1e-10, 1e-13)
         self.closed = min(CLOSED * self.noise, LOOSEST)
 
@@ -147,10 +142,10 @@ class Shooting:
         stride, path = self.periods[which] / np.where(is_free, PARTS, 1), [points]
         for _ in range(STRIDES):
             moves = self._shoot(which, path[-1], stride).miss[:, : sizes.shape[1]] * sizes
-            path.append(points + wrapped(self.guesses, path[-1] + moves - points))
+            path.append(points + wrapped(path[-1] + moves - points, self.is_angle))
 
         def distance(a: int, b: int) -> np.ndarray:
-            return norm(wrapped(self.guesses, path[a] - path[b]) / sizes)
+            return norm(wrapped(path[a] - path[b], self.is_angle) / sizes)
 
         # A free path that leaves an equilibrium may find an orbit, but not one near the guess.
         reach = 2 * np.max([distance(0, i) for i in range(PARTS + 1)], axis=0)
@@ -188,8 +183,7 @@ class Shooting:
         steps[is_late, :-1], steps[is_late, -1] = 0, (-along / speed)[is_late]
         steps[:, -1] /= reach
 
-        is_angle = np.isin(self.guesses.model.state, self.guesses.model.angles)
-        turn = norm(steps[:, :-1] * self.sizes[which] * is_angle)  # at most a radian
+        turn = norm(steps[:, :-1] * self.sizes[which] * self.is_angle)  # at most a radian
         move, stretch = norm(steps[:, :-1]) / reach, np.abs(steps[:, -1])
         excess = np.max([turn, move / LONGEST_MOVE, stretch / LONGEST_STRETCH], axis=0)
         return steps / np.maximum(excess, 1)[:, None], is_closed
@@ -210,7 +204,7 @@ class Shooting:
         motion = found.motion
 
         miss, slopes = np.zeros((len(which), n + 2)), np.zeros((len(which), n + 2, n + 1))
-        miss[:, :n] = wrapped(batch, motion.final[:n].T - points) / sizes
+        miss[:, :n] = wrapped(motion.final[:n].T - points, self.is_angle) / sizes
         monodromy = found.matrices * (sizes[:, None, :] / sizes[:, :, None])
         slopes[:, :n, :n] = monodromy - np.eye(n)
         if model.is_map:

@@ -10,6 +10,7 @@ from chaoskit.analysis.recordings.descent import is_allowed, upper_factor
 from chaoskit.analysis.recordings.errors import smoothness
 from chaoskit.analysis.recordings.lengthening import Fit
 from chaoskit.analysis.recordings.pieces import Pieces, Shooting, cut
+from chaoskit.angles import wrapped
 from chaoskit.sweep.integrate import integrate
 
 COVERAGE, COVERING = 0.9, 1.645  # a share, and the standard deviations that hold it
@@ -59,10 +60,8 @@ def model_error(fit: Fit) -> np.ndarray:
         return np.zeros(n)
     onward = Pieces(fit.pieces.last[before], fit.pieces.last[before + 1])
     run = shooting.follow(onward, ends.states[before], shooting.variables)
-    jumps = run.motion[:, 1] - fit.states[before + 1]
-    jumps -= (
-        math.tau * np.round(jumps / math.tau) * np.isin(shooting.variables, shooting.model.angles)
-    )
+    is_angle = np.isin(shooting.variables, shooting.model.angles)
+    jumps = wrapped(run.motion[:, 1] - fit.states[before + 1], is_angle)
     shape = np.median(np.abs(np.nan_to_num(jumps)), axis=0)
 
     slopes = run.slopes[:, :, : len(shooting.recording.seen)]

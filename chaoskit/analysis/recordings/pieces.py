@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chaoskit.analysis.estimators.derivatives import differentiate
-from chaoskit.analysis.recordings.reading import Recording, wrapped
+from chaoskit.analysis.recordings.reading import Recording
+from chaoskit.angles import wrapped
 from chaoskit.expr.graph import Node
 from chaoskit.sweep.batch import Batch
 from chaoskit.sweep.integrate import WIDE, integrate
@@ -131,8 +132,7 @@ class Shooting:
                 motion = integrate(whole.take(some), samples=times[some])
             values = motion.observe(self.nodes(names), motion.samples, times[some])
             found[some] = np.stack([values[name] for name in names], axis=-1)
-        misses = found[..., :seen] - record.values[pieces.rows]
-        misses = np.where(record.is_angle, wrapped(misses), misses)
+        misses = wrapped(found[..., :seen] - record.values[pieces.rows], record.is_angle)
         return Followed(np.where(pieces.used[..., None], misses, np.nan), found[..., seen:], slopes)
 
     def is_seen(self, pieces: Pieces) -> np.ndarray:

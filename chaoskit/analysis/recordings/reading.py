@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from chaoskit.angles import wrapped
 from chaoskit.checks import closest, quoted, unknown, warn
 from chaoskit.quantities import in_own_unit, in_seconds, system_unit
 from chaoskit.results.schema import RESERVED
@@ -38,10 +39,6 @@ class Recording:
         return Recording(
             self.seen, self.time[rows], self.values[rows], self.source[rows], self.is_angle
         )
-
-
-def wrapped(angle: np.ndarray) -> np.ndarray:
-    return angle - math.tau * np.round(angle / math.tau)
 
 
 def read_recordings(model: Model, sources: Any) -> Recording:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chaoskit.analysis.recordings.reading import Recording, wrapped
+from chaoskit.analysis.recordings.reading import Recording
+from chaoskit.angles import wrapped
 
 SPIKE, SPIKE_ROUNDS = 6.0, 12  # times a large one of the ordinary kinks
 LEAST_NEIGHBOURS, DEGREE = 3, 4  # on each side, of the polynomial that gives a slope
@@ -23,12 +24,11 @@ class Signal:
     def of(cls, time: np.ndarray, values: np.ndarray, is_angle: bool) -> "Signal":
         kept = np.isfinite(values) & (np.diff(time, prepend=-np.inf) > 0)
         time, values = time[kept], values[kept]
-        reduced = wrapped if is_angle else np.asarray
         for _ in range(SPIKE_ROUNDS if len(time) > 20 else 0):
             steps = np.diff(time)
             share = steps[:-1] / (steps[:-1] + steps[1:])
-            chord = share * reduced(values[2:] - values[:-2])
-            kinks = np.abs(reduced(values[1:-1] - values[:-2] - chord))
+            chord = share * wrapped(values[2:] - values[:-2], is_angle)
+            kinks = np.abs(wrapped(values[1:-1] - values[:-2] - chord, is_angle))
             beside = np.maximum(np.append(kinks[1:], 0), np.append(0, kinks[:-1]))
             spikes = (kinks > SPIKE * np.quantile(kinks, 0.75)) & (kinks >= beside)
             if not spikes.any() or spikes.mean() > 0.2:

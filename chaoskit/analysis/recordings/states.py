@@ -6,8 +6,8 @@ import numpy as np
 
 from chaoskit.analysis.recordings.descent import Misfit, settle
 from chaoskit.analysis.recordings.pieces import Pieces, Shooting
-from chaoskit.analysis.recordings.reading import wrapped
 from chaoskit.analysis.recordings.signals import Signals
+from chaoskit.angles import wrapped
 
 DRAWN, REFINED = 48, 4  # random states for a piece, and how many of the best are improved
 FEW = 8  # pieces: fewer get more tries
@@ -66,8 +66,7 @@ class Search:
             around = (states[:, None] + nudges).reshape(-1, n)
             found = np.transpose(shooting.batch(around, time, time + 1).at_start(nodes))
             found = found.reshape(len(states), n + 1, -1)
-            misses = found[:, 0] - target
-            misses = np.where(is_angle, wrapped(misses), misses) * weights
+            misses = wrapped(found[:, 0] - target, is_angle) * weights
             slopes = (found[:, 1:] - found[:, :1]) * 1e6 * weights * np.isfinite(misses[:, None])
             slopes, misses = (np.nan_to_num(x, posinf=0, neginf=0) for x in (slopes, misses))
             steps = (misses[:, None] @ np.linalg.pinv(slopes, rtol=1e-5))[:, 0] * self.sizes

@@ -1,0 +1,14 @@
+"""Angles without their whole turns."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+
+def wrapped(angles: Any, where: Any = True) -> np.ndarray:
+    """Between -π and π. Values for which `where` is false are no angles, and stay as they are.
+
+    A tiny angle keeps its digits, which adding π before a modulo would round away.
+    """
+    return np.where(where, angles - math.tau * np.round(angles / math.tau), angles)

@@ -14,7 +14,7 @@ from chaoskit.cli.studies.repeat import MAP_STUDY
 from chaoskit.cli.systems import command_name
 from chaoskit.results.origin import description
 from chaoskit.results.schema import DEFINITION, INITIAL, PARAMETER, ROLE, STEPPING, variables
-from chaoskit.results.stated_units import time_unit, with_stated_units
+from chaoskit.results.stated_units import time_unit, unit_suffix, with_stated_units
 from chaoskit.results.storage import pieces
 from chaoskit.version import __version__
 
@@ -110,18 +110,13 @@ def account(result: xr.Dataset) -> list[str]:
     return [*lines, f"made by chaoskit {attrs['chaoskit_version']}"]
 
 
-def _unit(array: xr.DataArray) -> str:
-    units = array.attrs.get("units", "1")
-    return "" if units == "1" else f" {units}"
-
-
 def _extent(array: xr.DataArray) -> str:
     first, last = (
         f"{x:g}" if array.dtype.kind == "f" else str(x) for x in array.values.flat[[0, -1]]
     )
     if array.size == 1:
-        return first + _unit(array)
-    return f"{' x '.join(map(str, array.shape))} values from {first} to {last}{_unit(array)}"
+        return first + unit_suffix(array)
+    return f"{' x '.join(map(str, array.shape))} values from {first} to {last}{unit_suffix(array)}"
 
 
 def _count(array: xr.DataArray, test: Callable[[np.ndarray], np.ndarray]) -> int:
@@ -150,7 +145,7 @@ def _spread(title: str, array: xr.DataArray | None) -> list[str]:
         ends += [good.min(), good.max()] if good.size else []
     if not ends:
         return []
-    middle = f"{np.median(np.concatenate(kept)):.6g}{_unit(array)}"
+    middle = f"{np.median(np.concatenate(kept)):.6g}{unit_suffix(array)}"
     if min(ends) == max(ends):
         return [f"{title}: {middle}"]
     return [f"{title}: median {middle}, from {min(ends):.4g} to {max(ends):.4g}"]
@@ -183,6 +178,11 @@ def _events(result: xr.Dataset) -> list[str]:
     return [*lines, f"events: {_codes(result['event'])}", *_trusted(result)]
 
 
+def _state_names(result: xr.Dataset) -> list[str]:
+    described = description(result)
+    return described["coordinates"] + (described["velocities"] or described["momenta"])
+
+
 def _basins(result: xr.Dataset) -> list[str]:
     if result.attrs["analysis"] != "basins":  # the name is a user's
         return []
@@ -191,8 +191,7 @@ def _basins(result: xr.Dataset) -> list[str]:
         return [f"basins: {_codes(result['basin'])}", *lines]
     if left := _count(result["basin"], lambda labels: labels == 0):
         lines.append(f"not settled: {left:,}")
-    described = description(result)
-    names = described["coordinates"] + (described["velocities"] or described["momenta"])
+    names = _state_names(result)
     moves = any(c.attrs.get(ROLE) == PARAMETER and c.size > 1 for c in result.coords.values())
     attractors = np.ravel(result["attractor"]).tolist()
     points = {k: np.atleast_2d(result[f"attractor_{k}"].values) for k in names}
@@ -230,7 +229,10 @@ def _exponents(result: xr.Dataset) -> list[str]:
         largest = exponents.isel(exponent=0, missing_dims="ignore")
         return [*_spread("largest exponent", largest), verdict]
     both = zip(exponents.values.flat, result["lyapunov_error"].values.flat, strict=True)
-    return [*(f"exponent: {x:.4g} +/- {error:.2g}{_unit(exponents)}" for x, error in both), verdict]
+    return [
+        *(f"exponent: {x:.4g} +/- {error:.2g}{unit_suffix(exponents)}" for x, error in both),
+        verdict,
+    ]
 
 
 def _horizons(result: xr.Dataset) -> list[str]:
@@ -257,8 +259,7 @@ def _orbits(result: xr.Dataset) -> list[str]:
     lines = _shares(result, {"converged": "converged"})
     if result["status"].size > 1 or not result["converged"].item():
         return lines + _spread("largest multiplier", largest)
-    described = description(result)
-    names = described["coordinates"] + (described["velocities"] or described["momenta"])
+    names = _state_names(result)
     point = ", ".join(f"{name}={result[name].item():.10g}" for name in names)
     moduli = ", ".join(f"{modulus:.6g}" for modulus in result["multiplier"].values.flat)
     return [f"a point of the orbit: {point}", f"moduli of its multipliers: {moduli}"]

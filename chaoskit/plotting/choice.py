@@ -13,7 +13,12 @@ from chaoskit.plotting.labels import name_of, pretty
 from chaoskit.plotting.motion import plot_motion
 from chaoskit.plotting.multipliers import orbit_variables, plot_multipliers
 from chaoskit.plotting.reading import json_attribute, start_dims
-from chaoskit.plotting.recordings import is_recorded, plot_recorded, recorded_variables
+from chaoskit.plotting.recordings import (
+    is_of_recording,
+    is_recorded,
+    plot_recorded,
+    recorded_variables,
+)
 from chaoskit.plotting.sections import plot_iterates, plot_section, section_axes
 from chaoskit.plotting.selection import Request
 from chaoskit.plotting.series import plot_series
@@ -32,14 +37,14 @@ def main_variables(result: xr.Dataset, has_axes: bool) -> list[str]:
     entry = next((entry for entry in ANALYSES if entry.name == analysis), None)
     choices = [*entry.plotted_in_time] * in_time + [*entry.plotted] if entry else []
     choices = list(measures(result)) or choices
-    # These two show the system's own variables.
+    # These show the system's own variables.
     if analysis == "simulate":
         choices = json_attribute(result, "system_description").get("coordinates", [])
     elif analysis == "poincare":
         choices = section_axes(result)
     elif analysis == "periodic_orbit":
         choices = orbit_variables(result, is_few and not has_axes)
-    elif analysis in ("fit", "forecast"):
+    elif is_of_recording(result):
         choices = recorded_variables(result)
     found = [name for name in choices if name in result] or [str(next(iter(result)))]
     return [

@@ -14,6 +14,7 @@ from chaoskit.plotting.choice import draw, main_variables
 from chaoskit.plotting.colours import Style
 from chaoskit.plotting.labels import formula, plain, pretty, setting, value_text
 from chaoskit.plotting.reading import flags, json_attribute, tally
+from chaoskit.plotting.recordings import is_of_recording
 from chaoskit.plotting.selection import Request
 from chaoskit.plotting.sheet import Sheet, figure_of
 from chaoskit.plotting.wording import heading, presentable
@@ -159,7 +160,7 @@ def check_style(style: Style, result: xr.Dataset, variable: str) -> None:
 
 def _settings(result: xr.Dataset) -> list[str]:
     """The values that hold for the whole picture."""
-    if result.attrs.get("analysis") in ("fit", "forecast"):
+    if is_of_recording(result):
         return []
     described = json_attribute(result, "system_description")
     kinds = ("coordinates", "velocities", "momenta")

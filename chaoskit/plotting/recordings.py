@@ -19,6 +19,11 @@ MODEL, DATA, HORIZON = LINES[0], "#333333", LINES[1]
 WILD = 6  # times the RMS miss: the panel of misses ends there
 
 
+def is_of_recording(result: xr.Dataset) -> bool:
+    """Whether this is a fit or a forecast."""
+    return result.attrs.get("analysis") in ("fit", "forecast")
+
+
 def recorded_variables(result: xr.Dataset) -> list[str]:
     """What a fit has seen; of a forecast, the coordinates too."""
     names = [str(name).removeprefix(RECORDED) for name in result if str(name).startswith(RECORDED)]
@@ -31,8 +36,7 @@ def recorded_variables(result: xr.Dataset) -> list[str]:
 
 def is_recorded(result: xr.Dataset, variable: str) -> bool:
     """Whether this is the motion in a fit or a forecast."""
-    dims = {"time", "sample"} & set(result[variable].dims)
-    return result.attrs.get("analysis") in ("fit", "forecast") and bool(dims)
+    return is_of_recording(result) and bool({"time", "sample"} & set(result[variable].dims))
 
 
 def plot_recorded(result: xr.Dataset, names: list[str], sheet: Sheet) -> str:
@@ -41,9 +45,8 @@ def plot_recorded(result: xr.Dataset, names: list[str], sheet: Sheet) -> str:
     most = 1 if sheet.is_single else MOST_ROWS
     if len(names) > most:
         sheet.notes.append(f"{most} of {len(names)} things are shown: choose with variable=")
-    (_plot_fit if result.attrs["analysis"] == "fit" else _plot_forecast)(
-        result, names[:most], sheet
-    )
+    draw = _plot_fit if result.attrs["analysis"] == "fit" else _plot_forecast
+    draw(result, names[:most], sheet)
     return str(result.attrs["analysis"])
 
 

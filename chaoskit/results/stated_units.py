@@ -54,6 +54,12 @@ def time_unit(result: xr.Dataset) -> str:
     return "" if model and "s" in _invented(model) else "s"
 
 
+def unit_suffix(array: xr.DataArray) -> str:
+    """What follows one of its values in a line of text: a space and the unit, or nothing."""
+    units = array.attrs.get("units", "1")
+    return "" if units == "1" else f" {units}"
+
+
 def _declared(model: Model) -> Mapping[str, str]:
     """The units that say something of size or time, and that no default could have given."""
     usual = {

@@ -3,7 +3,6 @@
 import numpy as np
 import xarray as xr
 
-from chaoskit.expr.graph import TIME
 from chaoskit.results.schema import INITIAL, LABEL, OFFSET, PARAMETER, REMAINDER, ROLE
 from chaoskit.systems.model import Model
 
@@ -54,7 +53,7 @@ def continued(result: xr.Dataset, model: Model) -> tuple[xr.Dataset, float | Non
     clock = next((result[name].values for name in CLOCKS if name in result), result.attrs.get("t0"))
     times = np.unique(np.asarray(clock, float))
     times = times[np.isfinite(times)]
-    if len(times) > 1 and any(TIME.value in n.names for n in [*model.rates, *model.gaps.values()]):
+    if len(times) > 1 and model.timed_laws:
         raise ValueError(
             f"{model.name} depends on time, and these starts are at different times: pick one"
         )

@@ -101,6 +101,11 @@ class Model:
             nodes |= dict(zip(self.momenta, self.momenta_from_velocities, strict=True))
         return nodes | ({self.time: sign * TIME} if self.time else {})
 
+    @property
+    def timed_laws(self) -> list[Node]:
+        """The rates and gaps that depend on time."""
+        return [law for law in (*self.rates, *self.gaps.values()) if TIME.value in law.names]
+
     @cached_property
     def takes_work(self) -> bool:
         """Whether forces, moving walls or a change of the energy with time can do work."""

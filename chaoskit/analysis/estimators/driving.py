@@ -28,8 +28,7 @@ def driven_and_conservative(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
 
 def drive_repeats(batch: Batch, periods: np.ndarray) -> np.ndarray:
     """Whether the equations are the same a period later. If not, a path that closes is no orbit."""
-    model = batch.model
-    timed = [node for node in [*model.rates, *model.gaps.values()] if TIME.value in node.names]
+    model, timed = batch.model, batch.model.timed_laws
     repeats = np.ones(batch.size, bool)
     if not timed:
         return repeats

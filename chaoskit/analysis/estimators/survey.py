@@ -84,7 +84,6 @@ def typical_scales(scouts: Batch) -> tuple[np.ndarray, float]:
 def clock_of(scouts: Batch, period: Node | None, is_named: bool) -> Clock:
     """When to look. A drive that does not have this period is refused."""
     model, duration = scouts.model, scouts.t_max - scouts.t0
-    laws = [law for law in (*model.rates, *model.gaps.values()) if TIME.value in law.names]
     few = scouts.take(np.arange(min(scouts.size, FIRST_LOOK)))
     times = scouts.t0 + duration * np.random.default_rng(0).random((PROBES, 1))
     times = np.floor(times) if model.is_map else times
@@ -93,7 +92,7 @@ def clock_of(scouts: Batch, period: Node | None, is_named: bool) -> Clock:
     state = {k: few.values[k] + 0.01 * size for k, size in zip(model.state, sizes, strict=True)}
 
     def at(when: np.ndarray) -> np.ndarray:
-        values = evaluate(laws, few.values | state | {TIME.value: when})
+        values = evaluate(model.timed_laws, few.values | state | {TIME.value: when})
         return np.reshape(
             [x + np.zeros((PROBES, few.size)) for x in values], (-1, PROBES, few.size)
         )

@@ -9,7 +9,7 @@ import xarray as xr
 from chaoskit.analysis.estimators.driving import drive_repeats, driven_and_conservative
 from chaoskit.analysis.estimators.shooting import Orbits, Shooting, moved_to, norm
 from chaoskit.analysis.formulas import as_text, expression_of
-from chaoskit.analysis.shared import axis, checked, own_names, scales_bytes, tangent_concerns
+from chaoskit.analysis.shared import axis, own_names, scales_bytes, tangent_concerns
 from chaoskit.angles import wrapped
 from chaoskit.checks import count, finite, positive
 from chaoskit.engine.codes import Status
@@ -52,7 +52,7 @@ def periodic_orbit(
     Parameters
     ----------
     starts
-        The guesses.
+        The guesses. A result at one time is a guess at that time, which is then `t0`.
     period : float, text or SymPy expression
         For a free flow a guess, for a driven flow a whole number of the drive's periods, and for
         a map a number of iterations. For flows it may follow the parameters: ``"2*pi/frequency"``.
@@ -67,8 +67,10 @@ def periodic_orbit(
     (1.558652, 4.713)
     """
     # The run's length comes from the period, so the settings are checked again once it is known.
-    t0 = finite("t0", in_seconds("t0", options.get("t0") or 0))
-    space, settings = checked(periodic_orbit, system, starts, t0 + 1, options)
+    space, given = Space(system, starts), options.get("t0")
+    t0 = finite("t0", in_seconds("t0", (space.time or 0) if given is None else given))
+    options["t0"] = t0
+    settings = Settings.of(periodic_orbit, t0 + 1, options, system)
     model, period = system.model, in_seconds("period", period)
     length = expression_of(model, settings.physics, period, "period")
     if not length.names <= set(model.parameters):

@@ -154,3 +154,14 @@ def test_an_orbit_is_a_start_also_from_a_file(tmp_path):
 def test_a_wrong_period_is_refused(system, period, message):
     with pytest.raises((ValueError, TypeError), match=message):
         ck.periodic_orbit(system(), {"x": 1}, period)
+
+
+def test_a_result_is_a_guess_at_its_own_time():
+    spring = ck.System.from_ode({"x": "v", "v": "-x - 0.3*v + cos(1.7*t)"})
+    orbit = ck.periodic_orbit(spring, ck.simulate(spring, {}, 11).isel(time=-1), "2*pi/1.7")
+    assert orbit.attrs["t0"] == 11
+    assert orbit.x == pytest.approx((np.exp(1.7j * 11) / (1 - 1.7**2 + 0.51j)).real)
+
+    logistic = ck.LogisticMap(r=3.2)
+    cycle = ck.periodic_orbit(logistic, ck.simulate(logistic, {"x": 0.3}, 50).isel(time=-1), 2)
+    assert abs(cycle.x - 4.2 / 6.4) == pytest.approx((4.2 * 0.2) ** 0.5 / 6.4)

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -12,7 +12,7 @@ import xarray as xr
 from chaoskit.analysis.formulas import as_text, quantity_of
 from chaoskit.analysis.shared import checked, observables
 from chaoskit.checks import closest, quoted, unknown
-from chaoskit.expr.graph import Node
+from chaoskit.expr.graph import Node, named
 from chaoskit.quantities import in_seconds
 from chaoskit.results.schema import RESERVED, Output
 from chaoskit.starts.forms import Starts
@@ -27,6 +27,7 @@ from chaoskit.systems.model import Model
 from chaoskit.systems.system import System
 
 REDUCTIONS = ("max", "min", "mean", "std", "integral", "final")
+FAR_OFF = 100  # spreads: from a centre this far off, the variance loses four digits
 _CALL = re.compile(r"\s*(\w+)\s*\((.*)\)\s*", re.DOTALL)
 
 
@@ -70,11 +71,11 @@ def measure(
     """
     space, settings = checked(measure, system, starts, t_max, options)
     model, physics = system.model, settings.physics
-    named = {str(k): v for k, v in of.items()} if isinstance(of, Mapping) else {"value": of}
-    if of is None or not named:
+    asked = {str(k): v for k, v in of.items()} if isinstance(of, Mapping) else {"value": of}
+    if of is None or not asked:
         raise ValueError('of needs something to measure, such as {"peak": "max(abs(x))"}')
     outputs, wanted, texts = {}, {}, {}
-    for name, reduction in named.items():
+    for name, reduction in asked.items():
         if name in RESERVED | {"failure_time", "failure_cause"} or not name.strip("@ "):
             raise ValueError(f"results use the name {name!r} themselves: rename it in of")
         fold, expression = split_reduction(reduction)
@@ -132,22 +133,43 @@ class Measures:
     begin: float
 
     def __call__(self, batch: Batch) -> Arrays:
+        """A spread is taken about the initial value, so that a constant part costs no digits.
+
+        Where a transient has led far from that value, the start is run again, about its mean.
+        """
+        spreads = [name for name, (fold, _) in self.wanted.items() if fold == "std"]
+        answer, means = self._run(batch, {name: np.zeros(batch.size) for name in spreads})
+        again = np.zeros(batch.size, bool)
+        for name in spreads:
+            again |= np.abs(means[name]) > FAR_OFF * answer[name]
+        if again.any():
+            shifts = {name: mean[again] for name, mean in means.items()}
+            better, _ = self._run(batch.take(again).part(1, 1), shifts)
+            for name in spreads:
+                answer[name][again] = better[name]
+        return answer
+
+    def _run(self, batch: Batch, shifts: Arrays) -> tuple[Arrays, Arrays]:
+        """Also each spread's mean, counted from its initial value plus its shift."""
+        inputs = {name: f"@shift{index}" for index, name in enumerate(shifts)}
+        batch = replace(batch, given={**batch.given, **{inputs[k]: x for k, x in shifts.items()}})
         peaks = {
             name: node if fold == "max" else -node
             for name, (fold, node) in self.wanted.items()
             if fold in ("max", "min")
         }
-        # A spread is taken about the initial value, so that a large constant part costs no digits.
-        integrands = {
-            name: [node] if fold != "std" else [off := node - Folds.initial(node), off * off]
-            for name, (fold, node) in self.wanted.items()
-            if fold in ("mean", "std", "integral")
-        }
+        integrands = {}
+        for name, (fold, node) in self.wanted.items():
+            if fold in ("mean", "integral"):
+                integrands[name] = [node]
+            elif fold == "std":
+                off = node - (Folds.initial(node) + named(inputs[name]))
+                integrands[name] = [off, off * off]
         highest = tuple(dict.fromkeys(peaks.values()))
         summed = tuple(dict.fromkeys(itertools.chain(*integrands.values())))
         folds = Folds(highest, summed, self.begin)
         motion = integrate(batch, folds=folds)
-        answer, duration = dict(motion.common), batch.t_max - self.begin
+        answer, duration, means = dict(motion.common), batch.t_max - self.begin, {}
         for name, (fold, node) in self.wanted.items():
             if name in peaks:
                 peak = motion.peak(peaks[name])
@@ -158,7 +180,8 @@ class Measures:
                 if fold == "integral":
                     answer[name] = -first if batch.model.backward else first
                 elif fold == "std":
-                    answer[name] = np.sqrt(np.maximum(second[0] / duration - answer[name] ** 2, 0))
+                    means[name] = answer[name]
+                    answer[name] = np.sqrt(np.maximum(second[0] / duration - means[name] ** 2, 0))
             else:
                 answer |= motion.observe({name: node}, motion.final, batch.t_max)
-        return answer
+        return answer, means

@@ -166,3 +166,14 @@ def test_sobol_of_a_reduction_and_of_a_function():
 def test_a_wrong_question_is_refused(analysis, arguments, cause):
     with pytest.raises(ValueError, match=cause):
         analysis(POINT, WILD, 1e9, **arguments)
+
+
+@pytest.mark.parametrize("rest", [0, 0.7])
+def test_a_small_spread_keeps_its_digits_after_a_large_transient(rest):
+    spring = ck.System.from_ode(
+        {"x": "v", "v": "rest - x - v + a*cos(t)"}, params={"a": 1, "rest": 0}
+    )
+    sizes = np.array([1, 1e-4, 1e-7])  # x goes to rest + a sin t
+    starts = {"x": 5, "a": sizes, "rest": rest}
+    found = ck.measure(spring, starts, 80 + 4 * np.pi, transient=80, of="std(x)")
+    np.testing.assert_allclose(found.value, sizes / 2**0.5, rtol=1e-3 if rest else 1e-8)

@@ -54,6 +54,12 @@ def time_unit(result: xr.Dataset) -> str:
     return "" if model and "s" in _invented(model) else "s"
 
 
+def other_time_units(model: Model) -> list[str]:
+    """The units of time that a system states, such as ms, unless it also states seconds."""
+    text = " ".join(_declared(model).values())
+    return [] if _SECONDS.search(text) else sorted(set(_OTHER_TIMES.findall(text)))
+
+
 def unit_suffix(array: xr.DataArray) -> str:
     """What follows one of its values in a line of text: a space and the unit, or nothing."""
     units = array.attrs.get("units", "1")
@@ -81,8 +87,7 @@ def _is_dimensionless(model: Model) -> bool:
 def _invented(model: Model) -> set[str]:
     declared = set() if _is_dimensionless(model) else set(_declared(model).values())
     found = set() if "m" in model.units.values() else {"m"}
-    text = " ".join(declared)
-    if model.is_map or not declared or (_OTHER_TIMES.search(text) and not _SECONDS.search(text)):
+    if model.is_map or not declared or other_time_units(model):
         return found | OF_TIME | OF_MECHANICS | {f"{model.unit(q)}/s" for q in model.coordinates}
     is_si = all(unit is None or unit.is_si for unit in map(everyday, declared))
     return found | (set() if is_si else OF_MECHANICS)

@@ -219,3 +219,58 @@ def test_what_cannot_be_forecast_is_refused(swings, fitted):
         ck.forecast(fitted[["estimate"]], swings[ANGLES], t_max=12)
     with pytest.raises(ValueError, match="has impacts"):
         ck.forecast(ck.JackBox(), swings[ANGLES], t_max=12)
+
+
+def decay(**units):
+    return ck.System.from_ode({"u": "-u/tau"}, params={"tau": 10}, units=units)
+
+
+@pytest.mark.parametrize("form", ["ms", "s", "file", "timedelta", "result", "array"])
+def test_a_recording_is_put_on_the_clock_of_a_system_in_milliseconds(form, tmp_path):
+    cell, time = decay(u="mV", tau="ms"), np.arange(60.0)
+    u = 50 * np.exp(-time / 20)
+    pd.DataFrame({"t (s)": time / 1000, "u (V)": u / 1000}).to_csv(tmp_path / "u.csv", index=False)
+    result = ck.simulate(cell.with_params(tau=20), {"u": 50}, 59, times=60)
+    recording = {
+        "ms": {"t (ms)": time, "u": u},
+        "s": {"t (s)": time / 1000, "u": u},
+        "file": tmp_path / "u.csv",
+        "timedelta": pd.DataFrame({"u": u}, pd.to_timedelta(time, unit="ms")),
+        "result": result,
+        "array": result.u,
+    }[form]
+    assert ck.fit(cell, recording, free="tau").estimate.item() == pytest.approx(20)
+
+
+def test_a_unit_that_the_system_leaves_open_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="h and min, so that of its clock is not known"):
+        ck.fit(decay(u="kg/h", tau="min"), {"t (s)": [0, 1], "u": [2, 1]}, free="tau")
+    bob = ck.System.from_ode(
+        {"u": "-u"}, params={"l": 10}, units={"l": "cm"}, drawing={"points": {"bob": ("l*u", 0)}}
+    )
+    (tmp_path / "bob.csv").write_text("t,bob_x (cm)\n0,10\n1,3.7\n2,1.4\n")
+    with pytest.raises(ValueError, match="no unit for bob_x"):
+        ck.fit(bob, tmp_path / "bob.csv", free="l")
+
+
+@pytest.mark.parametrize("form", ["zoned", "text", "u.csv", "u.xlsx"])
+def test_timestamps_are_counted_from_the_first(form, tmp_path):
+    time = np.arange(60) / 2  # across the end of summer time
+    stamps = pd.Timestamp("2025-10-26 00:59:50Z") + pd.to_timedelta(time, unit="s")
+    table = pd.DataFrame({"timestamp": stamps.tz_convert("Europe/Paris"), "u": np.exp(-time / 20)})
+    table.to_csv(tmp_path / "u.csv", index=False)
+    table.assign(timestamp=stamps.tz_localize(None)).to_excel(tmp_path / "u.xlsx", index=False)
+    recording = {"zoned": table, "text": pd.read_csv(tmp_path / "u.csv")}.get(form, tmp_path / form)
+    result = ck.fit(decay(), recording, free="tau")
+    np.testing.assert_allclose(result.time, time)
+    assert result.estimate.item() == pytest.approx(20)
+
+
+def test_a_doubtful_clock_is_warned_of():
+    time = np.arange(100) / 10
+    with pytest.warns(ck.ChaoskitWarning, match="50 of 100 rows have the time of the row before"):
+        ck.fit(decay(), {"time": np.repeat(time[::2], 2), "u": np.exp(-time / 20)}, free="tau")
+    driven = ck.System.from_ode({"u": "a*cos(t)"}, params={"a": 2})
+    table = pd.DataFrame({"u": np.sin(time)}, pd.to_datetime(time, unit="s"))
+    with pytest.warns(ck.ChaoskitWarning, match="timestamps are counted from"):
+        assert ck.fit(driven, table, free="a").estimate.item() == pytest.approx(1)

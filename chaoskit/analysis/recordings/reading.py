@@ -1,7 +1,9 @@
 """Recordings from files, DataFrames and Datasets, checked and in the system's units."""
 
+import functools
 import math
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,17 +14,21 @@ import xarray as xr
 
 from chaoskit.angles import wrapped
 from chaoskit.checks import closest, quoted, unknown, warn
-from chaoskit.quantities import in_own_unit, in_seconds, system_unit
-from chaoskit.results.schema import RESERVED
+from chaoskit.quantities import split_unit, system_unit
+from chaoskit.results.schema import RESERVED, ROLE
+from chaoskit.results.stated_units import other_time_units
 from chaoskit.results.storage import NETCDF, ZARR, load
 from chaoskit.starts.forms import numbers
 from chaoskit.starts.tables import names
 from chaoskit.starts.tables.numbers import read_numbers
 from chaoskit.starts.tables.table import open_table
 from chaoskit.systems.model import Model
+from chaoskit.units import convert
 
 CLOCKS = ("time", "t", "timestamp", "seconds")
 BYSTANDERS = {*RESERVED, "failure_time", "failure_cause", "frame", "frames"} - {"time"}
+_DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")  # ISO 8601, which has one reading
+ROUNDED_CLOCK = 0.1  # of the rows: so many do not share their times by chance
 
 
 @dataclass(frozen=True)
@@ -77,6 +83,8 @@ def _read(model: Model, source: Any) -> dict[str, np.ndarray]:
                 f"a recording has only the dimension time, not {dict(source.sizes)}: "
                 "select one, or give a list of them"
             )
+        if "analysis" in source.attrs or any(ROLE in c.attrs for c in source.coords.values()):
+            source = _with_bare_time(source)
         columns = [(key, source[key]) for key, v in source.variables.items() if v.ndim]
     elif isinstance(source, pd.DataFrame):
         is_clock = source.index.dtype.kind in "mMf" and source.index.name is None
@@ -94,20 +102,36 @@ def _read(model: Model, source: Any) -> dict[str, np.ndarray]:
     return _checked(model, found, None)
 
 
+def _with_bare_time(result: xr.Dataset) -> xr.Dataset:
+    """A result is on its system's clock, though it says "s" for any."""
+    if "time" not in result.coords:
+        return result
+    return result.assign_coords(time=(result["time"].dims, result["time"].values))
+
+
 def _from_file(model: Model, path: Any) -> dict[str, np.ndarray]:
     with open_table(path) as table:
         found = {}
         for i, name, unit in _chosen(model, [column.title for column in table.columns]):
-
-            def wanted(given: str, name: str = name) -> str:
-                return "s" if name == "time" else _unit(model, name, given)
-
-            found[name] = read_numbers(table, table.columns[i], unit, wanted, gaps=True).values
+            column, wanted = table.columns[i], functools.partial(_unit, model, name)
+            if name == "time" and _DATE_AND_TIME.search(column.packed):
+                found[name] = _converted(model, name, "", column.text())
+            else:
+                found[name] = read_numbers(table, column, unit, wanted, gaps=True).values
         return _checked(model, found, np.concatenate(table.rows))
 
 
 def _unit(model: Model, name: str, given: str) -> str:
-    if name in model.points:
+    """The unit in which the system takes a column."""
+    if name == "time":
+        own, *others = other_time_units(model) or ["s"]
+        if others:
+            raise ValueError(
+                f"{model.name} has units in {' and '.join([own, *others])}, so that of its clock "
+                "is not known: give bare numbers"
+            )
+        return own
+    if name in model.points and "m" in model.units.values():
         return "m"  # as results show them
     return system_unit(model, name, given)
 
@@ -152,18 +176,34 @@ def _chosen(model: Model, titles: list[str]) -> list[tuple[int, str, str]]:
 
 def _converted(model: Model, name: str, unit: str, column: Any) -> np.ndarray:
     kind = getattr(getattr(column, "dtype", None), "kind", "")
-    if name == "time" and kind in ("m", "M"):
-        clock = pd.Index(np.asarray(column))
-        return np.asarray((clock - clock[0] if kind == "M" else clock).total_seconds())
     if isinstance(column, pd.Series | pd.Index) and kind in "iuf":
         column = column.to_numpy(float, na_value=np.nan)
-    if unit:
-        column = xr.DataArray(numbers(name, column), attrs={"units": unit})
-    elif getattr(column, "attrs", {}).get("units") in ("1", "1/s"):  # a result's word for none
-        column = np.asarray(column)
-    return numbers(
-        name, in_seconds(name, column) if name == "time" else in_own_unit(model, name, column)
-    )
+    try:
+        values, own = split_unit(column)
+        unit = unit or ("" if own in ("1", "1/s") else own)  # a result's words for none
+        if name == "time" and kind == "m":
+            values, unit = pd.TimedeltaIndex(values).total_seconds(), "s"
+        elif name == "time" and (kind == "M" or _begins_with_date(values)):
+            values, unit = _since_first(model, values), "s"
+        values = numbers(name, values)
+        return convert(values, unit, _unit(model, name, unit)) if unit else values
+    except ValueError as error:
+        raise ValueError(f"column {quoted(name)}: {error}") from None
+
+
+def _begins_with_date(values: Any) -> bool:
+    return any(_DATE_AND_TIME.match(str(first)) for first in np.ravel(values)[:1])
+
+
+def _since_first(model: Model, timestamps: Any) -> np.ndarray:
+    """In seconds; NaN for one that cannot be read."""
+    if model.timed_laws:
+        warn(
+            f"{model.name} depends on time, and timestamps are counted from each recording's first "
+            "row: unless the drive is at t = 0 there, give numbers on the drive's clock"
+        )
+    clock = pd.to_datetime(np.ravel(timestamps), format="ISO8601", utc=True, errors="coerce")
+    return np.asarray((clock - clock.min()).total_seconds())
 
 
 def _checked(
@@ -191,6 +231,12 @@ def _checked(
         )
     if time[0] == time[-1]:
         raise ValueError("the recording needs values at more than one time")
+    changes = np.nan_to_num(np.diff(list(found.values()))).any(axis=0)
+    if (shared := np.count_nonzero(changes & (np.diff(time) == 0))) > ROUNDED_CLOCK * len(time):
+        warn(
+            f"{shared:,} of {len(time):,} rows have the time of the row before, with other values: "
+            "if the times were rounded, that biases the result, so give them more digits"
+        )
     if model.is_map and np.any(time % 1):
         raise ValueError("a map's time counts iterations, so the times must be whole numbers")
     for name in found.keys() & model.angles if not model.is_map else ():

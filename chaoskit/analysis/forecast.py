@@ -33,6 +33,7 @@ USUAL_LEAD = 30  # swing times
 LOOKS = 1001  # for the horizon, and the default `times`
 LONGER_WINDOW = 1.3  # pieces: a history up to this long is used whole
 STRANGE, MOST_HARDER = 5.0, 2.0  # times the fit's own misses
+WILD_END = 3  # rows: fewer wild ones at the end of a history are slips of the tracker
 ENOUGH_VALUES = 30  # to show a history's own noise
 
 
@@ -207,7 +208,18 @@ def _present(
             concerns.append("this fit did not converge or does not fit, so the band means little")
     if misfit:
         concerns.append(f"the model does not fit the history, so the band means little: {misfit}")
+    elif (left := _wild_at_end(present)) >= WILD_END:
+        concerns.append(
+            f"the last {left} rows of the history are far from the model, and the forecast ignores "
+            "them: if the system was disturbed, begin the history after that"
+        )
     return present, known, concerns
+
+
+def _wild_at_end(present: Fit) -> int:
+    """How many of the last rows each hold a wild value."""
+    is_wild = present.is_wild[-1].any(axis=1)[present.pieces.used[-1]]
+    return int(np.logical_and.accumulate(is_wild[::-1]).sum())
 
 
 def _bands(members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

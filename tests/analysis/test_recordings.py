@@ -274,3 +274,18 @@ def test_a_doubtful_clock_is_warned_of():
     table = pd.DataFrame({"u": np.sin(time)}, pd.to_datetime(time, unit="s"))
     with pytest.warns(ck.ChaoskitWarning, match="timestamps are counted from"):
         assert ck.fit(driven, table, free="a").estimate.item() == pytest.approx(1)
+
+
+def test_a_forecast_ignores_a_wild_last_point_but_says_so_of_a_knock():
+    spring = ck.System.from_ode({"x": "v", "v": "-k*x - b*v"}, params={"k": 1.2, "b": 0})
+    time = np.arange(300) / 10
+    table = noisy(pd.DataFrame({"x": np.cos(time)}, time), 0.005)
+    result = ck.fit(spring, table, free="k")
+    slipped, knocked = table.copy(), table.copy()
+    slipped.iloc[-1] += 1
+    knocked["x"] += np.sin(time - 29) * (time > 29)
+    ahead = ck.forecast(result, slipped, 35)
+    assert abs(ahead.x - np.cos(ahead.time)).max() < 0.005
+    for known in (result, ck.system_of(result)):
+        with pytest.warns(ck.ChaoskitWarning, match="last . rows of the history|does not fit"):
+            ck.forecast(known, knocked, 35)

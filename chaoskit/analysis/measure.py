@@ -145,8 +145,9 @@ class Measures:
         if again.any():
             shifts = {name: mean[again] for name, mean in means.items()}
             better, _ = self._run(batch.take(again).part(1, 1), shifts)
-            for name in spreads:
-                answer[name][again] = better[name]
+            answer = {name: np.array(values) for name, values in answer.items()}
+            for name, values in better.items():
+                answer[name][again] = values
         return answer
 
     def _run(self, batch: Batch, shifts: Arrays) -> tuple[Arrays, Arrays]:

@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 from chaoskit.plotting.colours import Scale
 from chaoskit.plotting.labels import plain
 from chaoskit.plotting.maps import Map
-from chaoskit.plotting.reading import are_places, json_attribute
+from chaoskit.plotting.reading import are_places, is_angle, json_attribute
 from chaoskit.results.schema import PARAMETER, ROLE
 
 MOST_IN_LEGEND = 16  # more get a colour bar
@@ -48,11 +48,10 @@ def mark_attractors(ax: Axes, one: Map, result: xr.Dataset) -> list[Line2D]:
     )
     if moves or not all(f"attractor_{name}" in result for name in names):
         return []
-    angles = json_attribute(result, "system_description").get("angles", [])
     limits, places, is_seen = (ax.get_xlim(), ax.get_ylim()), [], np.array(True)
     for name, (low, high) in zip(names, limits, strict=True):
         values = np.atleast_2d(result[f"attractor_{name}"].values)
-        if name in angles:  # the turn nearest to the middle of the picture
+        if is_angle(result, name):  # the turn nearest to the middle of the picture
             values = values + math.tau * np.round(((low + high) / 2 - values) / math.tau)
         is_seen = is_seen & (low <= values) & (values <= high)
         places.append(values)

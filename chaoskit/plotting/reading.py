@@ -19,6 +19,10 @@ def json_attribute(result: xr.Dataset, name: str) -> dict[str, Any]:
     return json.loads(result.attrs.get(name, "{}"))
 
 
+def is_angle(result: xr.Dataset, name: str) -> bool:
+    return name in json_attribute(result, "system_description").get("angles", [])
+
+
 def are_places(result: xr.Dataset, *names: str) -> bool:
     """Whether these variables are all lengths in a mechanical system, whatever their unit."""
     described = json_attribute(result, "system_description")

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from chaoskit.plotting.colours import GUIDE, LINES
 from chaoskit.plotting.labels import label, measurement, pretty, unit_of, value_text, with_unit
-from chaoskit.plotting.reading import json_attribute
+from chaoskit.plotting.reading import is_angle, json_attribute
 from chaoskit.plotting.sheet import WIDE, Sheet
 from chaoskit.results.schema import RECORDED
 
@@ -94,7 +94,7 @@ def _draw_fitted(ax: Axes, result: xr.Dataset, name: str) -> dict[str, Any]:
         handles["data"] = _dots(ax, time, result[RECORDED + name].values, label="recorded")
     # The line is lifted between pieces, and where an angle wraps round.
     is_lifted = np.diff(result["piece"].values if "piece" in result else 0 * time) != 0
-    if name in json_attribute(result, "system_description").get("angles", []):
+    if is_angle(result, name):
         is_lifted |= np.abs(np.diff(values)) > math.pi
     lifts = np.flatnonzero(is_lifted) + 1
     is_map = result.attrs.get("method") == "map"
@@ -150,14 +150,13 @@ def _plot_forecast(result: xr.Dataset, names: list[str], sheet: Sheet) -> None:
     )
     time, now = result["time"].values, result.attrs["t0"]
     horizon = float(result.get("horizon", math.nan))
-    angles = json_attribute(result, "system_description").get("angles", [])
     handles: dict[str, Any] = {}
     for ax, name in zip(axes, names, strict=True):
         if RECORDED + name in result:
             past, values = (np.ravel(result[key]) for key in ("history_time", RECORDED + name))
             shown = (past >= now - (time[-1] - now) / 2) & np.isfinite(values)
             past, values = past[shown], values[shown]
-            values = np.unwrap(values[::-1])[::-1] if name in angles else values
+            values = np.unwrap(values[::-1])[::-1] if is_angle(result, name) else values
             handles["data"] = _dots(ax, past, values, label="history")
         (handles["median"],) = ax.plot(time, result[name], color=MODEL, label="forecast")
         if {f"{name}_low", f"{name}_high"} <= set(result):

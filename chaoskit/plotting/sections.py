@@ -12,7 +12,7 @@ from chaoskit.engine.codes import Status
 from chaoskit.plotting.colours import LINES
 from chaoskit.plotting.labels import formula, label_axis
 from chaoskit.plotting.paths import wrapped
-from chaoskit.plotting.reading import is_table, json_attribute, start_dims
+from chaoskit.plotting.reading import is_angle, is_table, json_attribute, start_dims
 from chaoskit.plotting.rulers import Ruler
 from chaoskit.plotting.selection import MOST_FACETS, Request, facets, rows, thinned
 from chaoskit.plotting.sheet import SQUARE, WIDE, Sheet, say
@@ -69,7 +69,7 @@ def plot_section(request: Request, sheet: Sheet, is_chosen: bool) -> str:
     else:  # a wrapped angle tears a branch in two
         y = min(
             (name for name in names[:2] if name != x),
-            key=lambda name: (name.startswith("crossing"), _is_angle(result, name)),
+            key=lambda name: (name.startswith("crossing"), is_angle(result, name)),
         )
     x = x or next(name for name in names if name != y)
 
@@ -119,16 +119,12 @@ def plot_section(request: Request, sheet: Sheet, is_chosen: bool) -> str:
     return "bifurcation diagram" if ruler else "Poincaré section"
 
 
-def _is_angle(result: xr.Dataset, name: str) -> bool:
-    return name in json_attribute(result, "system_description").get("angles", [])
-
-
 def _draw(ax: Axes, part: xr.Dataset, x: str, y: str, panels: int) -> bool:
     """Draw the crossings. Returns whether any come from a start whose energy drifted."""
     like = part[y]
     across, up = np.broadcast_arrays(*(rows(part, name, like, "crossing") for name in (x, y)))
     across, up = (
-        wrapped(values) if _is_angle(part, name) else values
+        wrapped(values) if is_angle(part, name) else values
         for name, values in ((x, across), (y, up))
     )
     found = np.isfinite(across) & np.isfinite(up)

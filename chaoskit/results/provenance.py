@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from chaoskit.results.schema import DEFINITION
+from chaoskit.results.schema import DEFINITION, MADE_BY
 from chaoskit.systems.builtin.base import is_built_in
 from chaoskit.systems.system import System
 from chaoskit.version import CONVENTIONS, FORMAT, __version__
@@ -49,6 +49,12 @@ def provenance(
         "starts": json.dumps(digests(starts)),
         **versions(),
     }
+
+
+def made_by(system: System) -> dict[str, str]:
+    """The attribute by which each variable of a result names its system, if that is built in."""
+    shape = getattr(system, "shape", ())
+    return {MADE_BY: " ".join([system.name, *map(str, shape)])} if is_built_in(system) else {}
 
 
 def with_definition(result: xr.Dataset) -> xr.Dataset:

@@ -12,7 +12,8 @@ import numpy as np
 from chaoskit.engine.driver import Checkpointer
 from chaoskit.engine.methods.method import Stepping
 from chaoskit.expr.double_double import Pair
-from chaoskit.expr.graph import TIME, Node, evaluate
+from chaoskit.expr.graph import TIME, Node, evaluate, named
+from chaoskit.results.schema import REMAINDER
 from chaoskit.systems.model import DURATION, LOSS, START_TIME, WORK, Model
 from chaoskit.systems.scales import natural_scales
 from chaoskit.systems.values import as_pairs, conditions, speeds, with_defaults
@@ -100,3 +101,12 @@ class Batch:
     def part(self, begin: float, end: float) -> Batch:
         """The same starts, for a run that is only that part of the batch's work."""
         return replace(self, report=lambda share: self.report(begin + share * (end - begin)))
+
+
+def placed_at(batch: Batch, states: np.ndarray) -> Batch:
+    """The batch's starts with other states (variable, start), but their parameters and walls."""
+    model = batch.model
+    kept = {*model.parameters, *(f"@{name}{REMAINDER}" for name in model.parameters)}
+    given = {name: values for name, values in batch.given.items() if name in kept}
+    given |= {name: batch.at_start([named(name)])[0] for name in lengths_at_start(model)}
+    return replace(batch, given=given | dict(zip(model.state, states, strict=True)))

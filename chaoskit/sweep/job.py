@@ -10,13 +10,12 @@ import numpy as np
 import xarray as xr
 
 from chaoskit.engine.codes import Cause, Caveat, Status
-from chaoskit.results.provenance import provenance, with_definition
-from chaoskit.results.schema import MADE_BY, Output, coded
+from chaoskit.results.provenance import made_by, provenance, with_definition
+from chaoskit.results.schema import Output, coded
 from chaoskit.starts.space import Space
 from chaoskit.sweep.batch import Batch
 from chaoskit.sweep.settings import Settings
 from chaoskit.sweep.task import Arrays, Task
-from chaoskit.systems.builtin.base import is_built_in
 from chaoskit.systems.reverse import mirrored
 from chaoskit.systems.system import System
 
@@ -85,9 +84,7 @@ class Job:
             }
             if "time" in self.coords:
                 self.coords["time"].attrs |= {"long_name": "iteration", "units": "1"}
-        if is_built_in(self.system):
-            shape = getattr(self.system, "shape", ())
-            maker = {MADE_BY: " ".join([model.name, *map(str, shape)])}
+        if maker := made_by(self.system):
             for name, output in self.outputs.items():
                 self.outputs[name] = replace(output, more_attrs={**output.more_attrs, **maker})
 

@@ -12,12 +12,12 @@ import numpy as np
 
 from chaoskit.analysis.estimators.attraction import WATCH
 from chaoskit.analysis.estimators.attractors import Attractor, wrapped_states
-from chaoskit.analysis.estimators.settling import Landscape, follow, placed_at
+from chaoskit.analysis.estimators.settling import Landscape, follow
 from chaoskit.analysis.estimators.survey import FIRST_LOOK, SCOUTS, clock_of, scouts_of, survey
 from chaoskit.analysis.shared import observables
 from chaoskit.expr.graph import Node, evaluate
 from chaoskit.starts.space import Space
-from chaoskit.sweep.batch import Batch
+from chaoskit.sweep.batch import Batch, placed_at
 from chaoskit.sweep.settings import Physics
 from chaoskit.sweep.task import Arrays
 

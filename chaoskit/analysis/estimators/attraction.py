@@ -11,10 +11,10 @@ from dataclasses import replace
 import numpy as np
 
 from chaoskit.analysis.estimators.attractors import Attractor
-from chaoskit.analysis.estimators.settling import Clock, follow, placed_at
+from chaoskit.analysis.estimators.settling import Clock, follow
 from chaoskit.expr.calculus import gradient
 from chaoskit.expr.graph import TIME, evaluate
-from chaoskit.sweep.batch import Batch
+from chaoskit.sweep.batch import Batch, placed_at
 from chaoskit.sweep.stepping import DEFAULT_TOL
 
 # Distances are in the sizes of the variables, and times in ticks.

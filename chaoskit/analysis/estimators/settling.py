@@ -8,13 +8,11 @@ import numpy as np
 
 from chaoskit.analysis.estimators.attractors import Attractor, Named
 from chaoskit.engine.codes import Cause
-from chaoskit.expr.graph import named
 from chaoskit.results.schema import REMAINDER
-from chaoskit.sweep.batch import Batch
+from chaoskit.sweep.batch import Batch, placed_at
 from chaoskit.sweep.integrate import integrate
 from chaoskit.sweep.integration import CAUSE, FAILURE_TIME, SLOWED, Integration
 from chaoskit.sweep.task import Arrays
-from chaoskit.systems.walls import lengths_at_start
 
 LEG = 32  # looks at the state in one call of the engine
 FEWEST_LOOKS = 4 * LEG  # in the run of a free flow
@@ -64,15 +62,6 @@ class Clock:
                 counts[-1] = last
             counts, done = (counts if done else np.append(0, counts)), int(counts[-1])
             yield np.minimum(t0 + tick * counts, t_max)
-
-
-def placed_at(batch: Batch, states: np.ndarray) -> Batch:
-    """The batch's starts with other states (variable, start), but their parameters and walls."""
-    model = batch.model
-    kept = {*model.parameters, *(f"@{name}{REMAINDER}" for name in model.parameters)}
-    given = {name: values for name, values in batch.given.items() if name in kept}
-    given |= {name: batch.at_start([named(name)])[0] for name in lengths_at_start(model)}
-    return replace(batch, given=given | dict(zip(model.state, states, strict=True)))
 
 
 def follow(batch: Batch, times: np.ndarray) -> tuple[Integration, np.ndarray]:

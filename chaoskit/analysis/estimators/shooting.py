@@ -18,11 +18,10 @@ from chaoskit.angles import wrapped
 from chaoskit.engine.codes import Cause
 from chaoskit.expr.calculus import gradient
 from chaoskit.expr.graph import named
-from chaoskit.sweep.batch import Batch
+from chaoskit.sweep.batch import Batch, placed_at
 from chaoskit.sweep.integration import CAUSE
 from chaoskit.sweep.requests import Reduction
 from chaoskit.sweep.task import Arrays
-from chaoskit.systems.walls import lengths_at_start
 
 MOST_SHOTS, LEAST_DAMPING = 80, 1e-3
 # A guess that fails is followed for so many strides. A stride is a period of the drive, or a part
@@ -56,11 +55,7 @@ class Orbits(NamedTuple):
 
 def moved_to(batch: Batch, points: np.ndarray, periods: np.ndarray) -> Batch:
     """The same systems from other states. Such a run is too short to need checkpoints."""
-    model = batch.model
-    given = {name: values for name, values in batch.given.items() if name in model.parameters}
-    given |= {name: batch.at_start([named(name)])[0] for name in lengths_at_start(model)}
-    given |= dict(zip(model.state, points.T, strict=True))
-    return replace(batch, given=given, t_max=batch.t0 + periods, checkpointers=None)
+    return replace(placed_at(batch, points.T), t_max=batch.t0 + periods, checkpointers=None)
 
 
 def norm(vectors: np.ndarray) -> np.ndarray:

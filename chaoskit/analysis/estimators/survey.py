@@ -12,11 +12,11 @@ import xarray as xr
 
 from chaoskit.analysis.estimators.attraction import RECENT, WATCH, Examination
 from chaoskit.analysis.estimators.attractors import Attractor, Named
-from chaoskit.analysis.estimators.settling import FAR, LEG, Clock, Landscape, follow, placed_at
+from chaoskit.analysis.estimators.settling import FAR, LEG, Clock, Landscape, follow
 from chaoskit.engine.codes import Cause
 from chaoskit.expr.graph import TIME, Node, evaluate, named
 from chaoskit.starts.space import Space
-from chaoskit.sweep.batch import Batch
+from chaoskit.sweep.batch import Batch, placed_at
 from chaoskit.sweep.integration import CAUSE
 from chaoskit.sweep.settings import Physics
 from chaoskit.sweep.task import Arrays

@@ -10,11 +10,10 @@ import numpy as np
 
 from chaoskit.engine.codes import ACTIVITY, GROWTH, MOTION_AREA, Cause
 from chaoskit.expr.graph import named
-from chaoskit.sweep.batch import Batch
+from chaoskit.sweep.batch import Batch, placed_at
 from chaoskit.sweep.integrate import integrate
 from chaoskit.sweep.integration import CAUSE, FAILURE_TIME
 from chaoskit.sweep.task import Arrays
-from chaoskit.systems.walls import lengths_at_start
 
 DISTANCE = 1e-8  # in natural sizes
 FIRST_INTERVAL = 0.5  # natural times
@@ -89,15 +88,9 @@ def _leg(
 ) -> tuple[Arrays, np.ndarray, np.ndarray]:
     """Run some of the batch's starts on from `state`. Gives the new state and its rates."""
     model = batch.model
-    given = {name: v[starts] for name, v in batch.given.items() if name in model.parameters}
-    lengths = {name: batch.at_start([named(name)])[0] for name in lengths_at_start(model)}
-    given |= {name: values[starts] for name, values in lengths.items()}
-    given |= dict(zip(model.state, state, strict=True))
     share = float((clock.mean() - batch.t0) / (batch.t_max - batch.t0))
-    leg = replace(
-        batch.part(share, share), given=given, size=len(starts), t0=clock[starts], t_max=until
-    )
-    motion = integrate(leg)
+    leg = placed_at(batch.take(starts).part(share, share), state)
+    motion = integrate(replace(leg, t0=clock[starts], t_max=until))
     rates = motion.observe(dict(zip(model.state, model.rates, strict=True)), motion.final, until)
     outcome = motion.common | motion.observe({"kinetic": model.kinetic}, motion.final, until)
     return outcome, motion.final[: len(state)], np.array(list(rates.values()))

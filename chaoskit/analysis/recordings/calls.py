@@ -15,11 +15,10 @@ from chaoskit.cache import digest
 from chaoskit.checks import warn
 from chaoskit.engine.codes import Status
 from chaoskit.progress import Progress, explaining_compilation
-from chaoskit.results.provenance import with_definition
-from chaoskit.results.schema import MADE_BY, coded
+from chaoskit.results.provenance import made_by, with_definition
+from chaoskit.results.schema import coded
 from chaoskit.sweep.settings import Settings
 from chaoskit.sweep.stepping import check_clock
-from chaoskit.systems.builtin.base import is_built_in
 from chaoskit.systems.system import System
 
 MOST_STEPS = 100_000  # in a piece, unless told: a trial step may make the equations stiff
@@ -109,9 +108,8 @@ def carried_out(
             )
             bar.update("all", 1, finished=True)
         result["status"] = xr.Variable((), np.int8(Status.OK), coded("status", Status).attrs)
-        for array in result.data_vars.values() if is_built_in(system) else ():
-            shape = getattr(system, "shape", ())
-            array.attrs[MADE_BY] = " ".join([system.name, *map(str, shape)])
+        for array in result.data_vars.values():
+            array.attrs |= made_by(system)
         return with_definition(result.assign_attrs(attrs, warnings="\n".join(concerns)))
 
     if settings.out is None:

@@ -100,10 +100,13 @@ def setting(array: xr.DataArray, digits: int = 4) -> str:
 
 def measurement(value: float, error: float) -> str:
     """A value and its error, both rounded to the error's second digit."""
-    if not 1e-8 < error < math.inf:
+    if not (math.isfinite(value) and 1e-8 * abs(value) < error < math.inf):
         return value_text(float(value))
+    power = 0 if 1e-6 < error < 100 else math.floor(math.log10(max(abs(value), error)))
+    value, error = value / 10.0**power, error / 10.0**power
     places = max(0, 1 - math.floor(math.log10(error)))
-    return f"{value:.{places}f} ± {error:.{places}f}".replace("-", "−")
+    text = f"{value:.{places}f} ± {error:.{places}f}".replace("-", "−")
+    return f"({text}) × 10{str(power).translate(SUPERSCRIPTS)}" if power else text
 
 
 def label_axis(axis: Axis, array: xr.DataArray, is_settled: bool = False) -> None:

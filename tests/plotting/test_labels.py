@@ -38,3 +38,6 @@ def test_labels_carry_symbols_and_units():
 
 def test_a_value_is_rounded_to_its_error():
     assert measurement(-1.41926, 0.0234) == "−1.419 ± 0.023"
+    assert measurement(1.00001e-12, 2.34e-15) == "(1.0000 ± 0.0023) × 10⁻¹²"
+    assert measurement(-4.958e11, 1.25e10 + 1) == "(−4.96 ± 0.13) × 10¹¹"
+    assert measurement(0.7, 1e-12) == measurement(0.7, 0) == "0.7"

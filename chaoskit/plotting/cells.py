@@ -50,6 +50,7 @@ _STATUS_KINDS = {
     Status.DRIFTED: DRIFTED, Status.DIVERGED: FAILED, Status.STALLED: FAILED,
     Status.INVALID: INVALID, Status.MISSING: NOT_COMPUTED,
 }  # fmt: skip
+_BY_TANGENTS = ("lyapunov", "indicators", "sensitivity", "ftle", "periodic_orbit")
 _NO_TANGENT = (Caveat.SIMULTANEOUS_IMPACT | Caveat.REST_SPEED_ACTED).value
 
 
@@ -165,7 +166,7 @@ def _classify(result: xr.Dataset, variable: str, style: Style) -> tuple[np.ndarr
         )
     if style.trusted:
         kinds[beside("trusted", 1) == 0] = NOT_TRUSTED
-    if result.attrs.get("analysis") in ("lyapunov", "indicators", "sensitivity"):
+    if result.attrs.get("analysis") in _BY_TANGENTS:
         kinds[np.nan_to_num(beside("caveats", 0)).astype(np.int8) & _NO_TANGENT > 0] = NO_DERIVATIVE
     if variable != "status":
         status = beside("status", 0)

@@ -5,6 +5,7 @@ import pytest
 
 import chaoskit as ck
 from chaoskit.plotting import cells
+from tests.common import ball
 from tests.plotting.common import caption, colours_at, legend, looks_like
 
 STAR = ck.HenonHeiles()
@@ -67,3 +68,10 @@ def test_the_first_measure_goes_by_its_formula(starts):
         ax = ck.plot(found, variable)
         assert ax.get_title().startswith(f"Double pendulum: {title}")
         assert ax.figure.axes[-1].get_ylabel() == label
+
+
+def test_a_map_of_ftle_marks_the_starts_without_a_derivative():
+    starts = ck.grid(y=[0.1, 0.2, 100], v=[0, 0.1])  # from low down, the ball comes to rest
+    with pytest.warns(ck.ChaoskitWarning, match="4 of 6 starts .* no derivative"):
+        result = ck.ftle(ball(), starts, 3)
+    assert "no derivative (4 starts)" in legend(ck.plot(result))

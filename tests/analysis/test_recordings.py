@@ -287,5 +287,5 @@ def test_a_forecast_ignores_a_wild_last_point_but_says_so_of_a_knock():
     ahead = ck.forecast(result, slipped, 35)
     assert abs(ahead.x - np.cos(ahead.time)).max() < 0.005
     for known in (result, ck.system_of(result)):
-        with pytest.warns(ck.ChaoskitWarning, match="last . rows of the history|does not fit"):
+        with pytest.warns(ck.ChaoskitWarning, match="last . rows of the history"):
             ck.forecast(known, knocked, 35)

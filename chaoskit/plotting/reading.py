@@ -11,13 +11,16 @@ import xarray as xr
 
 from chaoskit.checks import unknown
 from chaoskit.results.schema import INITIAL, OFFSET, PARAMETER, ROLE, is_own_dim
-
-SLAB = 2**21  # cells that are read from the disk at a time
+from chaoskit.tiles import SLAB
 
 
 def json_attribute(result: xr.Dataset, name: str) -> dict[str, Any]:
     """One of the JSON attributes; empty if arithmetic has dropped it."""
     return json.loads(result.attrs.get(name, "{}"))
+
+
+def is_angle(result: xr.Dataset, name: str) -> bool:
+    return name in json_attribute(result, "system_description").get("angles", [])
 
 
 def are_places(result: xr.Dataset, *names: str) -> bool:

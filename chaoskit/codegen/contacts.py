@@ -6,6 +6,7 @@ from functools import cached_property
 
 from chaoskit.engine.observers.impacts import DEEP
 from chaoskit.expr.calculus import Factored, gradient, jvp
+from chaoskit.expr.conditions import can_jump
 from chaoskit.expr.graph import (
     TIME,
     ZERO,
@@ -18,7 +19,6 @@ from chaoskit.expr.graph import (
     minimum,
     named,
     substitute,
-    topological_order,
     where,
 )
 from chaoskit.systems.model import DURATION, STEP, Model
@@ -50,7 +50,7 @@ class Contacts:
         for wall in self.walls:
             nearest.setdefault(wall.reached, []).append(where(_closing(wall), wall.gap, math.inf))
         hit = maximum(*(apply("at_most", minimum(*gaps), near) for near, gaps in nearest.items()))
-        if any(node.op in ("floor", "less", "at_most") for node in topological_order(self.gaps)):
+        if can_jump(self.gaps, [*self.model.state, TIME.value]):
             hit = maximum(hit, *(less(wall.gap, -DEEP * wall.band) for wall in self.walls))
         measures: dict[object, Node] = {"hit": hit}
         if self.model.gap_curvature is None:

@@ -1,5 +1,7 @@
 """Elementary functions on whole vectors, right to a few units in the last place.
 
+For the cosine those are the units of 1, also near its zeros.
+
 Each gives its value, and a mask of the lanes that it covers. Others, such as an infinity or a
 power of a negative number, go to the C library one at a time. The polynomials are interpolated
 at Chebyshev nodes, and listed from the constant term up.

@@ -28,8 +28,7 @@ COARSEST_CLOCK = 1e-6  # of the run: the round-off in the time that timed equati
 def check_clock(model: Model, t0: float, t_max: float) -> None:
     """The engine counts from t0, so only equations that hold the time feel its round-off."""
     tick = math.ulp(max(abs(t0), abs(t_max)))
-    timed = any(TIME.value in node.names for node in [*model.rates, *model.gaps.values()])
-    if timed and tick > COARSEST_CLOCK * (t_max - t0):
+    if model.timed_laws and tick > COARSEST_CLOCK * (t_max - t0):
         raise ValueError(
             f"at t0={t0:g} a float64 clock ticks in steps of {tick:g}, too coarse for equations "
             f"that depend on time over a run of {t_max - t0:g}: count time from nearer the run"

@@ -5,7 +5,9 @@ import inspect
 import math
 import numbers
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +16,24 @@ class ChaoskitWarning(UserWarning):
     """A result holds values that need a second look, or an input looks like a slip."""
 
 
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """Gather this thread's warnings in a list. A filter would hide those of other threads too."""
+    messages: list[str] = []
+    before = _collected.set(messages)
+    try:
+        yield messages
+    finally:
+        _collected.reset(before)
+
+
 def warn(message: str) -> None:
     """Warn, pointing at the first caller outside this package."""
+    if (messages := _collected.get()) is not None:
+        return messages.append(message)
     package = str(Path(__file__).parent)
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(package):

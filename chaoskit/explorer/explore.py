@@ -1,27 +1,33 @@
-"""A window in which to wander over a map of starts."""
+"""A page on which to wander over a map of starts."""
 
-import signal
+import os
+import sys
 import threading
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Unpack
+import webbrowser
+from collections.abc import Mapping
+from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
 
-import matplotlib.pyplot as plt
-from matplotlib.figure import Figure
-
-from chaoskit.checks import ChaoskitWarning
-from chaoskit.explorer.view import View
-from chaoskit.explorer.window import SIZE, Window
+from chaoskit.checks import switch
+from chaoskit.explorer.plane import Plane
+from chaoskit.files import writable
 from chaoskit.starts.forms import Starts
 from chaoskit.sweep.settings import Options, Settings
 from chaoskit.systems.builtin.pendulums import DoublePendulum
 from chaoskit.systems.system import System
 
-NO_DISPLAY = (
-    "the explorer needs a display and a window toolkit such as Tk, and Matplotlib found none "
-    "({}). To write the map to a file, run: chaoskit flip-map --plot map.png"
+if TYPE_CHECKING:
+    from chaoskit.explorer.widget import Explorer
+
+NO_BROWSER = (
+    "the explorer needs a display with a web browser, and none could be opened. To get an address "
+    "for a tunnel, give --no-browser (browser=False). To write the map to a file, run: "
+    "chaoskit explore -o map.html, or chaoskit flip-map --plot map.png"
 )
+TEXT_BROWSERS = {"www-browser", "links", "elinks", "lynx", "w3m"}
+POLL_SECONDS = 0.1  # on Windows, only a wait that ends lets Ctrl-C through
 
 
 def explore(
@@ -30,13 +36,20 @@ def explore(
     t_max: float | None = None,
     *,
     measure: str = "flip_time",
+    measure_options: Mapping[str, Any] | None = None,
+    browser: bool | None = None,
     **options: Unpack[Options],
-) -> None:
-    """Open a window with a map on the left and the motion on the right, until it is closed.
+) -> "Explorer | None":
+    """Show a map to zoom into, beside the motion of the start that is clicked.
 
-    A click plays that start and a near twin in real time. Zooming, by the wheel or the toolbar,
-    computes the view again, coarse first. Sliders change the parameters and a switch the measure.
-    The key r draws a random pendulum, and s saves the view as PNG and NetCDF.
+    In a script it opens in the browser, and the call returns once the page is closed, or on q. In
+    a notebook it is shown inline, and the call returns at once. With `out="map.html"` it is
+    written to one file, which needs no Python.
+
+    Returns
+    -------
+    Explorer in a notebook, or else None
+        Its `map`, `start` and `system` are what the page shows now.
 
     Parameters
     ----------
@@ -47,57 +60,72 @@ def explore(
         built-in system has a plane of its own.
     t_max : float
         The end of each run (s); by default 100, or what suits a built-in system.
-    measure : {"flip_time", "lyapunov", "horizon"}
+    measure : {"flip_time", "lyapunov", "horizon", "first_time", "measure", "basins", "ftle"}
         What the map shows first. A system with nothing to flip begins with "lyapunov".
+    measure_options : dict
+        Arguments for that measure's own analysis, such as ``{"until": "x > 1"}``.
+    browser : bool
+        False only prints the address, for a tunnel. True opens the browser even from a notebook.
     **options
-        See `Options`. `out`, `overwrite` and `progress` do not apply.
+        See `Options`. `overwrite` does not apply, and `progress` only with `out`.
 
     Raises
     ------
     RuntimeError
-        If there is no display.
+        If no browser can be opened.
     """
-    for name in ("out", "overwrite", "progress"):
-        if options.get(name):
+    browser = None if browser is None else switch("browser", browser)
+    out, progress = options.pop("out", None), options.pop("progress", None)
+    if out and Path(out).suffix.lower() != ".html":
+        raise TypeError(f"explore takes no out but an .html page, not {out}: s saves the view")
+    for name, value in (("overwrite", options.get("overwrite")), ("progress", progress and not out)):
+        if value:
             raise TypeError(f"explore takes no {name}: it shows its progress, and s saves the view")
-    view = View.of(DoublePendulum() if system is None else system, starts, t_max, measure, options)
-    Settings.of(explore, view.t_max, options)
-    with plt.style.context("default"), warnings.catch_warnings():
-        warnings.simplefilter("ignore", ChaoskitWarning)  # the map marks the starts that failed
-        figure = _open_figure()
-        window = Window(figure, view)
-        try:
-            with _closing_on_interrupt(window):
-                plt.show(block=True)
-        finally:
-            plt.close(figure)
-            window.close()
+    Settings.check_names(explore, options)
+    system = DoublePendulum() if system is None else system
+    plane = Plane(system, starts, t_max, measure, measure_options, options)
+    if out:
+        from chaoskit.explorer.stored import write_page
+
+        target = writable(out)
+        write_page(plane.whole_map(progress), target, variable=plane.measures[plane.first].variable)
+    elif browser is None and _in_notebook():
+        from chaoskit.explorer.widget import Explorer
+
+        return Explorer(plane)
+    else:
+        _serve(plane, browser is not False)
+    return None
 
 
-@contextmanager
-def _closing_on_interrupt(window: Window) -> Iterator[None]:
-    """Put Ctrl-C off until a frame is done: Tk swallows what a callback raises, and plays dead."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    interrupts: list[int] = []
-    before = signal.signal(signal.SIGINT, lambda number, _: interrupts.append(number))
-    window.timer.add_callback(lambda: plt.close(window.figure) if interrupts else None)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, before)
-    if interrupts:
-        raise KeyboardInterrupt
+def _in_notebook() -> bool:
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return hasattr(shell, "kernel") and "spyder_kernels" not in sys.modules  # it has no widgets
 
 
-def _open_figure() -> Figure:
-    try:
-        figure = plt.figure(figsize=SIZE)
-    except Exception as error:  # each toolkit has its own
-        raise RuntimeError(NO_DISPLAY.format(error)) from None
-    if figure.canvas.required_interactive_framework is None or figure.canvas.manager is None:
-        plt.close(figure)
-        raise RuntimeError(NO_DISPLAY.format(f"its backend is {plt.get_backend()}"))
-    figure.canvas.manager.set_window_title("chaoskit explore")
-    return figure
+def _serve(plane: Plane, in_browser: bool) -> None:
+    from chaoskit.explorer.server import LOOPBACK, Server
+
+    with Server(plane) as server:
+        opened: Future[bool] = Future()
+        if in_browser:
+            # Some browsers return only when they are closed.
+            threading.Thread(target=_open, args=(server.address, opened), daemon=True).start()
+        is_told = False
+        while not server.finished.wait(POLL_SECONDS):
+            if opened.done() and not opened.result() and not server.sessions:
+                raise RuntimeError(NO_BROWSER)
+            if not is_told:
+                tunnel = f"\nFrom another machine: ssh -L {server.port}:{LOOPBACK}:{server.port} HOST"
+                print(f"Exploring at {server.address}{tunnel * (not in_browser)}", flush=True)
+                is_told = True
+
+
+def _open(address: str, opened: Future[bool]) -> None:
+    name = ""
+    with suppress(webbrowser.Error):
+        name = os.path.basename(getattr(webbrowser.get(), "name", ""))
+    is_open = False
+    with suppress(webbrowser.Error, OSError):
+        is_open = name not in TEXT_BROWSERS and webbrowser.open(address)
+    opened.set_result(is_open is not False)

@@ -1,66 +1,38 @@
 """Work on background threads, where only the latest request matters."""
 
 import threading
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from dataclasses import dataclass, field
-from typing import Any
 
-Task = Callable[[Callable[[float], None]], Iterator[Any]]
-
-
-@dataclass
-class _Request:
-    news: deque[Any] = field(default_factory=deque)
-    cancelled: threading.Event = field(default_factory=threading.Event)
-    share: float = 0.0
-    finished: bool = False
-
-    def report(self, share: float) -> None:
-        if self.cancelled.is_set():
-            raise CancelledError
-        self.share = share
-
-    def run(self, task: Task) -> None:
-        try:
-            self.report(0.0)
-            for item in task(self.report):
-                self.news.append(item)
-                self.report(0.0)
-        except Exception as error:  # for the window to show: a thread has nobody to raise to
-            self.news.append(error)
-        finally:
-            self.finished = True
+Report = Callable[[float], None]  # an analysis's `progress`: it raises once the work is stale
 
 
 class Worker:
-    """Runs generators that take a progress function. Starting one cancels the one before."""
+    """Runs tasks that take a `Report`. Starting one cancels the one before."""
 
-    def __init__(self) -> None:
+    def __init__(self, threads: int = 3) -> None:
         # More than one, as a cancelled task that is compiling cannot stop until it has finished.
-        self._threads = ThreadPoolExecutor(3, "chaoskit-explore")
-        self._request = _Request(finished=True)
+        self._threads = ThreadPoolExecutor(threads, "chaoskit-explore")
+        self._cancelled = threading.Event()
 
-    def start(self, task: Task) -> None:
-        self._request.cancelled.set()
-        self._request = _Request()
-        self._threads.submit(self._request.run, task)
+    def start(self, task: Callable[[Report], None], fail: Callable[[Exception], None]) -> None:
+        self._cancelled.set()
+        self._cancelled = cancelled = threading.Event()
 
-    def news(self) -> list[Any]:
-        """What the latest task has yielded or raised since the last call."""
-        waiting = self._request.news
-        return [waiting.popleft() for _ in range(len(waiting))]
+        def report(share: float) -> None:
+            if cancelled.is_set():
+                raise CancelledError
 
-    @property
-    def busy(self) -> bool:
-        return not self._request.finished or bool(self._request.news)
+        def run() -> None:
+            try:
+                report(0.0)
+                task(report)
+            except Exception as error:  # for the page to show: a thread has nobody to raise to
+                if not cancelled.is_set():
+                    fail(error)
 
-    @property
-    def share(self) -> float:
-        """How much of the next item is done."""
-        return self._request.share
+        self._threads.submit(run)
 
-    def close(self) -> None:
-        self._request.cancelled.set()
-        self._threads.shutdown(cancel_futures=True)
+    def close(self, wait: bool) -> None:
+        self._cancelled.set()
+        self._threads.shutdown(wait, cancel_futures=True)

@@ -148,6 +148,13 @@ class Settings:
     out: PathLike | None
     overwrite: bool
 
+    @staticmethod
+    def check_names(analysis: Callable[..., Any], options: Mapping[str, Any]) -> None:
+        known = [*(analysis.__kwdefaults__ or {}), *Options.__annotations__]
+        for name in options:
+            if name not in known:
+                raise TypeError(unknown(f"option of {analysis.__name__}", name, known))
+
     @classmethod
     def of(
         cls,
@@ -156,10 +163,7 @@ class Settings:
         options: Mapping[str, Any],
         system: System | None = None,
     ) -> "Settings":
-        known = [*(analysis.__kwdefaults__ or {}), *Options.__annotations__]
-        for name in options:
-            if name not in known:
-                raise TypeError(unknown(f"option of {analysis.__name__}", name, known))
+        cls.check_names(analysis, options)
         given = {name: value for name, value in options.items() if value is not None}
 
         given |= {name: in_seconds(name, given[name]) for name in ("t0", "dt") if name in given}

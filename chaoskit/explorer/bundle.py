@@ -1,0 +1,74 @@
+"""The modules in `web/` as one script, since a notebook and a lone file can import nothing."""
+
+import base64
+import functools
+import hashlib
+import html
+import json
+import re
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+_IMPORT = re.compile(r'^import (\{[^}]*\}) from "\./(\w+)\.js";$', re.MULTILINE)
+_EXPORT = re.compile(r"^export ((?:async )?(?:function\*?|class|const) (\w+))", re.MULTILINE)
+
+PAGE = """<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="{policy}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="referrer" content="no-referrer">
+<link rel="icon" href="data:,">
+<title>{title}</title>
+</head>
+<body>
+<noscript>This page needs JavaScript.</noscript>
+<script type="application/json" id="stored">{data}</script>
+<script type="module">{script}</script>
+</body>
+</html>
+"""
+
+
+class Page(NamedTuple):
+    text: str
+    policy: str  # its Content-Security-Policy
+
+
+def _source(name: str) -> str:
+    return (files("chaoskit.explorer") / "web" / name).read_text(encoding="utf-8")
+
+
+@functools.cache
+def joined(entry: str) -> str:
+    """A module and all that it imports. Its exports are in `entry`, and the styles in `styles`."""
+    scopes: dict[str, str] = {}
+
+    def add(name: str) -> None:
+        if name not in scopes:
+            text = _source(f"{name}.js")
+            for _, needed in _IMPORT.findall(text):
+                add(needed)
+            exported = ", ".join(found[1] for found in _EXPORT.findall(text))
+            body = _EXPORT.sub(r"\1", _IMPORT.sub(r"const \1 = module_\2;", text))
+            scopes[name] = f"const module_{name} = (() => {{\n{body}return {{ {exported} }};\n}})();\n"
+
+    add(entry)
+    ending = f"const entry = module_{entry}, styles = {_embedded(_source('style.css'))};\n"
+    return "".join(scopes.values()) + ending
+
+
+def _embedded(value: Any) -> str:
+    """JSON in which no text can end the script element that holds it."""
+    return json.dumps(value, allow_nan=False, separators=(",", ":")).replace("<", r"\u003c")
+
+
+def page(entry: str, title: str, data: Any = None) -> Page:
+    """A whole page. It can run no other script, and reach nothing but its own server."""
+    script = f"{joined(entry)}entry.main(styles);\n"
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    policy = f"default-src 'none'; script-src 'sha256-{digest}'; img-src data:; base-uri 'none'"
+    policy += "; connect-src 'self'" * (data is None)
+    parts = {"title": html.escape(title), "data": _embedded(data), "script": script}
+    return Page(PAGE.format(policy=policy, **parts), policy)

@@ -1,0 +1,63 @@
+"""A system's equations as tables of operations, which a page without Python can integrate."""
+
+import math
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from chaoskit.explorer.messages import Message
+from chaoskit.explorer.motion import plane_of
+from chaoskit.expr.graph import TIME, Node, flatten, named, topological_order
+from chaoskit.systems.model import Model
+from chaoskit.systems.values import conditions, in_terms_of
+
+MOST_OPERATIONS = 20_000  # of the rates: with more, a click would take minutes
+JUMPS = ("less", "at_most", "floor")
+
+
+def why_unplayable(model: Model) -> str:
+    """Empty if a page can play the system."""
+    if model.gaps:
+        return "it has impacts"
+    if len(topological_order(model.rates)) > MOST_OPERATIONS:
+        return "its equations are too long"
+    return ""
+
+
+def has_jumps(model: Model) -> bool:
+    changing = {*model.state, TIME.value}
+    nodes = topological_order(model.rates)
+    return not model.is_map and any(n.op in JUMPS and n.names & changing for n in nodes)
+
+
+def tables_of(model: Model, given: Collection[str]) -> Message:
+    """The first two tables are of the `given` values, the rest of the state and parameters."""
+    nodes = model.symbols | model.points | {"time": TIME}
+    inputs = [*model.state, *model.parameters]
+    required = conditions(model)
+    tables = {
+        "initial": in_terms_of(model, given, [*map(named, inputs)]),
+        "required": in_terms_of(model, given, list(required.values())),
+        "rates": model.rates,
+        "places": [nodes[name] for name in plane_of(model)],
+        "flips": [] if model.is_map else [*model.flip_angles, *model.rate_of(model.flip_angles)],
+    }
+    return {name: _table(outputs) for name, outputs in tables.items()} | {
+        "inputs": inputs,
+        "time": TIME.value,
+        "requirements": list(required),
+        "angles": [name in model.angles for name in model.coordinates],
+        "flipFromStart": model.flip_from_start,
+    }
+
+
+def _table(outputs: Sequence[Node]) -> Message:
+    listing, place = flatten(outputs)
+    rows = [[op, args, _value(value)] for op, args, value, *_ in listing]
+    return {"rows": rows, "outputs": [place[node] for node in outputs]}
+
+
+def _value(value: Any) -> Any:
+    """JSON has no NaN and no infinity, so they go by JavaScript's names."""
+    if isinstance(value, float) and not math.isfinite(value):
+        return "NaN" if math.isnan(value) else "-Infinity" if value < 0 else "Infinity"
+    return value

@@ -1,0 +1,91 @@
+"""What the explorer can map, and the analysis behind each."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import xarray as xr
+
+from chaoskit.catalogue import analysis_named
+from chaoskit.checks import unknown
+from chaoskit.systems.system import System
+
+MAP_THRESHOLD = 0.1  # of a map's horizon: many maps live on the unit interval
+
+
+@dataclass(frozen=True)
+class Measure:
+    title: str
+    analysis: str
+    variable: str
+    cells: int = 256  # along a side, unless the starts say
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def function(self) -> Callable[..., xr.Dataset]:
+        return analysis_named(self.analysis).function
+
+    @property
+    def takes(self) -> list[str]:
+        """The names of the analysis's own arguments."""
+        return list(self.function.__kwdefaults__ or {})
+
+    @property
+    def is_verified(self) -> bool:
+        return bool(self.arguments.get("verify") or self.arguments.get("refine"))
+
+    def with_arguments(self, arguments: Mapping[str, Any]) -> "Measure":
+        return replace(self, arguments={**self.arguments, **arguments})
+
+
+MEASURES = {
+    "flip_time": Measure("flip time", "flip_time", "flip_time", 512),  # a flip ends its run
+    "lyapunov": Measure("Lyapunov exponent", "lyapunov", "lyapunov"),
+    "horizon": Measure("horizon", "compare", "horizon", arguments={"times": 2}),
+    "ftle": Measure("FTLE", "ftle", "ftle"),
+    "basins": Measure("basins", "basins", "basin"),
+    "first_time": Measure("first time", "first_time", "first_time"),
+    "measure": Measure("measure", "measure", "value"),
+}
+
+
+def measures_of(
+    system: System, first: str, arguments: Mapping[str, Any] | None
+) -> tuple[dict[str, Measure], str]:
+    """The measures that suit a system, and the one to begin with, which has the `arguments`."""
+    if not isinstance(first, str) or first not in MEASURES:
+        raise ValueError(unknown("measure", first, MEASURES))
+    if not isinstance(arguments, Mapping | None):
+        raise TypeError(f"measure_options must be a dict, not {arguments!r:.80}")
+    model = system.model
+    can_flip = bool(model.flip_angles) and not model.is_map
+    if first == "flip_time" and not can_flip:
+        first = "lyapunov"
+    keeps_energy = model.energy is not None and not (model.takes_work or model.gaps)
+    unsuited = {"flip_time": not can_flip, "basins": keeps_energy}
+    unsuited |= {"first_time": True, "measure": True}  # only the caller can give their formulas
+    found = {key: x for key, x in MEASURES.items() if key == first or not unsuited.get(key)}
+    if model.is_map:
+        found["horizon"] = found["horizon"].with_arguments({"threshold": MAP_THRESHOLD})
+    if "basins" in found and (period := getattr(getattr(system, "showcase", None), "period", "")):
+        found["basins"] = found["basins"].with_arguments({"period": period})
+
+    for name in arguments or {}:
+        _check_argument(name, first)
+    found[first] = found[first].with_arguments(arguments or {})
+    named = found[first].arguments.get("of")
+    if isinstance(named, Mapping) and named:
+        whole = found.pop("measure")
+        found |= {f"measure {x}": replace(whole, title=str(x), variable=str(x)) for x in named}
+        first = f"measure {next(iter(named))}"
+    elif isinstance(named, str):
+        found[first] = replace(found[first], title=named)
+    return found, first
+
+
+def _check_argument(name: str, key: str) -> None:
+    if name in MEASURES[key].takes:
+        return
+    if owners := [other for other, measure in MEASURES.items() if name in measure.takes]:
+        raise TypeError(f"{key} takes no {name}: it goes with measure={owners[0]!r}")
+    raise TypeError(f"in measure_options: {unknown(f'option of {key}', name, MEASURES[key].takes)}")

@@ -1,0 +1,92 @@
+"""Numbers, names and colours in the form that the page reads. `web/types.d.ts` has the shapes."""
+
+import base64
+import math
+import re
+import zlib
+from decimal import Decimal, localcontext
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.colors import LogNorm, to_hex
+
+from chaoskit.explorer.view import Exact
+from chaoskit.plotting.cells import MARKS
+from chaoskit.plotting.colours import Style, scale_for
+from chaoskit.plotting.labels import name_of, pretty, unit_of
+from chaoskit.systems.model import Model
+
+Message = dict[str, Any]
+
+SHOWN_BITS = 26  # of a value that is only looked at
+DIGITS = 42  # of an exact number: double-double holds 32
+
+
+def packed(values: np.ndarray, exact: bool = False) -> str:
+    """Doubles as text. Their bytes are sorted by place and deflated, as in a Zarr store.
+
+    Unless `exact`, each keeps seven digits of itself or of the range of them all.
+    """
+    doubles = np.array(values, "<f8").ravel()
+    finite = doubles[np.isfinite(doubles)]
+    if not exact and finite.size and (spread := float(finite.max()) - float(finite.min())):
+        shared = math.log2(max(float(np.abs(finite).max()) / spread, 1))
+        dropped = max(0, 52 - SHOWN_BITS - math.ceil(shared))
+        doubles.view("<u8")[:] &= ~np.uint64(2**dropped - 1)
+    by_place = doubles.view(np.uint8).reshape(-1, 8).T
+    return base64.b64encode(zlib.compress(by_place.tobytes(), 1)).decode()
+
+
+def decimal(value: Fraction) -> str:
+    with localcontext(prec=DIGITS):
+        return str((Decimal(value.numerator) / value.denominator).normalize())
+
+
+def number(value: Exact) -> float | str:
+    """A double as itself, and an exact number as text."""
+    return decimal(value) if isinstance(value, Fraction) else value
+
+
+def as_text(label: str) -> str:
+    """A label for Matplotlib, without its markup."""
+    label = re.sub(r"(?<!\\)\$_\\mathregular\{(.*?)\}\$", r" \1", label)
+    return label.replace(r"\,", " ").replace(r"\$", "$")
+
+
+def quantity(model: Model, name: str) -> Message:
+    """How to write a variable or a parameter."""
+    unit = unit_of(xr.DataArray(attrs={"units": model.unit(name)}))
+    return {"name": name, "symbol": as_text(pretty(name)), "unit": as_text(unit)}
+
+
+def time_unit(model: Model) -> str:
+    return "s" if model.units and not model.is_map else ""
+
+
+def title_of(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+
+
+def legend(array: xr.DataArray, values: np.ndarray, style: Style) -> Message:
+    """The colours of a variable that has these values, the same as in its figure."""
+    scale = scale_for(array, values[np.isfinite(values)], style)
+    shades = scale(np.array([*scale.codes], float)) / 255 if scale.codes else None
+    shades = scale.cmap(np.linspace(0, 1, 256)) if shades is None else shades
+    return {
+        "name": as_text(name_of(scale.array)),
+        "unit": as_text(unit_of(scale.array)),
+        "low": float(scale.norm.vmin or 0),
+        "high": float(scale.norm.vmax or 0),
+        "log": isinstance(scale.norm, LogNorm),
+        "codes": [[code, as_text(meaning)] for code, meaning in scale.codes.items()],
+        "colours": [to_hex(shade) for shade in shades],
+        "marks": [{"label": m.label, "colour": m.colour, "cover": m.cover} for m in MARKS],
+    }
+
+
+def tile(values: np.ndarray, kinds: np.ndarray, corner: list[int], stride: int) -> Message:
+    shape = list(values.shape)
+    cells = {"values": packed(values), "kinds": packed(kinds, exact=True)}
+    return {"type": "tile", "corner": corner, "shape": shape, "stride": stride, **cells}

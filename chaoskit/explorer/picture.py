@@ -1,0 +1,65 @@
+"""Saving what the page shows: its map as a result, and the map beside the motion as a picture."""
+
+import itertools
+from contextlib import suppress
+from fractions import Fraction
+from pathlib import Path
+
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from chaoskit.explorer.mosaic import Mosaic
+from chaoskit.explorer.probe import Probe
+from chaoskit.files import atomically, writable
+from chaoskit.plotting.animation.scene import read_scene
+from chaoskit.plotting.animation.stage import THEMES, Stage
+from chaoskit.plotting.labels import label_axis
+from chaoskit.plotting.plot import plot
+from chaoskit.results.storage import save
+
+SIZE = (12.0, 6.4)  # in
+TRAIL = 1.0  # s
+
+
+def save_view(mosaic: Mosaic, probe: Probe | None, time: float) -> str:
+    """Write both files under names that are free, and say which."""
+    names = (Path(f"chaoskit-view-{number}.png") for number in itertools.count(1))
+    picture = next(p for p in names if not (p.exists() or p.with_suffix(".nc").exists()))
+    result, figure = mosaic.result(), Figure(SIZE, layout="constrained")
+    chart, stage = figure.subplots(1, 2, width_ratios=(1.2, 1))
+    _draw_map(chart, mosaic, result, probe)
+    stage.set_axis_off()
+    if probe is not None and probe.twins is not None:
+        with suppress(ValueError):  # a start that failed has no scene
+            _draw_motion(stage, probe.twins, time)
+    with atomically(writable(picture)) as draft:
+        figure.savefig(draft, dpi=150)
+    size = " × ".join(map(str, result["status"].shape))
+    return f"wrote {picture} and {save(result, picture.with_suffix('.nc'))}, {size} starts"
+
+
+def _draw_map(ax: Axes, mosaic: Mosaic, result: xr.Dataset, probe: Probe | None) -> None:
+    view = mosaic.view
+    x, y, *own = map(str, result[view.measure.variable].dims)
+    first = result.isel(dict.fromkeys(own, 0))
+    plot(first, view.measure.variable, ax=ax, x=x, y=y, trusted="trusted" in result)
+    ax.set_box_aspect(1)
+    if probe is not None:
+        origins = [axis.centre * bool(mosaic.space.offsets) for axis in view.axes]
+        place = [
+            float(Fraction(value) - origin)
+            for value, origin in zip(probe.point.values(), origins, strict=True)
+        ]
+        ax.plot(*place, "o", mfc="none", mec="#00e0ff", mew=2.2, ms=11, scalex=False, scaley=False)
+
+
+def _draw_motion(ax: Axes, twins: xr.Dataset, time: float) -> None:
+    scene = read_scene(twins.expand_dims("member"))
+    if not (scene.lines or scene.rods):
+        ax.set_axis_on()
+        label_axis(ax.xaxis, scene.plane[0])
+        label_axis(ax.yaxis, scene.plane[1])
+    for artist in Stage(ax, scene, THEMES["light"], TRAIL).show(time):
+        artist.set_animated(False)
+    ax.set_title(f"the start and its twin at t = {time:.4g}")

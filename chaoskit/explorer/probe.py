@@ -1,0 +1,94 @@
+"""One start of a map: its motion beside a twin's, and some facts about it."""
+
+import math
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from chaoskit.analysis.compare import compare
+from chaoskit.analysis.flip_time import flip_time
+from chaoskit.analysis.lyapunov import lyapunov
+from chaoskit.explorer.measures import MAP_THRESHOLD
+from chaoskit.explorer.messages import Message, packed, time_unit
+from chaoskit.explorer.motion import drawing_of, pace_of, plane_of, twin_gap
+from chaoskit.explorer.plane import Plane
+from chaoskit.explorer.view import Exact, View, one_start
+from chaoskit.explorer.worker import Report
+from chaoskit.plotting.labels import measurement, value_text
+from chaoskit.plotting.reading import flags
+from chaoskit.starts.space import Space
+
+PARTED = 0.25  # of the largest coordinate's natural size, in a system without angles
+
+
+class Probe:
+    def __init__(self, plane: Plane, view: View, point: Sequence[Exact]) -> None:
+        self.plane, self.view, self.model = plane, view, view.system.model
+        self.point = {axis.name: x for axis, x in zip(view.axes, point, strict=True)}
+        self.start = one_start({**self.point, **view.fixed})
+        self.unit = time_unit(self.model)
+        self.twins: xr.Dataset | None = None
+
+    def messages(self, report: Report) -> Iterator[Message]:
+        """The motion, and then each fact as it is found."""
+        view, model, moved = self.view, self.model, self.view.axes[0]
+        space = Space(view.system, self.start)
+        space.check(self.plane.t0)  # alone, an invalid start is an error that says why
+        values = {name: float(variable.values) for name, variable in space.values.items()}
+        pace = pace_of(model, values, self.plane.settings.physics)
+        gap = twin_gap(self.plane.ranges[0].span, moved.step)
+        own = self.point[moved.name]
+        twin = own + Fraction(gap) if isinstance(own, Fraction) else own + gap
+        threshold = MAP_THRESHOLD if model.is_map else 1.0
+        if not (model.angles or model.is_map):
+            threshold = float(f"{PARTED * pace.sizes[: len(model.coordinates)].max():.1g}")
+
+        options: Any = {**view.options, "n_jobs": 1, "client": None, "progress": report}
+        self.twins = twins = compare(
+            view.system, self.start, view.t_max, against=one_start({moved.name: twin}),
+            threshold=threshold, times=pace.times, keep_states=True, **options,
+        ).squeeze("member")  # fmt: skip
+        places = [
+            twins[name if name == "time" else body + name]
+            for body in ("reference_", "")
+            for name in plane_of(model)
+        ]
+        yield {
+            "type": "motion", "drawing": drawing_of(model), "speed": pace.speed, "gap": gap,
+            "times": [pace.times[0], pace.times[-1], len(pace.times)],
+            "places": packed(np.array(places)), "separation": packed(twins["separation"].values),
+        }  # fmt: skip
+        for name, text in self._facts(twins, threshold, options):
+            yield {"type": "fact", "name": name, "text": text}
+
+    def _facts(
+        self, twins: xr.Dataset, threshold: float, options: Any
+    ) -> Iterator[tuple[str, str]]:
+        view = self.view
+        if status := int(twins["status"]):
+            yield "status", flags(twins["status"])[status]
+        if "flip_time" in self.plane.measures:
+            flip = flip_time(view.system, self.start, view.t_max, verify=True, **options)
+            text = "cannot flip" if flip["forbidden"] else self._when(flip["flip_time"])
+            yield "flip time", text + ", not trusted" * (not flip["trusted"])
+        if status <= 1:
+            yield "twin parts", f"{self._when(twins['horizon'])}, by {threshold:g}"
+        if "energy_drift" in twins:
+            yield "energy error", f"{float(twins['energy_drift']):.1e} (relative)"
+        exponent = lyapunov(view.system, self.start, view.t_max, **options).squeeze("exponent")
+        rate = measurement(float(exponent["lyapunov"]), float(exponent["lyapunov_error"]))
+        verdict = flags(exponent["verdict"]).get(int(exponent["verdict"]))
+        per = f" /{self.unit}" if self.unit else ""
+        yield "exponent", f"{rate}{per}, {verdict}" if verdict else "failed"
+
+    def _when(self, time: xr.DataArray) -> str:
+        value = float(time)
+        if math.isnan(value):
+            return "failed"
+        if math.isinf(value):
+            return f"not by {self.view.t_max:g} {self.unit}".strip()
+        is_plain = 1 <= abs(value) < 1e5 and not self.model.is_map
+        return f"{f'{value:.3f}' if is_plain else value_text(value)} {self.unit}".strip()

@@ -1,0 +1,94 @@
+"""A map as the Python that computes it again."""
+
+import json
+import keyword
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from chaoskit.catalogue import analysis_named
+from chaoskit.explorer.messages import decimal
+from chaoskit.results.schema import OFFSET
+from chaoskit.starts.space import Space
+from chaoskit.systems.builtin.base import is_built_in
+from chaoskit.systems.system import System
+
+USUAL = {"t0": 0, "max_drift": 1e-4, "method": "map"}  # options that need not be written
+STEPPING = ("t0", "method", "dt", "tol", "max_drift", "max_steps")
+MOST_LISTED = 2048  # values of an axis that are written out
+
+
+def script(system: System, starts: xr.Dataset, attrs: Mapping[str, Any]) -> str:
+    """Python for the map of these starts, given the attributes of its result."""
+    lines = ["import numpy as np", "import chaoskit as ck", "", *_system(system)]
+    space = Space(System(system.model, {}), starts)
+    if (written := _starts(space, system)) is None:
+        return "\n".join(lines)
+    function = analysis_named(attrs["analysis"]).function
+    arguments = json.loads(attrs.get("arguments", "{}"))
+    arguments |= {name: np.asarray(attrs[name]).item() for name in STEPPING if name in attrs}
+    usual = USUAL | (function.__kwdefaults__ or {})
+    told = {name: _literal(x) for name, x in arguments.items() if x != usual.get(name)}
+    call = _arguments({"t_max": repr(float(attrs["t_max"]))} | told)
+    lines += [f"starts = {written}", f"result = ck.{function.__name__}(system, starts, {call})"]
+    return "\n".join([*lines, "ck.plot(result)"])
+
+
+def _system(system: System) -> list[str]:
+    params = {name: repr(value) for name, value in system.given.items()}
+    if is_built_in(system):
+        shape = [str(size) for size in getattr(system, "shape", ())]
+        return [f"system = ck.{system.name}({', '.join(filter(None, [*shape, _arguments(params)]))})"]
+    lines = [f"# system is your own {system.name!r}"]
+    return lines + [f"system = system.with_params({_arguments(params)})"] * bool(params)
+
+
+def _starts(space: Space, system: System) -> str | None:
+    """None for starts that are no grid, such as those of `on_energy`."""
+    values = {name: v for name, v in space.values.items() if v.ndim or name not in system.given}
+    axes = [v.dims for v in values.values() if v.ndim]
+    if len(set(axes)) < len(axes) or any(v.ndim > 1 or v.size > MOST_LISTED for v in values.values()):
+        return None
+    offsets = {name: space.labels[key].values for key, name in space.offsets.items()}
+    if not offsets and not space.remainders:
+        return f"ck.grid({_arguments({k: _values(v.values) for k, v in values.items()}, True)})"
+    centre = {}
+    for name, variable in values.items():
+        if variable.ndim and name not in offsets:
+            return None
+        low = space.remainders[name].values if name in space.remainders else 0.0
+        high, low, offset = (float(np.ravel(x)[0]) for x in (variable, low, offsets.get(name, 0)))
+        is_exact = name in space.remainders or name + OFFSET in space.offsets
+        exact = Fraction(high) + Fraction(low) - Fraction(offset)
+        centre[name] = decimal(exact) if is_exact else high
+    steps = _arguments({name: _values(x) for name, x in offsets.items()}, True)
+    return f"ck.around(\n    {centre!r},{steps or chr(10)})"
+
+
+def _values(values: np.ndarray) -> str:
+    if not values.ndim:
+        return repr(float(values))
+    first, last, size = float(values[0]), float(values[-1]), len(values)
+    spacings = [np.linspace, np.geomspace] if first * last > 0 else [np.linspace]
+    for spaced in spacings:
+        if np.abs(spaced(first, last, size) - values).max() <= 4 * np.spacing(abs(values).max()):
+            return f"np.{spaced.__name__}({first!r}, {last!r}, {size})"
+    return repr(values.tolist())
+
+
+def _literal(value: Any) -> str:
+    return "np.inf" if value == np.inf else repr(value)
+
+
+def _arguments(written: Mapping[str, str], on_lines: bool = False) -> str:
+    """Keyword arguments. A name that Python would not take as one is passed as text."""
+    parts = [
+        f"{name}={text}"
+        if name.isidentifier() and name.isascii() and not keyword.iskeyword(name)
+        else f"**{{{name!r}: {text}}}"
+        for name, text in written.items()
+    ]
+    return "".join(f"\n    {part}," for part in parts) + "\n" if on_lines else ", ".join(parts)

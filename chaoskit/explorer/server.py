@@ -1,0 +1,131 @@
+"""The explorer in a browser: one page and one WebSocket, for this machine and one token only."""
+
+import asyncio
+import json
+import re
+import secrets
+import threading
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Self
+
+from aiohttp import WSMsgType, web
+
+from chaoskit.explorer.bundle import page
+from chaoskit.explorer.messages import Message, title_of
+from chaoskit.explorer.plane import Plane
+from chaoskit.explorer.session import MOST_PAGES, Session
+
+LOOPBACK = "127.0.0.1"
+# Any port, since a tunnel may have another. Any other name could be a rebound one.
+OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]{1,5})?")
+MOST_BYTES = 2**16  # of a request
+MOST_WAITING = 4096  # messages for a page that does not read them
+RELOAD_SECONDS, LOAD_SECONDS = 2.0, 30.0  # for a page to ask for itself again; then to connect
+
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+
+class Server:
+    """Serves on a thread of its own. `finished` is set by q, or once the last page is closed."""
+
+    def __init__(self, plane: Plane) -> None:
+        self.plane, self.token = plane, secrets.token_urlsafe(24)
+        self.finished = threading.Event()
+        self.sessions: dict[web.WebSocketResponse, Session] = {}
+        self._page = page("served", f"{title_of(plane.system.name)} · chaoskit")
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._countdown: asyncio.TimerHandle | None = None
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        self.port = asyncio.run_coroutine_threadsafe(self._open(), self._loop).result()
+        self.address = f"http://{LOOPBACK}:{self.port}/?token={self.token}"
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        sessions = asyncio.run_coroutine_threadsafe(self._close(), self._loop).result()
+        for session in sessions:
+            session.close(wait=True)
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    async def _open(self) -> int:
+        app = web.Application(middlewares=[self._guard], client_max_size=MOST_BYTES)
+        app.add_routes([web.get("/", self._serve_page), web.get("/socket", self._converse)])
+        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, LOOPBACK, 0).start()
+        return self._runner.addresses[0][1]
+
+    async def _close(self) -> list[Session]:
+        sessions = dict(self.sessions)
+        await asyncio.gather(*(socket.close(drain=False) for socket in sessions))
+        await self._runner.cleanup()
+        return list(sessions.values())
+
+    @web.middleware
+    async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        host, origin = request.headers.get("Host", ""), request.headers.get("Origin")
+        if not OWN_HOST.fullmatch(host):
+            raise web.HTTPForbidden(text="The explorer answers only as localhost.")
+        if origin != f"http://{host}" and (origin is not None or request.path == "/socket"):
+            raise web.HTTPForbidden(text="The explorer answers only its own page.")
+        token = request.query.get("token", "").encode(errors="replace")
+        if not secrets.compare_digest(token, self.token.encode()):
+            raise web.HTTPForbidden(text="Open the whole address that was printed, with its token.")
+        return await handler(request)
+
+    async def _serve_page(self, request: web.Request) -> web.Response:
+        if self._countdown is not None:
+            self._finish_in(LOAD_SECONDS)
+        headers = {
+            "Content-Security-Policy": f"{self._page.policy}; frame-ancestors 'none'",
+            "Cache-Control": "no-store",
+            "X-Content-Type-Options": "nosniff",
+        }
+        return web.Response(text=self._page.text, content_type="text/html", headers=headers)
+
+    def _finish_in(self, seconds: float | None) -> None:
+        if self._countdown is not None:
+            self._countdown.cancel()
+        self._countdown = self._loop.call_later(seconds, self.finished.set) if seconds else None
+
+    async def _converse(self, request: web.Request) -> web.WebSocketResponse:
+        if len(self.sessions) >= MOST_PAGES:
+            raise web.HTTPTooManyRequests(text=f"The explorer has {MOST_PAGES} pages already.")
+        socket = web.WebSocketResponse(timeout=1, compress=False, max_msg_size=MOST_BYTES)
+        await socket.prepare(request)
+        outbox: asyncio.Queue[str] = asyncio.Queue()
+
+        def send(message: Message) -> None:
+            with suppress(RuntimeError):  # a cancelled task may outlive the loop
+                self._loop.call_soon_threadsafe(outbox.put_nowait, json.dumps(message))
+
+        async def deliver() -> None:
+            with suppress(ConnectionError):
+                while True:
+                    await socket.send_str(await outbox.get())
+
+        self.sessions[socket] = session = Session(self.plane, send, self.finished.set)
+        self._finish_in(None)
+        delivering = asyncio.create_task(deliver())
+        try:
+            async for message in socket:
+                if message.type != WSMsgType.TEXT or outbox.qsize() > MOST_WAITING:
+                    break
+                session.answer(_decoded(message.data))
+        finally:
+            delivering.cancel()
+            self.sessions.pop(socket).close()
+            if not self.sessions:
+                self._finish_in(RELOAD_SECONDS)
+        return socket
+
+
+def _decoded(text: str) -> object:
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    return None

@@ -7,22 +7,27 @@ from typing import Any, Unpack
 import numpy as np
 import xarray as xr
 
-from chaoskit.analysis.shared import axis, checked, moved_names, scales_bytes, tangent_concerns
+from chaoskit.analysis.estimators.derivatives import differentiate
+from chaoskit.analysis.shared import (
+    axis,
+    checked,
+    moved_names,
+    scales_bytes,
+    series,
+    tangent_concerns,
+    time_axis,
+)
 from chaoskit.engine.codes import Cause
-from chaoskit.expr.calculus import jvp
-from chaoskit.expr.graph import ONE, ZERO, evaluate, named
 from chaoskit.results.schema import Output
 from chaoskit.starts.forms import Starts
 from chaoskit.sweep.batch import Batch
-from chaoskit.sweep.integrate import integrate
 from chaoskit.sweep.integration import CAUSE, FAILURE_TIME
 from chaoskit.sweep.job import Job
-from chaoskit.sweep.requests import Tangents
 from chaoskit.sweep.runner import run
 from chaoskit.sweep.settings import Options
 from chaoskit.sweep.task import Arrays
 from chaoskit.systems.system import System
-from chaoskit.systems.values import in_terms_of, speeds
+from chaoskit.systems.values import speeds
 
 
 def sensitivity(
@@ -31,6 +36,7 @@ def sensitivity(
     t_max: float,
     *,
     wrt: Sequence[Any] | str | None = None,
+    times: Any = None,
     **options: Unpack[Options],
 ) -> xr.Dataset:
     """Exact derivatives of the state at `t_max`, from tangent equations.
@@ -41,12 +47,15 @@ def sensitivity(
     Returns
     -------
     Dataset
-        `sensitivity` over `state` (every coordinate, velocity and momentum) and `wrt`.
+        `sensitivity` over `state` (every coordinate, velocity and momentum) and `wrt`, and
+        over `time` if `times` is given.
 
     Parameters
     ----------
     wrt : names of initial values and parameters
         By default every coordinate and velocity.
+    times : int or array
+        Give the derivatives at that many even times, or at those. One run gives them all.
     **options
         See `Options`.
 
@@ -66,39 +75,30 @@ def sensitivity(
     sizes = {"state": len(model.variables), "wrt": len(names)}
     outputs = {"sensitivity": Output("derivative of the final state", "state/wrt", sizes)}
     coords = axis("state", model.variables, "final value") | axis("wrt", names, "with respect to")
-    job = Job(
-        "sensitivity", system, space, settings, Derivatives(names), outputs, {"wrt": names}, coords
-    )
-    job.workspace, job.concerns = (
-        8 * job.bytes_per_start + scales_bytes(model),
-        tangent_concerns(model),
-    )
+    shown = None if times is None else settings.physics.times(times)
+    if shown is not None:
+        sizes = {**sizes, "time": len(shown)}
+        outputs = {"sensitivity": series("derivative of the state", "state/wrt", sizes)}
+        coords |= axis("state", model.variables, "value") | time_axis(shown)
+    question, arguments = Derivatives(names, shown), {"wrt": names, "times": times}
+    job = Job("sensitivity", system, space, settings, question, outputs, arguments, coords)
+    job.workspace = 8 * job.bytes_per_start + scales_bytes(model)
+    job.concerns = tangent_concerns(model)
     return run(job)
 
 
 @dataclass(frozen=True)
 class Derivatives:
     wrt: list[str]
+    times: np.ndarray | None
 
     def __call__(self, batch: Batch) -> Arrays:
-        model = batch.model
-        held = [*batch.given, *speeds(model, [*batch.given, *self.wrt])]
-        names = model.state + model.parameters
-        seeds = []
-        for cause in self.wrt:
-            initial = in_terms_of(model, [*held, cause], [named(name) for name in names])
-            seeds.append(dict(zip(names, jvp(initial, {cause: ONE}), strict=True)))
-        moved = [name for name in model.parameters if any(seed[name] != ZERO for seed in seeds)]
-        vectors = [batch.at_start([seed[name] for name in model.state + moved]) for seed in seeds]
-
-        tangents = Tangents(vectors, np.array([batch.t_max]), "derivatives", moved)
-        motion = integrate(batch, tangents=tangents)
-
-        unit_vectors, lengths = motion.final_tangents()
-        shown = jvp([model.symbols[name] for name in model.variables], motion.program.tangent)
-        changes = evaluate(shown, motion.state_of(motion.final, batch.t_max) | unit_vectors)
-        found = np.array([change * lengths for change in changes])
-        answer = motion.common
-        overflowed = ~np.isfinite(found).all(axis=(0, 1)) & (answer[CAUSE] == Cause.NONE)
-        answer[CAUSE][overflowed], answer[FAILURE_TIME][overflowed] = Cause.BLOW_UP, batch.t_max
-        return answer | {"sensitivity": found.transpose(2, 0, 1)}
+        found = differentiate(batch, batch.model.variables, self.wrt, times=self.times)
+        answer, matrices = found.motion.common, found.matrices
+        is_lost = ~np.isfinite(matrices).all(axis=(1, 2), keepdims=True)
+        by_time = is_lost.reshape(batch.size, -1)
+        overflowed = by_time.any(axis=1) & (answer[CAUSE] == Cause.NONE)
+        since = batch.t_max if self.times is None else self.times[by_time.argmax(axis=1)]
+        answer[CAUSE][overflowed] = Cause.BLOW_UP
+        answer[FAILURE_TIME] = np.where(overflowed, since, answer[FAILURE_TIME])
+        return answer | {"sensitivity": np.where(is_lost, np.nan, matrices)}

@@ -1,0 +1,292 @@
+// The explorer: what the user has chosen, and what is asked for when that changes.
+
+import { Chart } from "./chart.js";
+import { pressKey, toolbar } from "./controls.js";
+import { showLink, showPython } from "./dialogs.js";
+import { button, div, element } from "./dom.js";
+import { exact } from "./exact.js";
+import { Layer } from "./layer.js";
+import { Line } from "./line.js";
+import { readLink, writeLink } from "./link.js";
+import { unpack } from "./packed.js";
+import { Palette } from "./palette.js";
+import { Panel } from "./panel.js";
+import { Player } from "./player.js";
+import { Scene } from "./scene.js";
+import { Sliders } from "./sliders.js";
+import { downloadPicture } from "./snapshot.js";
+
+const AT_REST = 40; // ms without a move, after which the view is computed
+const RESTLESS = 300; // ms after which it is computed even so
+const TOAST = 6000; // ms
+
+/**
+ * Put an explorer into an element. Returns the line to its Python.
+ * @param {HTMLElement} host
+ * @param {string} styles
+ * @param {Connect} connect
+ * @param {boolean} isPage whether it has the page and its address to itself
+ */
+export function mount(host, styles, connect, isPage) {
+  const sheet = new CSSStyleSheet();
+  sheet.replaceSync(styles);
+  const shadow = host.attachShadow({ mode: "open" });
+  shadow.adoptedStyleSheets = [sheet];
+  const waiting = element("p", { class: "banner" }, "Waiting for Python.");
+  const root = element(
+    "div",
+    { class: `explorer ${isPage ? "page" : "inline"}`, tabindex: -1 },
+    waiting,
+  );
+  root.dataset.theme = isDark() ? "dark" : "light";
+  shadow.append(root);
+  if (isPage) document.body.style.margin = "0";
+
+  const line = new Line(connect, () => {
+    root.classList.add("ended");
+    waiting.textContent = "The explorer has ended, and computes nothing more.";
+    root.prepend(waiting);
+  });
+  line.ask(
+    { do: "hello" },
+    (plane) => plane.type === "plane" && new App(root, plane, line, isPage),
+  );
+  return line;
+}
+
+/** A notebook's own theme counts for more than the system's. */
+function isDark() {
+  const { jpThemeLight, vscodeThemeKind } = document.body.dataset;
+  if (jpThemeLight) return jpThemeLight === "false";
+  if (vscodeThemeKind) return !vscodeThemeKind.includes("light");
+  return matchMedia("(prefers-color-scheme: dark)").matches;
+}
+
+export class App {
+  /** @param {HTMLElement} root @param {Plane} plane @param {Line} line @param {boolean} isPage */
+  constructor(root, plane, line, isPage) {
+    this.root = root;
+    this.plane = plane;
+    this.line = line;
+    this.isPage = isPage;
+    /** @type {Pick<Look, "measure" | "params" | "verify">} `params` has only those that were moved. */
+    this.choices = { measure: plane.measure, params: {}, verify: false };
+    /** The last that Python took. */
+    this.accepted = this.choices;
+    this.point = plane.point;
+    this.mustPlay = true;
+    this.asked = "";
+    this.python = { map: "", start: "" };
+    this.timers = { look: 0, toast: 0, address: 0, firstMove: 0 };
+
+    this.chart = new Chart(plane.axes, {
+      move: () => this.lookSoon(),
+      choose: (point) => this.play(point),
+      limit: () =>
+        this.say(plane.live ? "The numbers have no more digits." : "The file has no finer cells."),
+    });
+    this.panel = new Panel(plane, this.chart, (change) => this.change(change));
+    this.player = new Player();
+    this.sliders = new Sliders(
+      plane.sliders,
+      (name, value) => this.change({ params: { ...this.choices.params, [name]: value } }),
+      button("home", "Reset the parameters", () => this.change({ params: {} }), {
+        caption: "Reset",
+      }),
+    );
+    this.toast = element("div", { class: "toast", role: "status" });
+    const titles = div("titles", element("h1", {}, plane.title), element("p", {}, plane.subtitle));
+    const side = div("side", this.player.element, this.sliders.element);
+    root.replaceChildren(
+      element("header", {}, titles, toolbar(this)),
+      div("cards", this.panel.element, side),
+      this.toast,
+    );
+    (isPage ? document.body : root).addEventListener("keydown", (event) => pressKey(this, event));
+    this.player.expect([]);
+
+    if (isPage) addEventListener("hashchange", () => this.follow(location.hash));
+    if (isPage && location.hash) this.follow(location.hash);
+    this.look();
+  }
+
+  /** @param {Partial<Look>} change */
+  change(change) {
+    this.choices = { ...this.choices, ...change };
+    this.mustPlay ||= "params" in change;
+    this.lookSoon();
+  }
+
+  lookSoon() {
+    const { timers } = this;
+    timers.firstMove ||= performance.now();
+    clearTimeout(timers.look);
+    const left = timers.firstMove + RESTLESS - performance.now();
+    timers.look = setTimeout(() => this.look(), Math.min(AT_REST, left));
+  }
+
+  /** Ask for the map in view. Python drops whatever it was computing. */
+  look() {
+    const { chart, choices, plane } = this;
+    const { camera } = chart;
+    this.timers.firstMove = 0;
+    // After a move by whole cells, only the new ones need computing.
+    const isHome = camera.centre.every((value, k) => value === camera.origin[k]);
+    const centre =
+      plane.live && chart.latest && !isHome ? chart.latest.aligned(camera) : camera.centre;
+    if (!chart.isHeld) camera.centre = centre;
+    chart.surface.refresh();
+    this.remember();
+
+    const look = { centre: camera.written(centre), span: camera.span, ...choices };
+    const asked = plane.live ? JSON.stringify(look) : "the stored map";
+    if (asked === this.asked) return this.playIfDue();
+    this.asked = asked;
+    this.python.map = "";
+    this.panel.expect(look);
+    /** @type {Palette | null} It waits for its tile, or the map before would flash in its colours. */
+    let palette = null;
+    this.line.ask({ do: "look", ...look }, async (message, isLatest) => {
+      const layer = chart.latest;
+      if (message.type === "layer") {
+        [chart.latest, this.accepted] = [new Layer(message), choices];
+        this.panel.begin(message);
+        if (choices === this.choices) this.sliders.show(message.params);
+      } else if (message.type === "legend") {
+        palette = new Palette(message);
+      } else if (message.type === "python") {
+        this.python.map = message.text;
+      } else if (message.type === "tile" && layer) {
+        const [values, kinds] = await Promise.all([message.values, message.kinds].map(unpack));
+        if (!isLatest()) return;
+        if (!layer.received) chart.add(layer);
+        layer.put(message, values, kinds);
+        chart.palette = palette;
+        this.panel.update(false);
+        this.playIfDue();
+      } else if (message.type === "done" && layer) {
+        [layer.stride, chart.palette] = [1, palette];
+        this.panel.update(true);
+      } else if (message.type === "refused" && choices !== this.accepted) {
+        this.say(message.text);
+        this.choices = this.accepted;
+        this.look();
+      } else if (message.type === "failed" || message.type === "refused") {
+        chart.layers = [];
+        chart.surface.refresh();
+        this.panel.fail(message.text);
+        this.playIfDue();
+      }
+    });
+  }
+
+  /** The map comes first, since the two would compile at once. */
+  playIfDue() {
+    const isBehind =
+      this.choices !== this.accepted || this.panel.element.dataset.state === "waiting";
+    if (this.mustPlay && !isBehind) this.play(this.point);
+  }
+
+  /** @param {Place[]} point */
+  play(point) {
+    const { chart, player } = this;
+    this.point = chart.chosen = point;
+    this.mustPlay = this.choices.params !== this.accepted.params;
+    this.python.start = "";
+    this.remember();
+    chart.surface.refresh();
+    player.expect(chart.describe(point));
+    this.line.ask({ do: "play", point }, async (message, isLatest) => {
+      if (message.type === "motion") {
+        const [places, separation] = await Promise.all(
+          [message.places, message.separation].map(unpack),
+        );
+        if (isLatest()) player.show(new Scene(message, places, separation), message.gap);
+      } else if (message.type === "fact") player.addFact(message);
+      else if (message.type === "python") this.python.start = message.text;
+      else if (message.type === "done") player.element.dataset.state = "done";
+      else if (message.type === "failed" || message.type === "refused") player.fail(message.text);
+    });
+  }
+
+  shuffle() {
+    const choose = () => this.chart.choose([Math.random(), Math.random()]);
+    this.line.ask({ do: "shuffle" }, (message) => {
+      if (message.type !== "shuffled") return;
+      if (Object.keys(message.params).length) this.change({ params: message.params });
+      this.look();
+      choose();
+      this.chart.point(null);
+    });
+  }
+
+  nextMeasure() {
+    const { measures } = this.plane;
+    const at = measures.findIndex(({ key }) => key === this.choices.measure);
+    this.change({ measure: measures[(at + 1) % measures.length].key });
+  }
+
+  save() {
+    if (!this.plane.live) return downloadPicture(this);
+    this.look();
+    this.say("Saving.");
+    this.line.ask(
+      { do: "save", time: this.player.time },
+      (message) => "text" in message && this.say(message.text),
+    );
+  }
+
+  quit() {
+    this.line.ask({ do: "quit" });
+  }
+
+  changeTheme() {
+    const { dataset } = this.root;
+    dataset.theme = dataset.theme === "dark" ? "light" : "dark";
+    this.chart.surface.refresh();
+    this.player.refresh();
+  }
+
+  get link() {
+    const { camera } = this.chart;
+    return writeLink({ centre: camera.written(), span: camera.span, ...this.choices }, this.point);
+  }
+
+  /** Keep the view in the address, so that a reload finds it. Browsers limit how often. */
+  remember() {
+    clearTimeout(this.timers.address);
+    if (this.isPage)
+      this.timers.address = setTimeout(() => history.replaceState(null, "", this.link), RESTLESS);
+  }
+
+  /** @param {string} link */
+  follow(link) {
+    const view = readLink(link, this.plane);
+    if (!view) return this.say("That link holds no view of this map.");
+    const { centre, span, point, ...choices } = view;
+    this.chart.camera.moveTo(centre.map(exact), span);
+    this.point = point;
+    this.change(choices);
+  }
+
+  shareLink() {
+    const address = this.isPage ? location.href.split("#")[0] : "";
+    showLink(this.root, address + this.link, (link) => this.follow(link));
+  }
+
+  sharePython() {
+    const { map, start } = this.python;
+    if (map) showPython(this.root, [map, start].filter(Boolean).join("\n\n"));
+    else
+      this.say(
+        this.plane.live ? "There is no map yet." : "The stored map does not say how it was made.",
+      );
+  }
+
+  /** @param {string} text */
+  say(text) {
+    this.toast.textContent = text;
+    clearTimeout(this.timers.toast);
+    this.timers.toast = setTimeout(() => (this.toast.textContent = ""), TOAST);
+  }
+}

@@ -1,0 +1,91 @@
+import { exact, toDouble, toText } from "./exact.js";
+import { clamp, decade } from "./numbers.js";
+
+const DIGITS = 10; // of a centre, beyond the first of its span
+
+/** The rectangle in view. A spot in it is two shares of its sides, from the bottom left. */
+export class Camera {
+  /** @param {Axis[]} axes */
+  constructor(axes) {
+    this.axes = axes;
+    this.origin = axes.map((axis) => exact(axis.centre));
+    this.centre = [...this.origin];
+    this.span = axes.map((axis) => axis.span);
+  }
+
+  home() {
+    this.moveTo(
+      this.origin,
+      this.axes.map((axis) => axis.span),
+    );
+  }
+
+  /**
+   * Go as near to a view as the plane allows.
+   * @param {bigint[]} centre
+   * @param {number[]} span
+   */
+  moveTo(centre, span) {
+    this.centre = this.axes.map(({ reach }, k) => {
+      const away = toDouble(centre[k] - this.origin[k]);
+      return Math.abs(away) > reach ? this.origin[k] + exact(Math.sign(away) * reach) : centre[k];
+    });
+    this.span = span.map((size, k) => clamp(size, this.narrowest(k), this.axes[k].widest));
+  }
+
+  /** Away from the first view the values are larger, and so is their last digit. @param {number} k */
+  narrowest(k) {
+    const { centre, span, narrowest } = this.axes[k];
+    const size = Math.max(Math.abs(Number(centre)), span);
+    return narrowest * Math.max(1, Math.abs(toDouble(this.centre[k])) / size);
+  }
+
+  /** @param {number[]} spot */
+  placeAt(spot) {
+    return spot.map((share, k) => this.centre[k] + exact((share - 0.5) * this.span[k]));
+  }
+
+  /** @param {bigint[]} place */
+  spotOf(place) {
+    return place.map((value, k) => toDouble(value - this.centre[k]) / this.span[k] + 0.5);
+  }
+
+  /** @param {number[]} shares */
+  pan(shares) {
+    this.moveTo(this.placeAt(shares.map((share) => share + 0.5)), this.span);
+  }
+
+  /**
+   * Multiply both spans, and hold one spot still. Returns false if they are at their limit.
+   * @param {number} factor
+   */
+  zoom(factor, spot = [0.5, 0.5]) {
+    const least = Math.max(...this.span.map((size, k) => this.narrowest(k) / size));
+    const most = Math.min(...this.span.map((size, k) => this.axes[k].widest / size));
+    const taken = clamp(factor, Math.min(least, 1), Math.max(most, 1));
+    const middle = spot.map((share) => share + (0.5 - share) * taken);
+    this.moveTo(
+      this.placeAt(middle),
+      this.span.map((size) => size * taken),
+    );
+    return taken === factor;
+  }
+
+  /** Fill the view with the box between two spots. @param {number[]} from @param {number[]} to */
+  frame(from, to) {
+    const middle = from.map((share, k) => (share + to[k]) / 2);
+    this.moveTo(
+      this.placeAt(middle),
+      this.span.map((size, k) => size * Math.abs(to[k] - from[k])),
+    );
+  }
+
+  get magnification() {
+    return this.axes[0].span / this.span[0];
+  }
+
+  /** A centre as a request has it. */
+  written(centre = this.centre) {
+    return centre.map((value, k) => toText(value, decade(this.span[k]) - DIGITS));
+  }
+}

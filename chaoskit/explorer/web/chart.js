@@ -1,0 +1,195 @@
+/** @import { Layer } from "./layer.js" */
+/** @import { Palette } from "./palette.js" */
+import { drawAxes, plotBox } from "./axes.js";
+import { Camera } from "./camera.js";
+import { Surface, button, div, element } from "./dom.js";
+import { exact, toDouble } from "./exact.js";
+import { NOTCH, followGestures } from "./gestures.js";
+import { placeText, short } from "./numbers.js";
+
+const MOST_LAYERS = 6;
+const MIDDLE = [0.5, 0.5];
+const ABOUT =
+  "The map. Arrows move it, plus and minus zoom, and Enter plays the start in its middle.";
+
+/** The map on the screen. Earlier layers stand in wherever they are sharper than the latest. */
+export class Chart {
+  /**
+   * @param {Axis[]} axes
+   * @param {{ move: () => void, choose: (point: Place[]) => void, limit: () => void }} on
+   */
+  constructor(axes, on) {
+    this.on = on;
+    this.camera = new Camera(axes);
+    /** @type {Layer[]} The newest is last. */
+    this.layers = [];
+    /** @type {Layer | null} The one that is being filled. It is shown from its first tile on. */
+    this.latest = null;
+    /** @type {Palette | null} */
+    this.palette = null;
+    /** @type {Place[] | null} */
+    this.chosen = null;
+    /** @type {number[] | null} */
+    this.pointer = null;
+    /** @type {number[][] | null} The corners of a box that is being dragged out. */
+    this.band = null;
+    this.isHeld = this.isBoxing = false;
+
+    this.surface = new Surface(element("canvas", { "aria-hidden": "true" }), (pen) =>
+      this.draw(pen),
+    );
+    this.viewport = element("div", {
+      class: "viewport",
+      tabindex: 0,
+      role: "application",
+      "aria-label": ABOUT,
+    });
+    this.readout = div("readout");
+    this.scale = div("scale");
+    this.boxButton = button("box", "Zoom to a box", () => this.setBoxing(!this.isBoxing), {
+      key: "o",
+    });
+    const tools = div(
+      "tools",
+      button("in", "Zoom in", () => this.zoom(NOTCH ** -2), { key: "+" }),
+      button("out", "Zoom out", () => this.zoom(NOTCH ** 2), { key: "−" }),
+      this.boxButton,
+      button("home", "First view", () => this.home(), { key: "h" }),
+    );
+    this.element = div(
+      "chart",
+      this.surface.canvas,
+      this.viewport,
+      div("over", tools, this.scale, this.readout),
+    );
+    this.viewport.addEventListener("blur", () => this.point(null));
+    this.setBoxing(false);
+    followGestures(this);
+  }
+
+  /** @param {boolean} isBoxing */
+  setBoxing(isBoxing) {
+    this.isBoxing = isBoxing;
+    this.boxButton.ariaPressed = String(isBoxing);
+  }
+
+  moved() {
+    this.surface.refresh();
+    this.on.move();
+  }
+
+  /** @param {number} factor */
+  zoom(factor, spot = MIDDLE) {
+    if (!this.camera.zoom(factor, spot) && factor < 1) this.on.limit();
+    this.moved();
+  }
+
+  /** A step by the keyboard, whose pointer is the middle. @param {number[]} shares */
+  step(shares) {
+    this.camera.pan(shares);
+    this.pointer = MIDDLE;
+    this.moved();
+  }
+
+  home() {
+    this.camera.home();
+    this.moved();
+  }
+
+  /** Play the cell at a spot. */
+  choose(spot = MIDDLE) {
+    const place = this.camera.placeAt(spot);
+    const { cell } = this.cellAt(place);
+    const point = this.latest?.cellAt(place)?.point ?? cell?.point;
+    this.point(spot);
+    this.on.choose(point ?? place.map(toDouble));
+  }
+
+  /** @param {number[] | null} spot */
+  point(spot) {
+    const hasCross = this.pointer === MIDDLE || spot === MIDDLE;
+    this.pointer = spot;
+    if (hasCross) this.surface.refresh();
+    this.read();
+  }
+
+  /** Show a layer that has its first tile. @param {Layer} layer */
+  add(layer) {
+    const kin = this.layers.filter((other) => other.grid.family === layer.grid.family);
+    // The widest one stays, for zooming out.
+    const widest = Math.max(...kin.map((other) => other.cell[0]));
+    const kept = kin.findLast((other) => other.cell[0] === widest);
+    this.layers = [
+      ...kin.filter((other, k) => other === kept || k > kin.length - MOST_LAYERS),
+      layer,
+    ];
+  }
+
+  /** From the bottom up. */
+  get stack() {
+    const { latest } = this;
+    /** @param {Layer} layer */
+    const blur = (layer) =>
+      layer === latest && layer.stride === 1 ? 0 : layer.cell[0] * layer.stride;
+    return [...this.layers].sort((a, b) => blur(b) - blur(a));
+  }
+
+  /** @param {bigint[]} place */
+  cellAt(place) {
+    const layer = this.stack.findLast((layer) => layer.cellAt(place));
+    return { layer, cell: layer?.cellAt(place) };
+  }
+
+  /** @param {Place[]} point */
+  describe(point, cell = this.latest?.cell ?? this.camera.span.map((size) => size / 512)) {
+    return this.camera.axes.map((axis, k) => placeText(axis, point[k], cell[k]));
+  }
+
+  read() {
+    const { layer, cell } = this.pointer ? this.cellAt(this.camera.placeAt(this.pointer)) : {};
+    if (!layer || !cell || !this.palette || cell.stride === Infinity)
+      return this.readout.replaceChildren();
+    const words = this.palette.words(cell.value, cell.kind) + (cell.stride > 1 ? " (nearby)" : "");
+    const places = this.describe(cell.point, layer.cell).map((text) => element("span", {}, text));
+    this.readout.replaceChildren(element("b", {}, words), ...places);
+  }
+
+  /** @param {CanvasRenderingContext2D} pen */
+  draw(pen) {
+    const { camera, surface, palette } = this;
+    const box = plotBox(surface);
+    /** @param {number[]} spot @returns {[number, number]} */
+    const pixelOf = ([x, y]) => [box.left + x * box.width, box.top + (1 - y) * box.height];
+    drawAxes(
+      pen,
+      surface,
+      camera.axes.map((axis, k) => ({ ...axis, centre: camera.centre[k], span: camera.span[k] })),
+    );
+    pen.save();
+    pen.beginPath();
+    pen.rect(box.left, box.top, box.width, box.height);
+    pen.fillStyle = surface.colour("well");
+    pen.fill();
+    pen.clip();
+    if (palette) for (const layer of this.stack) layer.draw(pen, box, camera, palette);
+
+    const marks = new Path2D();
+    if (this.chosen)
+      marks.arc(...pixelOf(camera.spotOf(this.chosen.map(exact))), 7, 0, 2 * Math.PI);
+    if (this.band) {
+      const [from, to] = this.band.map(pixelOf);
+      marks.rect(...from, to[0] - from[0], to[1] - from[1]);
+    }
+    if (this.pointer === MIDDLE) {
+      const [x, y] = pixelOf(MIDDLE);
+      marks.addPath(new Path2D(`M${x - 14} ${y}h9m10 0h9M${x} ${y - 14}v9m0 10v9`));
+    }
+    Object.assign(pen, { lineWidth: 4.5, strokeStyle: "#10141c" }).stroke(marks);
+    Object.assign(pen, { lineWidth: 2, strokeStyle: "#5ff0ff" }).stroke(marks);
+    pen.restore();
+
+    const times = short(camera.magnification, 2);
+    this.scale.textContent = times === "1" ? "" : `× ${times}`;
+    this.read();
+  }
+}

@@ -1,0 +1,72 @@
+// What lies over the page for a moment: the link, the Python and the help.
+
+import { button, div, element } from "./dom.js";
+
+/** @param {HTMLElement} root @param {string} title @param {HTMLElement[]} content */
+function open(root, title, ...content) {
+  const close = button("close", "Close", () => dialog.close(), { key: "Esc" });
+  const head = div("head", element("h2", {}, title), close);
+  const dialog = element("dialog", { "aria-label": title }, div("sheet", head, ...content));
+  dialog.addEventListener("close", () => dialog.remove());
+  dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());
+  root.append(dialog);
+  dialog.showModal();
+  return dialog;
+}
+
+/** The text is selected too, since a browser may refuse its clipboard. @param {HTMLInputElement | HTMLTextAreaElement} field @param {HTMLElement} note */
+async function copy(field, note) {
+  field.focus();
+  field.select();
+  try {
+    await navigator.clipboard.writeText(field.value);
+    note.prepend("Copied. ");
+  } catch {
+    note.prepend("Press Ctrl-C or ⌘C to copy. ");
+  }
+}
+
+/** @param {HTMLElement} root @param {string} link @param {(link: string) => void} follow */
+export function showLink(root, link, follow) {
+  const field = element("input", {
+    type: "text",
+    value: link,
+    spellcheck: "false",
+    "aria-label": "Link",
+  });
+  const note = element(
+    "p",
+    {},
+    "To restore a view, also from an earlier run, paste its link here and press Enter.",
+  );
+  const dialog = open(root, "Link to this view", field, note);
+  field.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter") return;
+    event.preventDefault();
+    dialog.close();
+    follow(field.value.trim());
+  });
+  void copy(field, note);
+}
+
+/** @param {HTMLElement} root @param {string} code */
+export function showPython(root, code) {
+  const rows = code.split("\n").length + 2;
+  const field = element(
+    "textarea",
+    { readonly: "", rows, spellcheck: "false", "aria-label": "Python" },
+    code,
+  );
+  const note = element("p");
+  open(root, "This view in Python", field, note);
+  void copy(field, note);
+}
+
+/** @param {HTMLElement} root @param {string[][]} entries */
+export function showHelp(root, entries) {
+  const rows = entries.flatMap(([keys, what]) => [
+    element("dt", {}, keys),
+    element("dd", {}, what),
+  ]);
+  open(root, "Mouse, fingers and keys", element("dl", { class: "keys" }, ...rows));
+}

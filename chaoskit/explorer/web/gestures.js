@@ -1,0 +1,85 @@
+// What a mouse, a wheel and fingers do on the map.
+
+/** @import { Chart } from "./chart.js" */
+import { clamp } from "./numbers.js";
+
+export const NOTCH = 1.5; // the zoom of a notch of the wheel
+const SLIP = 5; // pixels that a pointer may move in a click
+const NOTCH_DELTAS = [100, 3, 1]; // in pixels, lines and pages
+const PINCH_GAIN = 4; // a touchpad's pinch comes as a wheel with Ctrl, in small steps
+
+/** @param {number[][]} spots */
+const middleOf = (spots) =>
+  [0, 1].map((k) => spots.reduce((sum, s) => sum + s[k], 0) / spots.length);
+/** @param {number[][]} spots */
+const apart = ([a, b]) => Math.hypot(a[0] - b[0], a[1] - b[1]);
+
+/** @param {Chart} chart */
+export function followGestures(chart) {
+  const { camera, viewport } = chart;
+  /** @type {Map<number, number[]>} */
+  const held = new Map();
+  let pressed = [0, 0];
+  let isClick = false;
+
+  /** @param {MouseEvent} event */
+  function spotOf({ clientX, clientY }) {
+    const { left, bottom, width, height } = viewport.getBoundingClientRect();
+    return [(clientX - left) / width, (bottom - clientY) / height];
+  }
+
+  viewport.addEventListener("pointerdown", (event) => {
+    if (event.button) return;
+    viewport.setPointerCapture(event.pointerId);
+    const spot = spotOf(event);
+    held.set(event.pointerId, spot);
+    [pressed, isClick] = [[event.clientX, event.clientY], held.size === 1];
+    chart.band = isClick && (event.shiftKey || chart.isBoxing) ? [spot, spot] : null;
+    chart.isHeld = true;
+  });
+
+  viewport.addEventListener("pointermove", (event) => {
+    const spot = spotOf(event);
+    chart.point(spot);
+    isClick &&= apart([pressed, [event.clientX, event.clientY]]) <= SLIP;
+    if (!held.has(event.pointerId) || isClick) return;
+    const before = [...held.values()];
+    const after = [...held.set(event.pointerId, spot).values()];
+    if (chart.band) {
+      chart.band[1] = spot;
+      return chart.surface.refresh();
+    }
+    const [from, to] = [before, after].map(middleOf);
+    camera.pan(from.map((share, k) => share - to[k]));
+    if (held.size > 1 && apart(before) && apart(after))
+      camera.zoom(apart(before) / apart(after), to);
+    chart.moved();
+  });
+
+  /** @param {PointerEvent} event */
+  function release(event) {
+    if (!held.delete(event.pointerId) || held.size) return;
+    const { band } = chart;
+    [chart.isHeld, chart.band] = [false, null];
+    if (isClick && event.type === "pointerup") return chart.choose(spotOf(event));
+    if (band?.[0].every((share, k) => Math.abs(share - band[1][k]) > 0.01))
+      camera.frame(band[0], band[1]);
+    chart.moved();
+  }
+  viewport.addEventListener("pointerup", release);
+  viewport.addEventListener("pointercancel", release);
+  viewport.addEventListener("pointerleave", (event) => {
+    if (event.pointerType !== "touch") chart.point(null);
+  });
+  viewport.addEventListener("dblclick", (event) => chart.zoom(NOTCH ** -2, spotOf(event)));
+  viewport.addEventListener(
+    "wheel",
+    (event) => {
+      event.preventDefault();
+      const notches =
+        (event.deltaY / NOTCH_DELTAS[event.deltaMode]) * (event.ctrlKey ? PINCH_GAIN : 1);
+      chart.zoom(NOTCH ** clamp(notches, -8, 8), spotOf(event));
+    },
+    { passive: false },
+  );
+}

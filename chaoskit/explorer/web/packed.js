@@ -1,0 +1,21 @@
+/**
+ * The doubles that `messages.packed` wrote.
+ * @param {Packed} packed
+ */
+export async function unpack(packed) {
+  if (typeof packed !== "string") return packed;
+  const text = atob(packed);
+  const deflated = new Uint8Array(text.length);
+  for (let k = 0; k < text.length; k++) deflated[k] = text.charCodeAt(k);
+  const inflater = new DecompressionStream("deflate");
+  const writer = inflater.writable.getWriter();
+  void writer.write(deflated);
+  void writer.close();
+
+  const byPlace = new Uint8Array(await new Response(inflater.readable).arrayBuffer());
+  const [bytes, count] = [new Uint8Array(byPlace.length), byPlace.length / 8];
+  for (let place = 0; place < 8; place++) {
+    for (let k = 0; k < count; k++) bytes[8 * k + place] = byPlace[place * count + k];
+  }
+  return new Float64Array(bytes.buffer);
+}

@@ -1,0 +1,96 @@
+// From a cell's value and kind to its colour and its words.
+
+import { div, element } from "./dom.js";
+import { clamp, decade, roundNumbers, short, withUnit } from "./numbers.js";
+
+/** @param {string} colour */
+const channels = (colour) => [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
+/** As `ImageData` holds it. @param {number[]} colour */
+const pixel = ([red, green, blue]) => (255 << 24) | (blue << 16) | (green << 8) | red;
+
+export class Palette {
+  /** @param {Legend} legend */
+  constructor(legend) {
+    this.legend = legend;
+    this.shades = legend.colours.map(channels);
+    this.pixels = this.shades.map(pixel);
+    this.marks = legend.marks.map(({ colour }) => channels(colour));
+    this.markPixels = this.marks.map(pixel);
+    this.scaled = legend.log ? Math.log : Number;
+    [this.low, this.high] = [legend.low, legend.high].map(this.scaled);
+  }
+
+  /** How far along the scale a value is. @param {number} value */
+  share(value) {
+    return clamp((this.scaled(value) - this.low) / (this.high - this.low) || 0, 0, 1);
+  }
+
+  /** @param {number} value */
+  index(value) {
+    const { codes } = this.legend;
+    if (!codes.length) return Math.min(Math.floor(this.share(value) * 256), 255);
+    let k = 0;
+    while (k + 1 < codes.length && value > (codes[k][0] + codes[k + 1][0]) / 2) k++;
+    return k;
+  }
+
+  /** @param {number} value @param {number} kind */
+  pixel(value, kind) {
+    if (kind >= this.marks.length) return this.pixels[this.index(value)];
+    if (!Number.isFinite(value)) return this.markPixels[kind];
+    const [{ cover }, under] = [this.legend.marks[kind], this.shades[this.index(value)]];
+    return pixel(this.marks[kind].map((over, k) => cover * over + (1 - cover) * under[k]));
+  }
+
+  /** @param {number} value @param {number} kind */
+  words(value, kind) {
+    const { codes, marks, name, unit } = this.legend;
+    const mark = marks[kind]?.label;
+    if (!Number.isFinite(value)) return mark ?? "no value";
+    const meaning = codes.find(([code]) => code === value)?.[1];
+    const text = meaning && !/^[-\d]/.test(meaning) ? meaning : withUnit(short(value, 5), unit);
+    return `${name}: ${text}${mark ? `, ${mark}` : ""}`;
+  }
+
+  /** The colour bar, and a swatch for each kind of cell that occurs. @param {Set<number>} kinds */
+  key(kinds) {
+    const { name, unit, codes, colours, marks } = this.legend;
+    const heading = div("name", unit ? `${name} (${unit})` : name);
+    const swatches = div("swatches", ...codes.map(([, meaning], k) => swatch(meaning, colours[k])));
+    swatches.append(...marks.flatMap((m, k) => (kinds.has(k) ? swatch(m.label, m.colour) : [])));
+    const hasValues = marks.some((m, k) => m.cover < 1 && kinds.has(k)) || kinds.has(marks.length);
+    if (codes.length || !hasValues) return [heading, swatches];
+
+    const bar = div("bar");
+    const stops = colours.filter((_, k) => k % 5 === 0);
+    bar.style.backgroundImage = `linear-gradient(to right, ${stops.join()})`;
+    for (const { text, share } of this.ticks()) {
+      bar.appendChild(element("span", {}, text)).style.left = `${100 * share}%`;
+    }
+    return [heading, bar, swatches];
+  }
+
+  ticks() {
+    const values = this.roundValues();
+    const digits = 2 + decade(Math.max(...values.map(Math.abs)) / (values[1] - values[0]) || 10);
+    return values.map((value) => ({ text: short(value, digits), share: this.share(value) }));
+  }
+
+  roundValues() {
+    const { low, high, log } = this.legend;
+    if (!log || high < 12 * low) return roundNumbers(low, high, 4);
+    const [first, last] = [decade(low), decade(high)];
+    const every = Math.ceil((last - first) / 5);
+    return Array.from({ length: last - first + 1 }, (_, k) => first + k)
+      .filter((power) => power % every === 0)
+      .flatMap((power) => (high < 2000 * low ? [1, 3] : [1]).map((first) => first * 10 ** power))
+      .filter((value) => low <= value && value <= high * 1.001);
+  }
+}
+
+/** @param {string} label @param {string} colour */
+function swatch(label, colour) {
+  const patch = element("i");
+  patch.style.background = colour;
+  return element("span", {}, patch, label);
+}

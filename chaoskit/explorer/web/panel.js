@@ -1,0 +1,105 @@
+/** @import { Chart } from "./chart.js" */
+import { div, element } from "./dom.js";
+
+const SLOW = 1500; // ms without a tile, after which the page says why
+
+/** What surrounds the map: the choice of measure, the progress, the colours' key and any notes. */
+export class Panel {
+  /** @param {Plane} plane @param {Chart} chart @param {(change: Partial<Look>) => void} onChange */
+  constructor({ measures, live }, chart, onChange) {
+    this.chart = chart;
+    this.tabs = measures.map((measure) => {
+      const tab = element("button", { type: "button", title: measure.title }, measure.title);
+      tab.addEventListener("click", () => onChange({ measure: measure.key }));
+      return { measure, tab };
+    });
+    this.verify = element("input", { type: "checkbox" });
+    this.verify.addEventListener("change", () => onChange({ verify: this.verify.checked }));
+    const about = "Run each cell again, and mark it if the two runs differ (v)";
+    this.verifyLabel = element("label", { title: about }, this.verify, "verify");
+    this.progress = element("progress", { "aria-label": "Progress of the map" });
+    this.status = element("span");
+    this.key = div("key");
+    this.notes = div("notes");
+    this.slow = 0;
+    /** @type {unknown[]} What the key was last made from. */
+    this.keyed = [];
+
+    const tabs = element(
+      "div",
+      { class: "tabs", role: "group", "aria-label": "Measure" },
+      ...this.tabs.map(({ tab }) => tab),
+    );
+    const [head, foot] = [
+      div("head", tabs, this.verifyLabel),
+      div("status", this.progress, this.status),
+    ];
+    head.hidden = foot.hidden = !live;
+    this.element = element(
+      "section",
+      { class: "card map" },
+      head,
+      chart.element,
+      this.key,
+      foot,
+      this.notes,
+    );
+  }
+
+  /** A map has been asked for. @param {Look} look */
+  expect(look) {
+    for (const { measure, tab } of this.tabs) {
+      tab.ariaPressed = String(measure.key === look.measure);
+      if (measure.key === look.measure)
+        this.verifyLabel.hidden = this.verify.disabled = !measure.verifies;
+    }
+    this.verify.checked = look.verify;
+    this.tell("waiting", "computing");
+    this.progress.removeAttribute("value");
+    this.slow = setTimeout(
+      () => (this.status.textContent = "computing; a first use also compiles"),
+      SLOW,
+    );
+  }
+
+  /** @param {Grid} grid */
+  begin({ verified, notes }) {
+    this.verify.disabled ||= verified && !this.verify.checked; // a deep zoom is always verified
+    this.verify.checked = verified;
+    this.note(notes);
+  }
+
+  /** @param {string[]} notes */
+  note(notes) {
+    this.notes.replaceChildren(...notes.map((text) => element("p", {}, text)));
+  }
+
+  /** @param {boolean} isDone */
+  update(isDone) {
+    const { latest, palette, surface } = this.chart;
+    if (!latest || !palette) return;
+    const size = latest.shape.map((cells) => Math.ceil(cells / latest.stride)).join(" × ");
+    this.tell(isDone ? "sharp" : "coarse", isDone ? `${size} starts` : `${size}, sharpening`);
+    this.progress.value = isDone ? 1 : latest.progress;
+    const keyed = [latest, palette, latest.kindsSeen.size];
+    if (keyed.some((part, k) => part !== this.keyed[k]))
+      this.key.replaceChildren(...palette.key(latest.kindsSeen));
+    this.keyed = keyed;
+    surface.refresh();
+  }
+
+  /** @param {string} text */
+  fail(text) {
+    this.tell("failed", "no map");
+    this.progress.value = 0;
+    this.key.replaceChildren();
+    this.note([`No map: ${text}`]);
+  }
+
+  /** @param {string} state @param {string} text */
+  tell(state, text) {
+    clearTimeout(this.slow);
+    this.element.dataset.state = state;
+    this.status.textContent = text;
+  }
+}

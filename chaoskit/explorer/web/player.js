@@ -1,0 +1,137 @@
+/** @import { Scene } from "./scene.js" */
+import { Surface, button, div, element, icon } from "./dom.js";
+import { short, typeset, withUnit } from "./numbers.js";
+
+const REST = 1; // seconds on the last frame, before it plays again
+const LONGEST_FRAME = 0.25; // seconds: after a longer wait, the page was hidden
+
+/** The chosen start: its motion beside its twin's, and the facts about it. */
+export class Player {
+  constructor() {
+    /** @type {Scene | null} */
+    this.scene = null;
+    this.sample = this.lastFrame = 0;
+    this.isPaused = matchMedia("(prefers-reduced-motion: reduce)").matches;
+    this.isInView = true;
+
+    const picture = { role: "img", "aria-label": "The motion of the start and its twin" };
+    this.stage = new Surface(element("canvas", picture), (pen) => this.drawFrame(pen));
+    this.graph = new Surface(element("canvas", { "aria-hidden": "true" }), (pen) =>
+      this.scene?.drawSeparation(pen, this.graph),
+    );
+    this.heading = element("h2", { class: "start" });
+    this.excuse = div("excuse");
+    this.twin = element("span", { class: "twin" });
+    this.clock = element("span", { class: "clock" });
+    this.facts = element("dl", { class: "facts", "aria-live": "polite" });
+    this.pauseButton = button("pause", "Pause", () => this.setPaused(!this.isPaused), {
+      key: "space",
+    });
+    this.scrubber = element("input", {
+      type: "range",
+      min: 0,
+      value: 0,
+      step: "any",
+      "aria-label": "Time",
+    });
+    this.scrubber.addEventListener("input", () => {
+      this.sample = this.scrubber.valueAsNumber;
+      this.stage.refresh();
+    });
+    const bodies = div("bodies", element("span", { class: "own" }, "start"), this.twin, this.clock);
+    const distance = div(
+      "distance",
+      this.graph.canvas,
+      element("span", {}, "distance to the twin"),
+      this.scrubber,
+    );
+    this.element = element(
+      "section",
+      { class: "card player" },
+      this.heading,
+      div("stage", this.stage.canvas, this.excuse),
+      bodies,
+      div("timeline", this.pauseButton, distance),
+      this.facts,
+    );
+    this.setPaused(this.isPaused);
+    new IntersectionObserver((entries) => {
+      this.isInView = entries.some((entry) => entry.isIntersecting);
+      this.stage.refresh();
+    }).observe(this.stage.canvas);
+  }
+
+  get time() {
+    return this.scene?.timeAt(Math.min(this.sample, this.scene.end)) ?? 0;
+  }
+
+  /** @param {boolean} isPaused */
+  setPaused(isPaused) {
+    this.isPaused = isPaused;
+    this.pauseButton.ariaLabel = isPaused ? "Play" : "Pause";
+    this.pauseButton.title = `${this.pauseButton.ariaLabel} (space)`;
+    this.pauseButton.replaceChildren(icon(isPaused ? "play" : "pause"));
+    this.lastFrame = performance.now();
+    this.stage.refresh();
+  }
+
+  /** Clear the facts of the start before. Its picture fades until the next is there. @param {string[]} places */
+  expect(places) {
+    this.heading.replaceChildren(...places.map((text) => element("span", {}, text)));
+    this.facts.replaceChildren();
+    this.excuse.textContent = "";
+    this.element.dataset.state = "waiting";
+  }
+
+  /** @param {Scene} scene @param {number} gap */
+  show(scene, gap) {
+    [this.scene, this.sample, this.lastFrame] = [scene, 0, performance.now()];
+    this.scrubber.max = String(scene.count - 1);
+    this.twin.textContent = `twin, ${short(gap)} away`;
+    this.element.dataset.state = "playing";
+    this.refresh();
+  }
+
+  /** @param {string} text */
+  fail(text) {
+    if (this.element.dataset.state === "playing") {
+      this.addFact({ type: "fact", name: "no more facts", text, doubtful: true });
+      this.element.dataset.state = "done";
+      return;
+    }
+    [this.scene, this.excuse.textContent, this.element.dataset.state] = [null, text, "failed"];
+    this.refresh();
+  }
+
+  /** @param {Fact} fact */
+  addFact({ name, text, doubtful }) {
+    this.facts.append(
+      div(doubtful ? "doubtful" : "", element("dt", {}, name), element("dd", {}, text)),
+    );
+  }
+
+  refresh() {
+    this.stage.refresh();
+    this.graph.refresh();
+  }
+
+  /** @param {CanvasRenderingContext2D} pen */
+  drawFrame(pen) {
+    const { scene } = this;
+    if (!scene) return;
+    if (!this.isPaused && this.isInView) {
+      const now = performance.now();
+      this.sample += Math.min((now - this.lastFrame) / 1000, LONGEST_FRAME) * scene.rate;
+      if (this.sample > scene.end + REST * scene.rate) this.sample = 0;
+      this.lastFrame = now;
+      this.stage.refresh();
+    }
+    const sample = Math.min(this.sample, scene.end);
+    scene.draw(pen, this.stage, sample);
+    this.scrubber.valueAsNumber = sample;
+    this.clock.textContent = withUnit(
+      `t = ${typeset(scene.clock(sample))}`,
+      scene.drawing.timeUnit,
+    );
+  }
+}

@@ -1,0 +1,132 @@
+// Playing a start in the page, from the system's own equations. It does the work of `probe.py`.
+
+import { FlipWatch } from "./flips.js";
+import { Formulas } from "./formulas.js";
+import { short, timeText, withUnit } from "./numbers.js";
+import { Orbit } from "./orbit.js";
+
+const TOL = 1e-14; // `stored.py` tells the user of this
+const CHECK_TOL = 1e-13;
+const NUDGE = 2 ** -51; // of a start, for the run that checks it
+const MOST_WORK = 3e8; // operations for each run: a few seconds in all
+const SAME = 0.01; // of the distance at which the twin has parted
+const SAME_FLIP = 1e-3; // seconds on the screen
+const TURN = 2 * Math.PI;
+
+/**
+ * The messages for one start. Each null is a chance to let the page breathe.
+ * @param {Playable} player
+ * @param {Values} given
+ * @param {number | null} mapped the flip time that the map has for it
+ * @returns {Generator<Answer | null>}
+ */
+export function* replay(player, given, mapped) {
+  const { equations, drawing, times, threshold, moved, gap } = player;
+  const [first, last, count] = times;
+  const names = [...equations.inputs, equations.time];
+  const [rates, places, flips] = [equations.rates, equations.places, equations.flips].map(
+    (table) => new Formulas(table, names),
+  );
+  const [own, twin, check] = [given[moved], given[moved] + gap, given[moved] * (1 + NUDGE)].map(
+    (value, k) => {
+      const inputs = initialInputs(equations, { ...given, [moved]: value }, first, k === 0);
+      return new Orbit(rates, inputs, player.sizes, drawing.discrete ? 0 : k < 2 ? TOL : CHECK_TOL);
+    },
+  );
+  const watches = flips.outputs.length
+    ? [own, check].map((orbit) => new FlipWatch(orbit, flips, equations.flipFromStart))
+    : [];
+  /** @param {Orbit} other */
+  const distance = (other) =>
+    Math.hypot(
+      ...equations.angles.map((wraps, k) => {
+        const step = own.inputs[k] - other.inputs[k];
+        return wraps ? step - TURN * Math.round(step / TURN) : step;
+      }),
+    );
+
+  const rows = places.outputs.length;
+  const drawn = new Float64Array(2 * rows * count).fill(NaN);
+  const separation = new Float64Array(count).fill(NaN);
+  const interval = (last - first) / (count - 1);
+  let [parted, lost, isWhole] = [Infinity, Infinity, true];
+  for (let at = 0; at < count && isWhole; at++) {
+    const time = at === count - 1 ? last : first + at * interval;
+    isWhole = own.advance(time, MOST_WORK);
+    if (!isWhole) break;
+    for (const [body, orbit] of [own, twin].entries()) {
+      if (!orbit.advance(time, MOST_WORK)) continue;
+      places
+        .evaluate(orbit.inputs)
+        .forEach((value, k) => (drawn[(body * rows + k) * count + at] = value));
+      separation[at] = body ? distance(twin) : NaN;
+    }
+    if (parted === Infinity && separation[at] > threshold) parted = time;
+    const goesOn = lost === Infinity || watches[1]?.time === Infinity;
+    const agrees = goesOn && check.advance(time, MOST_WORK) && distance(check) <= SAME * threshold;
+    if (lost === Infinity && !agrees) lost = time;
+    yield null;
+  }
+  yield { type: "motion", drawing, speed: player.speed, gap, times, places: drawn, separation };
+
+  /** @type {(text: string) => string} */
+  const timed = (text) => withUnit(text, drawing.timeUnit);
+  /** @type {(name: string, text: string, doubtful?: boolean) => Fact} */
+  const fact = (name, text, doubtful = false) => ({ type: "fact", name, text, doubtful });
+  const played = own.time;
+  if (watches.length) {
+    for (const [k, orbit] of [own, check].entries()) {
+      while (watches[k].time === Infinity && orbit.time !== player.end) {
+        const isLast = (player.end - orbit.time) / interval <= 1;
+        if (!orbit.advance(isLast ? player.end : orbit.time + interval, MOST_WORK)) break;
+        yield null;
+      }
+    }
+    const [{ time }, second] = watches;
+    const text = timed(time < Infinity ? timeText(time) : `not by ${short(own.time)}`);
+    /** @param {number} other */
+    const isSame = (other) => other === time || Math.abs(other - time) <= SAME_FLIP * player.speed;
+    if (mapped === null) {
+      const isTrusted = isSame(second.time) && (time < Infinity || lost === Infinity);
+      yield fact("flip time", isTrusted ? text : `${text}, not trusted`, !isTrusted);
+    } else {
+      const isAlike = isSame(mapped);
+      yield fact(
+        "flip in this motion",
+        isAlike ? text : `${text}, unlike the map: errors have grown too large`,
+        !isAlike,
+      );
+    }
+  }
+  const when = parted < Infinity ? short(parted) : `not by ${short(played)}`;
+  yield fact("twin parts", `${timed(when)}, by ${short(threshold)}`);
+  if (lost < Infinity)
+    yield fact("motion is accurate", `until about ${timed(short(lost, 2))}`, true);
+  if (!isWhole) {
+    const why =
+      own.work > MOST_WORK ? "it needs more steps than this page can take" : "it diverges";
+    yield fact("motion stops", `at ${timed(short(played))}: ${why}`, true);
+  }
+}
+
+/**
+ * The state, the parameters and the time of a start.
+ * @param {Equations} equations
+ * @param {Values} given
+ * @param {number} time
+ * @param {boolean} mustBeValid
+ */
+function initialInputs(equations, given, time, mustBeValid) {
+  const names = [...Object.keys(given), equations.time];
+  const values = [...Object.values(given), time];
+  const broken = new Formulas(equations.required, names)
+    .evaluate(values)
+    .findIndex((holds) => !holds);
+  const inputs = Float64Array.of(...new Formulas(equations.initial, names).evaluate(values), time);
+  if (mustBeValid && (broken >= 0 || !inputs.every(Number.isFinite))) {
+    throw new Error(
+      `This start is invalid: ${equations.requirements[broken] ?? "it has no value"}.`,
+    );
+  }
+  return inputs;
+}

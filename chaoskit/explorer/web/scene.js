@@ -1,0 +1,165 @@
+// One motion, and how a moment of it is drawn.
+
+/** @import { Surface } from "./dom.js" */
+import { drawAxes, plotBox } from "./axes.js";
+import { exact } from "./exact.js";
+import { clamp, decade, tenTo } from "./numbers.js";
+
+const TURN = 2 * Math.PI;
+const TRAIL = 1.2; // seconds on the screen
+const PATH = 20; // seconds on the screen, of a phase portrait's faint path
+const SHADES = 6; // of a trail
+const BODIES = ["start", "twin"];
+
+/** @param {Float64Array[]} rows */
+function rangeOf(rows) {
+  let [low, high] = [Infinity, -Infinity];
+  for (const row of rows) {
+    for (const value of row) {
+      if (value < low && value > -1e150) low = value;
+      if (value > high && value < 1e150) high = value;
+    }
+  }
+  return low <= high ? [low, high] : [0, 0];
+}
+
+export class Scene {
+  /** @param {Motion} motion @param {Float64Array} places @param {Float64Array} separation */
+  constructor({ drawing, speed, times: [first, last, count] }, places, separation) {
+    this.drawing = drawing;
+    this.count = count;
+    /** @type {(sample: number) => number} */
+    this.timeAt = (sample) => first + ((last - first) * sample) / Math.max(count - 1, 1);
+    this.speed = speed;
+    /** Samples in a second on the screen. */
+    this.rate = (speed * (count - 1)) / Math.abs(last - first) || 1;
+    this.rows = Array.from({ length: places.length / count }, (_, k) => {
+      const row = places.subarray(k * count, (k + 1) * count);
+      if (!drawing.axes?.[k % 2].wraps) return row;
+      return row.map((angle) => angle - TURN * Math.round(angle / TURN));
+    });
+    const lost = this.rows[0].findIndex((value) => !Number.isFinite(value));
+    /** The last sample before the run failed, if it did. */
+    this.end = Math.max(0, (lost < 0 ? count : lost) - 1);
+    this.ranges = [0, 1].map((k) => rangeOf(this.rows.filter((_, row) => row % 2 === k)));
+    this.logs = separation.map(Math.log10);
+  }
+
+  /** @param {CanvasRenderingContext2D} pen @param {Surface} surface @param {number} sample */
+  draw(pen, surface, sample) {
+    const { drawing, rows } = this;
+    const { axes, discrete } = drawing;
+    const box = axes
+      ? plotBox(surface)
+      : { left: 8, top: 8, width: surface.width - 16, height: surface.height - 16 };
+    const middle = this.ranges.map(([low, high]) => (low + high) / 2);
+    const spans = this.ranges.map(([low, high]) => 1.08 * (high - low));
+    let gains = [box.width / spans[0], box.height / spans[1]];
+    if (axes) {
+      spans.forEach((span, k) => (spans[k] = span || Math.abs(middle[k]) || 1));
+      gains = [box.width / spans[0], box.height / spans[1]];
+      drawAxes(
+        pen,
+        surface,
+        axes.map((axis, k) => ({ ...axis, centre: exact(middle[k]), span: spans[k] })),
+      );
+    } else {
+      gains.fill(Math.min(...gains, Number.MAX_VALUE));
+    }
+    const now = Math.floor(sample);
+    const between = discrete || axes ? 0 : sample - now;
+
+    for (const [body, name] of [...BODIES.entries()].reverse()) {
+      /** @type {(point: number, at: number, beyond?: number) => [number, number]} */
+      const pixelOf = (point, at, beyond = 0) => {
+        const [x, y] = [0, 1].map((k) => {
+          const row = rows[(body * rows.length) / 2 + 2 * point + k];
+          return (row[at] + (beyond && beyond * (row[at + 1] - row[at])) - middle[k]) * gains[k];
+        });
+        return [box.left + box.width / 2 + x, box.top + box.height / 2 - y];
+      };
+      pen.strokeStyle = pen.fillStyle = surface.colour(name);
+      for (const point of drawing.trails) this.drawTrail(pen, box, (at) => pixelOf(point, at), now);
+
+      pen.globalAlpha = 1;
+      /** @type {(paths: number[][], width: number) => void} */
+      const join = (paths, width) => {
+        pen.lineWidth = width;
+        pen.beginPath();
+        for (const path of paths) {
+          path.forEach((point, k) => pen[k ? "lineTo" : "moveTo"](...pixelOf(point, now, between)));
+        }
+        pen.stroke();
+      };
+      join(drawing.lines, 2);
+      join(drawing.rods, 7);
+      for (const point of drawing.bobs) {
+        pen.beginPath();
+        pen.arc(...pixelOf(point, now, between), (axes ? 4 : 7) + 2 * body, 0, TURN);
+        pen.fill();
+      }
+    }
+  }
+
+  /** @param {CanvasRenderingContext2D} pen @param {Box} box @param {(at: number) => [number, number]} pixelAt @param {number} now */
+  drawTrail(pen, box, pixelAt, now) {
+    const { axes, discrete } = this.drawing;
+    if (discrete) {
+      pen.globalAlpha = 0.65;
+      for (let at = 0; at < now; at++) {
+        const [x, y] = pixelAt(at);
+        pen.fillRect(x - 1, y - 1, 2, 2);
+      }
+      return;
+    }
+    const jumps = [box.width, box.height].map((size, k) => (axes?.[k].wraps ? size / 2 : Infinity));
+    /** @type {(from: number, to: number, alpha: number, width: number) => void} */
+    const stroke = (from, to, alpha, width) => {
+      Object.assign(pen, { globalAlpha: alpha, lineWidth: width }).beginPath();
+      let before = [NaN, NaN];
+      for (let at = Math.max(0, Math.round(from)); at <= Math.round(to); at++) {
+        const pixel = pixelAt(at);
+        const isJoined = pixel.every((value, k) => Math.abs(value - before[k]) < jumps[k]);
+        pen[isJoined ? "lineTo" : "moveTo"](...pixel);
+        before = pixel;
+      }
+      pen.stroke();
+    };
+    const part = (TRAIL * this.rate) / SHADES;
+    if (axes) stroke(now - PATH * this.rate, now, 0.3, 1);
+    for (let k = 0; k < SHADES; k++)
+      stroke(now - (k + 1) * part, now - k * part, 0.7 * (1 - k / SHADES), 1.6);
+  }
+
+  /** The twin's distance over the whole run, on a log scale. @param {CanvasRenderingContext2D} pen @param {Surface} surface */
+  drawSeparation(pen, surface) {
+    const [least, most] = rangeOf([this.logs]);
+    const [low, high] = [Math.floor(least), Math.max(Math.ceil(most), Math.floor(least) + 1)];
+    const [left, width, height] = [44, surface.width - 52, surface.height - 14];
+    Object.assign(pen, {
+      fillStyle: surface.colour("faint"),
+      textAlign: "right",
+      textBaseline: "middle",
+    });
+    pen.fillText(tenTo(high), left - 6, 7);
+    pen.fillText(tenTo(low), left - 6, 7 + height);
+    pen.fillStyle = surface.colour("well");
+    pen.fillRect(left, 7, width, height);
+    Object.assign(pen, { strokeStyle: surface.colour("twin"), lineWidth: 1.3 }).beginPath();
+    const every = Math.ceil(this.count / (2 * width));
+    for (let at = 0; at < this.count; at += every) {
+      const share = clamp((this.logs[at] - low) / (high - low), 0, 1);
+      pen.lineTo(left + (width * at) / (this.count - 1), 7 + height * (1 - share));
+    }
+    pen.stroke();
+  }
+
+  /** The time, with a fixed number of digits. @param {number} sample */
+  clock(sample) {
+    const time = this.timeAt(this.drawing.discrete ? Math.floor(sample) : sample);
+    const decimals = this.drawing.discrete ? 0 : 2 - decade(this.speed);
+    return decimals > 6 || decimals < -4
+      ? time.toExponential(2)
+      : time.toFixed(Math.max(decimals, 0));
+  }
+}

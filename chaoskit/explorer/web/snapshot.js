@@ -1,0 +1,71 @@
+/** @import { App } from "./app.js" */
+import { element } from "./dom.js";
+
+const [MARGIN, LINE, GAIN] = [20, 24, 2];
+
+/** Download the map beside the motion as a picture, where there is no Python to draw one. @param {App} app */
+export function downloadPicture({ chart, player, plane }) {
+  const [map, stage] = [chart.surface, player.stage];
+  const facts = [...player.facts.children].map((fact) =>
+    [...fact.children].map((x) => x.textContent).join(": "),
+  );
+  const lines = [
+    [...player.heading.children].map((x) => x.textContent).join(", "),
+    player.clock.textContent,
+    ...facts,
+  ];
+  const top = MARGIN + 2 * LINE;
+  const width = map.width + stage.width + 3 * MARGIN;
+  const height =
+    top + Math.max(map.height + 3 * LINE, stage.height + LINE * (lines.length + 1)) + MARGIN;
+  const canvas = element("canvas", {
+    width: Math.ceil(GAIN * width),
+    height: Math.ceil(GAIN * height),
+  });
+  const pen = canvas.getContext("2d");
+  if (!pen || !chart.palette) return;
+  pen.scale(GAIN, GAIN);
+  pen.fillStyle = map.colour("card");
+  pen.fillRect(0, 0, width, height);
+  const right = map.width + 2 * MARGIN;
+  pen.drawImage(map.canvas, MARGIN, top, map.width, map.height);
+  pen.drawImage(stage.canvas, right, top, stage.width, stage.height);
+
+  const { palette } = chart;
+  const { name, unit, colours, codes, marks } = palette.legend;
+  const [left, bar, y] = [MARGIN + 58, map.width - 68, top + map.height + 10];
+  colours.forEach((colour, k) => {
+    pen.fillStyle = colour;
+    pen.fillRect(left + (bar * k) / colours.length, y, bar / colours.length + 0.5, 10);
+  });
+  pen.font = `13px ${getComputedStyle(map.canvas).fontFamily}`;
+  let x = left;
+  for (const { label, colour } of marks.filter((_, kind) => chart.latest?.kindsSeen.has(kind))) {
+    Object.assign(pen, { fillStyle: colour, strokeStyle: map.colour("faint") }).fillRect(
+      x,
+      y + 42,
+      11,
+      11,
+    );
+    pen.strokeRect(x, y + 42, 11, 11);
+    Object.assign(pen, { fillStyle: map.colour("ink") }).fillText(label, x + 16, y + 52);
+    x += pen.measureText(label).width + 32;
+  }
+  pen.fillStyle = map.colour("ink");
+  pen.fillText(
+    `${plane.title}, ${plane.subtitle}: ${name}${unit && ` (${unit})`}`,
+    MARGIN,
+    MARGIN + LINE,
+    width - 2 * MARGIN,
+  );
+  lines.forEach((line, k) =>
+    pen.fillText(line ?? "", right, top + stage.height + LINE * (k + 1), stage.width),
+  );
+  pen.textAlign = "center";
+  const ticks = codes.length
+    ? codes.map(([, text], k) => ({ text, share: (k + 0.5) / codes.length }))
+    : palette.ticks();
+  for (const { text, share } of ticks)
+    pen.fillText(text, left + share * bar, y + 26, bar / ticks.length);
+  element("a", { href: canvas.toDataURL(), download: "chaoskit-view.png" }).click();
+}

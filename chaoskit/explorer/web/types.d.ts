@@ -1,0 +1,187 @@
+// What the page and Python say to each other. `requests.py` checks the one, `messages.py` writes the other.
+
+/** A number is its double. Text is exactly that decimal number. */
+type Place = number | string;
+/** Doubles: as `messages.packed` writes them, or ready for use. */
+type Packed = string | Float64Array;
+type Values = Record<string, number>;
+
+interface Quantity {
+  name: string;
+  symbol: string;
+  unit: string;
+}
+
+/** An axis in the first view, and how far a view may differ from that. */
+interface Axis extends Quantity {
+  centre: string;
+  span: number;
+  narrowest: number;
+  widest: number;
+  reach: number;
+  /** Of cells that are not evenly spaced. The axis then counts them. */
+  names?: string[];
+}
+interface Slider extends Quantity {
+  low: number;
+  high: number;
+  step: number;
+  value: number;
+}
+interface Measure {
+  key: string;
+  title: string;
+  verifies: boolean;
+}
+
+interface Plane {
+  type: "plane";
+  live: boolean;
+  title: string;
+  subtitle: string;
+  axes: Axis[];
+  measures: Measure[];
+  measure: string;
+  sliders: Slider[];
+  point: Place[];
+}
+interface Grid {
+  type: "layer";
+  axes: { centre: string; span: number; places: Place[] }[];
+  /** Layers of one family give a start the same value. */
+  family: string;
+  params: Values;
+  verified: boolean;
+  notes: string[];
+}
+interface Tile {
+  type: "tile";
+  corner: number[];
+  shape: number[];
+  stride: number;
+  values: Packed;
+  kinds: Packed;
+}
+interface Legend {
+  type: "legend";
+  name: string;
+  unit: string;
+  low: number;
+  high: number;
+  log: boolean;
+  codes: [number, string][];
+  colours: string[];
+  /** A cell's kind is its place in this list, or beyond its end if nothing is amiss. */
+  marks: { label: string; colour: string; cover: number }[];
+}
+interface Drawing {
+  lines: number[][];
+  rods: number[][];
+  bobs: number[];
+  trails: number[];
+  /** For a system that has no drawing, and shows its state. */
+  axes: (Quantity & { wraps: boolean })[] | null;
+  discrete: boolean;
+  timeUnit: string;
+}
+interface Motion {
+  type: "motion";
+  drawing: Drawing;
+  speed: number;
+  gap: number;
+  /** The first, the last, and how many. */
+  times: number[];
+  /** By start or twin, point, x or y, and time. */
+  places: Packed;
+  separation: Packed;
+}
+interface Fact {
+  type: "fact";
+  name: string;
+  text: string;
+  doubtful?: boolean;
+}
+
+type Answer =
+  | Plane
+  | Grid
+  | Tile
+  | Legend
+  | Motion
+  | Fact
+  | { type: "python" | "saved" | "failed" | "refused"; text: string }
+  | { type: "shuffled"; params: Values }
+  | { type: "done" | "closed" };
+type Message = Answer & { id: number | null };
+
+interface Look {
+  centre: string[];
+  span: number[];
+  measure: string;
+  params: Values;
+  verify: boolean;
+}
+type Question =
+  | { do: "hello" | "shuffle" | "quit" }
+  | ({ do: "look" } & Look)
+  | { do: "play"; point: Place[] }
+  | { do: "save"; time: number };
+type Asked = Question & { id: number };
+
+/** Takes what receives the messages, and gives what sends the requests. */
+type Connect = (receive: (message: Message) => void) => (request: Asked) => void;
+
+/** Rows of an operation, the rows that it reads, and a number or an input's name. */
+interface Table {
+  rows: [string, number[], number | string | null][];
+  outputs: number[];
+}
+interface Equations {
+  initial: Table;
+  required: Table;
+  rates: Table;
+  places: Table;
+  flips: Table;
+  inputs: string[];
+  time: string;
+  requirements: string[];
+  angles: boolean[];
+  flipFromStart: boolean;
+}
+interface Playable {
+  given: { name: string; shape: number[]; values: Packed }[];
+  equations: Equations;
+  drawing: Drawing;
+  moved: string;
+  gap: number;
+  threshold: number;
+  speed: number;
+  sizes: number[];
+  times: number[];
+  end: number;
+}
+/** All that a lone file holds. */
+interface Stored {
+  plane: Plane;
+  layer: Grid;
+  legend: Legend;
+  tile: Tile;
+  python: string;
+  player: Playable | null;
+  excuse: string;
+  isFlipTime: boolean;
+}
+
+interface Box {
+  left: number;
+  top: number;
+  width: number;
+  height: number;
+}
+interface Scale {
+  centre: bigint;
+  span: number;
+  symbol: string;
+  unit: string;
+  names?: string[];
+}

@@ -9,6 +9,7 @@ import click
 import chaoskit as ck
 from chaoskit.catalogue import ANALYSES, Analysis, analysis_named
 from chaoskit.cli import values as v
+from chaoskit.cli.explore import explore
 from chaoskit.cli.failures import Commands
 from chaoskit.cli.grammar import command, saved, study_of
 from chaoskit.cli.options import (
@@ -26,7 +27,6 @@ from chaoskit.cli.options import (
 from chaoskit.cli.studies.study import Study, read_study, so_far
 
 FILM_SECONDS, FAN_SECONDS = 10, 15
-WINDOW_CELLS = 256
 FAN_EPS = "1e-6"  # wide enough for a fan to open while the film lasts
 
 Given = dict[str, Any]
@@ -74,15 +74,20 @@ def _out(what: str) -> dict[str, Option]:
 @command(
     "plot",
     "RESULT",
-    {"output": _out("The picture (by default named after the result)."), "style": PLOT},
-    ["map.nc", "map.nc --variable energy_drift -o drift.pdf"],
+    {"output": _out("The picture (named after the result), or an .html page."), "style": PLOT},
+    ["map.nc", "map.nc --variable energy_drift -o drift.pdf", "map.nc -o map.html"],
     system=False,
 )
 def plot(subject: str, output: Given, style: Given) -> None:
     """Draw a saved result, finished or not."""
-    from chaoskit.cli.outputs import check_picture, write_picture
+    from chaoskit.cli.outputs import announce, check_picture, write_picture
 
     path = output.get("out", Path(Path(subject).name).with_suffix(".png"))
+    if path.suffix.lower() == ".html":
+        from chaoskit.explorer.stored import write_page
+
+        with ck.load(so_far(v.path(subject))) as result:
+            return announce(write_page(result, path, **style))
     check_picture(path)
     with ck.load(so_far(v.path(subject))) as result:
         write_picture(result, path, style, named="out" in output)
@@ -164,25 +169,7 @@ def _at_random(study: Study) -> Study:
     return replace(study, animation=study.animation | {"caption": caption})
 
 
-@main.add_command
-@command(
-    "explore",
-    "[SYSTEM]",
-    {
-        "starts": only(STARTS, ["set", "sweep", "resolution"]),
-        "options": table(Option("measure", v.text, "NAME", "flip_time, lyapunov or horizon."))
-        | only(RUN, ["t_max", "t0", "method", "dt", "tol", "max_drift", "max_steps", "n_jobs"]),
-    },
-    ["", "compound-pendulum --set l2=1.5 --measure lyapunov"],
-)
-def explore(subject: str | None, starts: Given, options: Given, system: str | None = None) -> None:
-    """Zoom into a live map, and click it to see the motion."""
-    from chaoskit.cli.studies.call import call_of
-
-    analysis = replace(analysis_named("flip-map"), resolution=WINDOW_CELLS)
-    call = call_of(study_of(analysis, subject, system, starts=starts, options=options))
-    # With nothing chosen, each measure takes the resolution that it can afford.
-    ck.explore(call.system, call.starts if starts else None, **call.options)
+main.add_command(explore)
 
 
 @main.add_command

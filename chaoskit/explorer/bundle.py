@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 _IMPORT = re.compile(r'^import (\{[^}]*\}) from "\./(\w+)\.js";$', re.MULTILINE)
 _EXPORT = re.compile(r"^export ((?:async )?(?:function\*?|class|const) (\w+))", re.MULTILINE)
 
+STYLES = ("page", "cards", "narrow")
 PAGE = """<!doctype html>
 <html lang="en">
 <head>
@@ -52,10 +53,13 @@ def joined(entry: str) -> str:
                 add(needed)
             exported = ", ".join(found[1] for found in _EXPORT.findall(text))
             body = _EXPORT.sub(r"\1", _IMPORT.sub(r"const \1 = module_\2;", text))
-            scopes[name] = f"const module_{name} = (() => {{\n{body}return {{ {exported} }};\n}})();\n"
+            scopes[name] = (
+                f"const module_{name} = (() => {{\n{body}return {{ {exported} }};\n}})();\n"
+            )
 
     add(entry)
-    ending = f"const entry = module_{entry}, styles = {_embedded(_source('style.css'))};\n"
+    styles = _embedded("".join(_source(f"{name}.css") for name in STYLES))
+    ending = f"const entry = module_{entry}, styles = {styles};\n"
     return "".join(scopes.values()) + ending
 
 

@@ -78,7 +78,10 @@ def explore(
     out, progress = options.pop("out", None), options.pop("progress", None)
     if out and Path(out).suffix.lower() != ".html":
         raise TypeError(f"explore takes no out but an .html page, not {out}: s saves the view")
-    for name, value in (("overwrite", options.get("overwrite")), ("progress", progress and not out)):
+    for name, value in (
+        ("overwrite", options.get("overwrite")),
+        ("progress", progress and not out),
+    ):
         if value:
             raise TypeError(f"explore takes no {name}: it shows its progress, and s saves the view")
     Settings.check_names(explore, options)
@@ -116,7 +119,9 @@ def _serve(plane: Plane, in_browser: bool) -> None:
             if opened.done() and not opened.result() and not server.sessions:
                 raise RuntimeError(NO_BROWSER)
             if not is_told:
-                tunnel = f"\nFrom another machine: ssh -L {server.port}:{LOOPBACK}:{server.port} HOST"
+                tunnel = (
+                    f"\nFrom another machine: ssh -L {server.port}:{LOOPBACK}:{server.port} HOST"
+                )
                 print(f"Exploring at {server.address}{tunnel * (not in_browser)}", flush=True)
                 is_told = True
 

@@ -50,7 +50,7 @@ MEASURES = {
 
 
 def measures_of(
-    system: System, first: str, arguments: Mapping[str, Any] | None
+    system: System, axes: list[str], first: str, arguments: Mapping[str, Any] | None
 ) -> tuple[dict[str, Measure], str]:
     """The measures that suit a system, and the one to begin with, which has the `arguments`."""
     if not isinstance(first, str) or first not in MEASURES:
@@ -62,7 +62,8 @@ def measures_of(
     if first == "flip_time" and not can_flip:
         first = "lyapunov"
     keeps_energy = model.energy is not None and not (model.takes_work or model.gaps)
-    unsuited = {"flip_time": not can_flip, "basins": keeps_energy}
+    sweeps_parameter = not set(axes) <= set(model.variables)  # each value would need a search
+    unsuited = {"flip_time": not can_flip, "basins": keeps_energy or sweeps_parameter}
     unsuited |= {"first_time": True, "measure": True}  # only the caller can give their formulas
     found = {key: x for key, x in MEASURES.items() if key == first or not unsuited.get(key)}
     if model.is_map:

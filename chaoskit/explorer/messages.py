@@ -13,7 +13,7 @@ import xarray as xr
 from matplotlib.colors import LogNorm, to_hex
 
 from chaoskit.explorer.view import Exact
-from chaoskit.plotting.cells import MARKS
+from chaoskit.plotting.cells import MARKS, as_drawn
 from chaoskit.plotting.colours import Style, scale_for
 from chaoskit.plotting.labels import name_of, pretty, unit_of
 from chaoskit.systems.model import Model
@@ -61,6 +61,10 @@ def quantity(model: Model, name: str) -> Message:
     return {"name": name, "symbol": as_text(pretty(name)), "unit": as_text(unit)}
 
 
+def run_text(model: Model, t_max: float) -> str:
+    return f"run to {t_max:g} {'iterations' if model.is_map else time_unit(model)}".strip()
+
+
 def time_unit(model: Model) -> str:
     return "s" if model.units and not model.is_map else ""
 
@@ -69,18 +73,19 @@ def title_of(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
 
 
-def legend(array: xr.DataArray, values: np.ndarray, style: Style) -> Message:
+def legend(result: xr.Dataset, variable: str, values: np.ndarray, style: Style) -> Message:
     """The colours of a variable that has these values, the same as in its figure."""
-    scale = scale_for(array, values[np.isfinite(values)], style)
+    scale = scale_for(as_drawn(result, variable, style), values[np.isfinite(values)], style)
     shades = scale(np.array([*scale.codes], float)) / 255 if scale.codes else None
     shades = scale.cmap(np.linspace(0, 1, 256)) if shades is None else shades
     return {
+        "type": "legend",
         "name": as_text(name_of(scale.array)),
         "unit": as_text(unit_of(scale.array)),
         "low": float(scale.norm.vmin or 0),
         "high": float(scale.norm.vmax or 0),
         "log": isinstance(scale.norm, LogNorm),
-        "codes": [[code, as_text(meaning)] for code, meaning in scale.codes.items()],
+        "codes": [[float(code), as_text(meaning)] for code, meaning in scale.codes.items()],
         "colours": [to_hex(shade) for shade in shades],
         "marks": [{"label": m.label, "colour": m.colour, "cover": m.cover} for m in MARKS],
     }

@@ -13,7 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
+from chaoskit import cache
 from chaoskit.checks import collected_warnings
+from chaoskit.explorer.plane import Plane
+from chaoskit.explorer.surveys import recounted
 from chaoskit.explorer.view import View
 from chaoskit.explorer.worker import Report
 from chaoskit.plotting.cells import read_cells
@@ -38,8 +41,11 @@ class Tile(NamedTuple):
 
 
 class Mosaic:
-    def __init__(self, view: View, verify: bool = False, before: "Mosaic | None" = None) -> None:
+    def __init__(
+        self, plane: Plane, view: View, verify: bool = False, before: "Mosaic | None" = None
+    ) -> None:
         self.view, self.starts = view, view.starts()
+        self.survey = plane.surveys.behind(view)
         self.space = Space(view.system, self.starts)
         self.dims = list(self.starts.sizes)
         self.shape = tuple(axis.cells for axis in view.axes)
@@ -71,11 +77,21 @@ class Mosaic:
             self.notes.append(f"No second run checks the cells of a map of {view.measure.title}.")
         return arguments
 
+    @property
+    def family(self) -> str:
+        """The same for two maps if a start has the same value in both."""
+        view = self.view
+        region = self.survey and self.survey.view.axes
+        return cache.digest(
+            repr([view.measure.analysis, view.measure.variable, view.system.params, region])
+        )
+
     def _take_over(self, before: "Mosaic") -> None:
         """Keep the cells that the map shares with the one before it."""
         shifts = [a.shift_from(b) for a, b in zip(self.view.axes, before.view.axes, strict=True)]
         stepping = [[m.arguments.get(key) for key in ("tol", "verify")] for m in (self, before)]
-        if not self.view.asks_the_same(before.view) or stepping[0] != stepping[1]:
+        is_alike = (self.family, self.view.deep) == (before.family, before.view.deep)
+        if not is_alike or stepping[0] != stepping[1]:
             return
         here, there = [], []
         for shift, size in zip(shifts, self.shape, strict=True):
@@ -104,6 +120,8 @@ class Mosaic:
 
     def fill(self, report: Report, show: Callable[[Tile], None] = lambda tile: None) -> None:
         """Compute what is missing. `show` gets each tile, and `stride` follows each pass."""
+        if self.survey is not None:
+            self.arguments["attractors"] = self.survey.result(report)
         halvings = max(0, int(math.log2(max(self.shape) / COARSEST)))
 
         def compute(tile: Tile) -> None:
@@ -165,6 +183,8 @@ class Mosaic:
         with self._storing:
             if self.sample is None:
                 self._allocate(piece)
+            elif piece.sizes.get("attractor", 0) > self.sample.sizes.get("attractor", 0):
+                self.sample = piece  # escape is listed only where a start escaped
             parts = [*(piece[name].values for name in self.arrays), shown.values, shown.kinds, True]
             for place in [cells, images] if self._mirror else [cells]:
                 for plane, part in zip(self._planes, parts, strict=True):
@@ -178,7 +198,11 @@ class Mosaic:
         attrs = {"starts": json.dumps(digests(coords)), "start_sizes": json.dumps(space.sizes)}
         variables = {name: array.variable for name, array in self.sample.data_vars.items()}
         for name, plane in self.arrays.items():
-            dims = (*(space.coordinate_name(str(dim)) for dim in self.dims), *variables[name].dims[1:])
+            dims = (
+                *(space.coordinate_name(str(dim)) for dim in self.dims),
+                *variables[name].dims[1:],
+            )
             variables[name] = xr.Variable(dims, plane[every, every].copy(), variables[name].attrs)
         own = {name: c.variable for name, c in self.sample.coords.items() if ROLE not in c.attrs}
-        return xr.Dataset(variables, coords | own, self.sample.attrs | attrs)
+        result = xr.Dataset(variables, coords | own, self.sample.attrs | attrs)
+        return recounted(result) if self.view.measure.analysis == "basins" else result

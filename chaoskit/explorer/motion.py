@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chaoskit.explorer.measures import MAP_THRESHOLD
 from chaoskit.explorer.messages import Message, quantity, time_unit
 from chaoskit.sweep.batch import Batch
 from chaoskit.sweep.settings import Physics
@@ -18,6 +19,7 @@ ITERATION_RATE = 20  # of a map, in a second on the screen
 TWIN_GAP = 1e-6
 REAL_TIME = (0.01, 5.0)  # natural times (s) that the eye can follow
 UNIT_SIZED = (1e-2, 1e3)  # spans for which the gap is not scaled
+PARTED = 0.25  # of the largest coordinate's natural size, in a system without angles
 PARTS = ("lines", "rods", "bobs", "trails")
 
 
@@ -51,6 +53,13 @@ def twin_gap(span: float, cell: float) -> float:
     """For an axis whose first view has this `span`. The twin is never outside the start's cell."""
     scale = 1 if UNIT_SIZED[0] < span < UNIT_SIZED[1] else 10.0 ** round(math.log10(span))
     return float(f"{min(TWIN_GAP * scale, 10.0 ** math.floor(math.log10(cell / 2))):.1g}")
+
+
+def parted_at(model: Model, pace: Pace) -> float:
+    """The distance at which the twin has parted from its start."""
+    if model.is_map or model.angles:
+        return MAP_THRESHOLD if model.is_map else 1.0
+    return float(f"{PARTED * pace.sizes[: len(model.coordinates)].max():.1g}")
 
 
 def plane_of(model: Model) -> list[str]:

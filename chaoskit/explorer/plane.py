@@ -12,6 +12,7 @@ import xarray as xr
 
 from chaoskit.checks import collected_warnings
 from chaoskit.explorer.measures import Measure, measures_of
+from chaoskit.explorer.surveys import Surveys
 from chaoskit.explorer.view import FINEST_IN_DOUBLES, Axis, Exact, View, is_deep
 from chaoskit.quantities import in_seconds
 from chaoskit.starts.forms import Starts, grid
@@ -65,7 +66,7 @@ class Plane:
         params = [name for name in system.params if isinstance(self.fixed.get(name), float)]
         self.system = system.with_params(**{name: float(self.fixed.pop(name)) for name in params})
         self._cells = None if starts is None else [v.size for v in swept.values()]
-        self.measures, self.first = measures_of(system, measure, measure_options)
+        self.measures, self.first = measures_of(system, list(swept), measure, measure_options)
         self.options = dict(options)
         t_max = (showcase or Showcase).t_max if t_max is None else t_max
         self.settings = Settings.of(self.measures[self.first].function, t_max, options, system)
@@ -74,6 +75,7 @@ class Plane:
         self.t0 = physics.mirror(physics.t0)
         space.check(self.t0)
         self._check_first_measure()
+        self.surveys = Surveys(self.home)
 
     def _check_first_measure(self) -> None:
         """Let the analysis refuse its arguments now. An invalid start is not integrated."""

@@ -11,22 +11,25 @@ import xarray as xr
 from chaoskit.analysis.compare import compare
 from chaoskit.analysis.flip_time import flip_time
 from chaoskit.analysis.lyapunov import lyapunov
-from chaoskit.explorer.measures import MAP_THRESHOLD
 from chaoskit.explorer.messages import Message, packed, time_unit
-from chaoskit.explorer.motion import drawing_of, pace_of, plane_of, twin_gap
+from chaoskit.explorer.motion import drawing_of, pace_of, parted_at, plane_of, twin_gap
 from chaoskit.explorer.plane import Plane
+from chaoskit.explorer.script import start_line
 from chaoskit.explorer.view import Exact, View, one_start
 from chaoskit.explorer.worker import Report
 from chaoskit.plotting.labels import measurement, value_text
 from chaoskit.plotting.reading import flags
 from chaoskit.starts.space import Space
 
-PARTED = 0.25  # of the largest coordinate's natural size, in a system without angles
+NOT_TRUSTED = ", not trusted"
 
 
 class Probe:
-    def __init__(self, plane: Plane, view: View, point: Sequence[Exact]) -> None:
-        self.plane, self.view, self.model = plane, view, view.system.model
+    def __init__(
+        self, plane: Plane, view: View, point: Sequence[Exact], tol: float | None = None
+    ) -> None:
+        """The `tol` is that of the map, so that the facts are those of its cell."""
+        self.plane, self.view, self.model, self.tol = plane, view, view.system.model, tol
         self.point = {axis.name: x for axis, x in zip(view.axes, point, strict=True)}
         self.start = one_start({**self.point, **view.fixed})
         self.unit = time_unit(self.model)
@@ -42,11 +45,11 @@ class Probe:
         gap = twin_gap(self.plane.ranges[0].span, moved.step)
         own = self.point[moved.name]
         twin = own + Fraction(gap) if isinstance(own, Fraction) else own + gap
-        threshold = MAP_THRESHOLD if model.is_map else 1.0
-        if not (model.angles or model.is_map):
-            threshold = float(f"{PARTED * pace.sizes[: len(model.coordinates)].max():.1g}")
+        threshold = parted_at(model, pace)
+        yield {"type": "python", "text": start_line({**self.point, **view.fixed})}
 
-        options: Any = {**view.options, "n_jobs": 1, "client": None, "progress": report}
+        options: Any = {**view.options, "tol": self.tol, "n_jobs": 1, "client": None}
+        options["progress"] = report
         self.twins = twins = compare(
             view.system, self.start, view.t_max, against=one_start({moved.name: twin}),
             threshold=threshold, times=pace.times, keep_states=True, **options,
@@ -62,7 +65,8 @@ class Probe:
             "places": packed(np.array(places)), "separation": packed(twins["separation"].values),
         }  # fmt: skip
         for name, text in self._facts(twins, threshold, options):
-            yield {"type": "fact", "name": name, "text": text}
+            is_doubtful = name == "status" or text.endswith(NOT_TRUSTED)
+            yield {"type": "fact", "name": name, "text": text, "doubtful": is_doubtful}
 
     def _facts(
         self, twins: xr.Dataset, threshold: float, options: Any
@@ -71,9 +75,10 @@ class Probe:
         if status := int(twins["status"]):
             yield "status", flags(twins["status"])[status]
         if "flip_time" in self.plane.measures:
-            flip = flip_time(view.system, self.start, view.t_max, verify=True, **options)
+            asked: Any = {**self.plane.measures["flip_time"].arguments, "verify": True}
+            flip = flip_time(view.system, self.start, view.t_max, **asked, **options)
             text = "cannot flip" if flip["forbidden"] else self._when(flip["flip_time"])
-            yield "flip time", text + ", not trusted" * (not flip["trusted"])
+            yield "flip time", text + NOT_TRUSTED * (not flip["trusted"])
         if status <= 1:
             yield "twin parts", f"{self._when(twins['horizon'])}, by {threshold:g}"
         if "energy_drift" in twins:

@@ -10,7 +10,9 @@ import numpy as np
 import xarray as xr
 
 from chaoskit.catalogue import analysis_named
-from chaoskit.explorer.messages import decimal
+from chaoskit.explorer.messages import decimal, number
+from chaoskit.explorer.view import Exact
+from chaoskit.results.origin import starts_of
 from chaoskit.results.schema import OFFSET
 from chaoskit.starts.space import Space
 from chaoskit.systems.builtin.base import is_built_in
@@ -21,36 +23,63 @@ STEPPING = ("t0", "method", "dt", "tol", "max_drift", "max_steps")
 MOST_LISTED = 2048  # values of an axis that are written out
 
 
-def script(system: System, starts: xr.Dataset, attrs: Mapping[str, Any]) -> str:
-    """Python for the map of these starts, given the attributes of its result."""
+def script(
+    system: System, starts: xr.Dataset, attrs: Mapping[str, Any], survey: xr.Dataset | None = None
+) -> str:
+    """Python for the map of these starts, given the attributes of its result.
+
+    The `survey` is the map of basins that lent it its attractors.
+    """
     lines = ["import numpy as np", "import chaoskit as ck", "", *_system(system)]
-    space = Space(System(system.model, {}), starts)
-    if (written := _starts(space, system)) is None:
+    if (written := _starts(starts, system)) is None:
         return "\n".join(lines)
+    lent = {}
+    if survey is not None:
+        lines.append(f"starts = {_starts(starts_of(survey['status']), system)}")
+        lines.append(f"survey = {_call(survey.attrs, {})}")
+        lent["attractors"] = "survey"
+    elif "survey" in json.loads(attrs.get("arguments", "{}")):
+        lines.append("# The map had the attractors of another. A new search may number them anew.")
+    lines += [f"starts = {written}", f"result = {_call(attrs, lent)}", "ck.plot(result)"]
+    return "\n".join(lines)
+
+
+def start_line(values: Mapping[str, Exact]) -> str:
+    """Python for one start."""
+    written = {name: number(value) for name, value in values.items()}
+    is_exact = any(isinstance(value, str) for value in written.values())
+    return f"start = ck.around({written!r})" if is_exact else f"start = {written!r}"
+
+
+def _call(attrs: Mapping[str, Any], written: Mapping[str, str]) -> str:
     function = analysis_named(attrs["analysis"]).function
-    arguments = json.loads(attrs.get("arguments", "{}"))
+    usual = function.__kwdefaults__ or {}
+    arguments = {k: x for k, x in json.loads(attrs.get("arguments", "{}")).items() if k in usual}
     arguments |= {name: np.asarray(attrs[name]).item() for name in STEPPING if name in attrs}
-    usual = USUAL | (function.__kwdefaults__ or {})
-    told = {name: _literal(x) for name, x in arguments.items() if x != usual.get(name)}
-    call = _arguments({"t_max": repr(float(attrs["t_max"]))} | told)
-    lines += [f"starts = {written}", f"result = ck.{function.__name__}(system, starts, {call})"]
-    return "\n".join([*lines, "ck.plot(result)"])
+    told = {name: _literal(x) for name, x in arguments.items() if x != (USUAL | usual).get(name)}
+    call = _arguments({"t_max": repr(float(attrs["t_max"])), **written, **told})
+    return f"ck.{function.__name__}(system, starts, {call})"
 
 
 def _system(system: System) -> list[str]:
     params = {name: repr(value) for name, value in system.given.items()}
     if is_built_in(system):
         shape = [str(size) for size in getattr(system, "shape", ())]
-        return [f"system = ck.{system.name}({', '.join(filter(None, [*shape, _arguments(params)]))})"]
+        return [
+            f"system = ck.{system.name}({', '.join(filter(None, [*shape, _arguments(params)]))})"
+        ]
     lines = [f"# system is your own {system.name!r}"]
     return lines + [f"system = system.with_params({_arguments(params)})"] * bool(params)
 
 
-def _starts(space: Space, system: System) -> str | None:
+def _starts(starts: xr.Dataset, system: System) -> str | None:
     """None for starts that are no grid, such as those of `on_energy`."""
+    space = Space(System(system.model, {}), starts)
     values = {name: v for name, v in space.values.items() if v.ndim or name not in system.given}
     axes = [v.dims for v in values.values() if v.ndim]
-    if len(set(axes)) < len(axes) or any(v.ndim > 1 or v.size > MOST_LISTED for v in values.values()):
+    if len(set(axes)) < len(axes) or any(
+        v.ndim > 1 or v.size > MOST_LISTED for v in values.values()
+    ):
         return None
     offsets = {name: space.labels[key].values for key, name in space.offsets.items()}
     if not offsets and not space.remainders:

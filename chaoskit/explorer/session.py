@@ -21,7 +21,6 @@ from chaoskit.plotting.colours import Style
 Send = Callable[[Message], None]
 
 MOST_PAGES = 8  # at a time, of one explorer
-SETTLED_SCALE = 128  # cells along a side, after which the colours no longer change
 
 
 class Session:
@@ -65,17 +64,18 @@ class Session:
     def _look(self, request: Message, reply: Send) -> None:
         view = requests.view_in(self.plane, request, self.mosaic and self.mosaic.view)
         with collected_warnings():
-            self.mosaic = mosaic = Mosaic(view, request["verify"], self.mosaic)
+            mosaic = Mosaic(self.plane, view, request["verify"], self.mosaic)
             mosaic.space.check(self.plane.t0)
+        self.mosaic = mosaic
         axes = [
             {
                 "centre": decimal(axis.centre),
-                "span": axis.step * axis.cells,
+                "span": axis.span,
                 "places": [*map(number, view.places(axis))],
             }
             for axis in view.axes
         ]
-        facts = {"params": view.system.params, "notes": mosaic.notes}
+        facts = {"params": view.system.params, "notes": mosaic.notes, "family": mosaic.family}
         is_verified = view.measure.is_verified or bool(mosaic.arguments.get("verify"))
         reply({"type": "layer", "axes": axes, "verified": is_verified, **facts})
         _start(self._mapper, functools.partial(_send_map, mosaic, reply), reply)
@@ -83,7 +83,8 @@ class Session:
     def _play(self, request: Message, reply: Send) -> None:
         point = requests.point_in(self.plane, "point", request["point"])
         view = self.mosaic.view if self.mosaic else self.plane.home
-        self.probe = probe = Probe(self.plane, view, point)
+        tol = (self.mosaic.arguments if self.mosaic else view.options).get("tol")
+        self.probe = probe = Probe(self.plane, view, point, tol)
 
         def play(report: Report) -> None:
             with collected_warnings():  # the facts tell of a failure
@@ -94,7 +95,7 @@ class Session:
 
     def _save(self, request: Message, reply: Send) -> None:
         time, probe = requests.time_in(self.plane, request["time"]), self.probe
-        mosaic = self.mosaic or Mosaic(self.plane.home)
+        mosaic = self.mosaic or Mosaic(self.plane, self.plane.home)
 
         def write(report: Report) -> None:
             if not mosaic.stride:
@@ -114,24 +115,28 @@ def _start(worker: Worker, task: Callable[[Report], None], reply: Send) -> None:
 
 
 def _send_map(mosaic: Mosaic, reply: Send, report: Report) -> None:
+    """The tiles. Their colours are chosen from the first, and again after each pass."""
     view, lock = mosaic.view, threading.Lock()
-    scaled_at = [-1]  # the `stride` at which the colours were last chosen
+    scaled_at: list[int] = []
+
+    def send_legend(stride: int) -> None:
+        scaled_at.append(stride)
+        seen = mosaic.values[::stride, ::stride]
+        reply(messages.legend(mosaic.sample, view.measure.variable, seen, Style()))
 
     def show(tile: Tile) -> None:
         with lock:
-            is_first, stride = scaled_at[0] < 0, mosaic.stride or tile.stride
-            if is_first:
-                python = script(view.system, mosaic.starts, mosaic.sample.attrs)
+            if not scaled_at:
+                survey = mosaic.survey and mosaic.survey.found
+                python = script(view.system, mosaic.starts, mosaic.sample.attrs, survey)
                 reply({"type": "python", "text": python})
-            if is_first or (stride != scaled_at[0] and max(mosaic.shape) <= SETTLED_SCALE * stride):
-                scaled_at[0] = stride
-                seen = mosaic.values[::stride, ::stride]
-                legend = messages.legend(mosaic.sample[view.measure.variable], seen, Style())
-                reply({"type": "legend", "legend": legend})
+            if (stride := mosaic.stride or tile.stride) not in scaled_at:
+                send_legend(stride)
         corner = [part.start for part in tile.box]
         reply(messages.tile(mosaic.values[tile.box], mosaic.kinds[tile.box], corner, tile.stride))
 
     mosaic.fill(report, show)
+    send_legend(1)
 
 
 def describe(plane: Plane) -> Message:
@@ -142,7 +147,7 @@ def describe(plane: Plane) -> Message:
         narrowest, widest = plane.spans(index)
         axes.append(
             quantity(model, home.name)
-            | {"initial": home.name in model.variables, "centre": decimal(home.centre)}
+            | {"centre": decimal(home.centre)}
             | {"span": home.span, "narrowest": narrowest, "widest": widest, "reach": widest}
         )
     measures = [
@@ -153,11 +158,8 @@ def describe(plane: Plane) -> Message:
         quantity(model, name) | slider._asdict() | {"value": params[name]}
         for name, slider in plane.sliders.items()
     ]
-    until = f"{plane.t_max:g} {'iterations' if model.is_map else messages.time_unit(model)}"
     return {
         "type": "plane", "live": True, "title": messages.title_of(model.name),
-        "subtitle": f"run to {until}".strip(), "axes": axes, "measures": measures,
+        "subtitle": messages.run_text(model, plane.t_max), "axes": axes, "measures": measures,
         "measure": plane.first, "sliders": sliders, "point": [*map(number, plane.first_point)],
-        "fixed": {name: number(value) for name, value in plane.fixed.items()},
-        "clock": [plane.t0, plane.t_max],
     }  # fmt: skip

@@ -16,7 +16,7 @@ from chaoskit.explorer import messages
 from chaoskit.explorer.bundle import page
 from chaoskit.explorer.equations import has_jumps, tables_of, why_unplayable
 from chaoskit.explorer.messages import Message, as_text, decimal, packed
-from chaoskit.explorer.motion import drawing_of, pace_of, twin_gap
+from chaoskit.explorer.motion import drawing_of, pace_of, parted_at, twin_gap
 from chaoskit.explorer.script import script
 from chaoskit.files import PathLike, atomically, writable
 from chaoskit.plotting.cells import read_cells
@@ -112,18 +112,18 @@ def _content(
         for array in result.coords.values()
         if not array.ndim and array.attrs.get(ROLE) in (INITIAL, PARAMETER)
     ]
-    clock = [float(result.attrs.get(name, 0)) for name in ("t0", "t_max")]
+    t0, t_max = (float(result.attrs.get(name, 0)) for name in ("t0", "t_max"))
     content: Message = {
-        "legend": messages.legend(result[variable], cells.values, style),
+        "legend": messages.legend(result, variable, cells.values, style),
         "tile": messages.tile(cells.values, cells.kinds, [0, 0], 1),
-        "isFlipTime": variable == "flip_time" and not style.classic,
+        "isFlipTime": variable == "flip_time" and not style.classic and t0 == 0 < t_max,
         "player": None, "python": "", "excuse": "",
     }  # fmt: skip
-    until = f"{clock[1]:g}"
+    run = f"run to {t_max:g}"
     try:
         system = system_of(result)
         model = system.model
-        until += " iterations" if model.is_map else f" {messages.time_unit(model)}"
+        run = messages.run_text(model, t_max)
         content["python"] = script(system, starts_of(result["status"]), result.attrs)
         if reason := why_unplayable(model):
             raise ValueError(reason)
@@ -131,14 +131,17 @@ def _content(
         notes = notes + _doubts(result, system)
     except (ValueError, KeyError) as error:
         content["excuse"] = f"This page cannot play the system: {error}."
-    layer = [{key: axis.pop(key) for key in ("places",)} | axis for axis in axes]
+    layer = [{"centre": a["centre"], "span": a["span"], "places": a.pop("places")} for a in axes]
     measure = {"key": variable, "title": content["legend"]["name"], "verifies": False}
     return content | {
-        "layer": {"type": "layer", "axes": layer, "params": {}, "verified": False, "notes": notes},
+        "layer": {
+            "type": "layer", "axes": layer, "family": "", "params": {}, "verified": False,
+            "notes": notes,
+        },
         "plane": {
             "type": "plane", "live": False, "axes": axes, "measures": [measure],
-            "subtitle": ", ".join([f"run to {until}".strip(), *fixed[:MOST_SETTINGS]]),
-            "measure": variable, "sliders": [], "fixed": {}, "clock": clock,
+            "subtitle": ", ".join([run, *fixed[:MOST_SETTINGS]]),
+            "measure": variable, "sliders": [],
             "point": [axis["places"][len(axis["places"]) * 5 // 6] for axis in layer],
         },
     }  # fmt: skip
@@ -151,7 +154,7 @@ def _axis(result: xr.Dataset, dim: str) -> Message:
     array, values, size = result[given], result[dim].values, result.sizes[dim]
     is_initial = array.attrs.get(ROLE) == INITIAL
     axis: Message = {
-        "name": given.removesuffix("_0") if is_initial else given, "initial": is_initial,
+        "name": given.removesuffix("_0") if is_initial else given,
         "symbol": as_text(name_of(array)).removeprefix("initial "), "unit": as_text(unit_of(array)),
     }  # fmt: skip
     span = float(values[-1] - values[0]) if values.dtype.kind in "iuf" else 0.0
@@ -194,7 +197,8 @@ def _player(result: xr.Dataset, system: System, dims: list[str], across: Message
         ],
         "equations": tables_of(model, given), "drawing": drawing_of(model), "moved": moved,
         "gap": gap, "speed": pace.speed, "sizes": np.nan_to_num(pace.sizes).tolist(),
-        "times": [pace.times[0], pace.times[-1], len(pace.times)],
+        "times": [pace.times[0], pace.times[-1], len(pace.times)], "end": float(attrs["t_max"]),
+        "threshold": parted_at(model, pace),
     }  # fmt: skip
 
 

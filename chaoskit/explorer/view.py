@@ -44,6 +44,10 @@ class Axis:
         return cls(name, centre, 2 * unit * round(span / cells / (2 * unit)), cells)
 
     @property
+    def span(self) -> float:
+        return self.step * self.cells
+
+    @property
     def offsets(self) -> np.ndarray:
         return self.step * (np.arange(self.cells) - (self.cells - 1) / 2)
 
@@ -84,12 +88,6 @@ class View:
         if self.deep:
             return [axis.centre + Fraction(offset) for offset in axis.offsets.tolist()]
         return (float(axis.centre) + axis.offsets).tolist()
-
-    def asks_the_same(self, other: "View") -> bool:
-        """Whether a start has the same outcome in both."""
-        return (self.system.given, self.deep) == (other.system.given, other.deep) and (
-            self.measure is other.measure
-        )
 
 
 def is_deep(centre: Fraction, span: float, cells: int) -> bool:

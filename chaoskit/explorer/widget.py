@@ -61,7 +61,7 @@ class Explorer:
 
     @functools.cached_property
     def _home(self) -> Mosaic:
-        return Mosaic(self._plane.home)
+        return Mosaic(self._plane, self._plane.home)
 
     def _receive(self, widget: Any, content: Any, buffers: Any) -> None:
         page = content.get("page") if isinstance(content, dict) else None

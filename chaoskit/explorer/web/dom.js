@@ -32,7 +32,7 @@ const ICONS = {
   close: "M6 6l12 12M18 6L6 18",
 };
 
-/** @param {keyof ICONS} name */
+/** @param {keyof typeof ICONS} name */
 export function icon(name) {
   const [svg, path] = ["svg", "path"].map((tag) =>
     document.createElementNS("http://www.w3.org/2000/svg", tag),
@@ -45,7 +45,7 @@ export function icon(name) {
 }
 
 /**
- * @param {keyof ICONS} name
+ * @param {keyof typeof ICONS} name
  * @param {string} label
  * @param {() => unknown} action
  */

@@ -21,7 +21,10 @@ export class Orbit {
     this.work = 0; // operations so far
     const row = () => new Float64Array(sizes.length);
     this.table = Array.from({ length: COLUMNS }, row);
-    [this.first, this.slope, this.older, this.newer] = [row(), row(), row(), row()];
+    this.first = row();
+    this.slope = row();
+    this.older = row();
+    this.newer = row();
     this.trial = inputs.slice();
     /** @type {(before: Float64Array, length: number) => void} */
     this.afterStep = () => {};

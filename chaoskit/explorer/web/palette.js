@@ -17,7 +17,8 @@ export class Palette {
     this.marks = legend.marks.map(({ colour }) => channels(colour));
     this.markPixels = this.marks.map(pixel);
     this.scaled = legend.log ? Math.log : Number;
-    [this.low, this.high] = [legend.low, legend.high].map(this.scaled);
+    this.low = this.scaled(legend.low);
+    this.high = this.scaled(legend.high);
   }
 
   /** How far along the scale a value is. @param {number} value */

@@ -1,0 +1,58 @@
+"""The `explore` command."""
+
+from dataclasses import replace
+from typing import Any
+
+import chaoskit as ck
+from chaoskit.catalogue import analysis_named
+from chaoskit.cli import values as v
+from chaoskit.cli.grammar import command, saved, study_of
+from chaoskit.cli.options import RUN, STARTS, Option, only, own_options, table
+
+CELLS = 256  # along an axis that the user has left open
+MEASURES = "flip_time, lyapunov, horizon, ftle, basins, first_time or measure."
+
+Given = dict[str, Any]
+
+
+@command(
+    "explore",
+    "[SYSTEM]",
+    {
+        "starts": only(STARTS, ["set", "sweep", "resolution", "around", "width"]),
+        "options": table(Option("measure", v.text, "NAME", MEASURES))
+        | only(own_options(), ["measure_options"])
+        | only(RUN, ["t_max", "t0", "method", "dt", "tol", "max_drift", "max_steps", "n_jobs"]),
+        "page": table(
+            Option("out", v.path, "FILE", "Write one .html page instead.", spelt="-o --out"),
+            Option("browser", v.flag, "", "Open the page, or only print its address.",
+                   spelt="--browser/--no-browser"),
+        ),
+    },
+    [
+        "",
+        "compound-pendulum --set l2=1.5 --measure lyapunov",
+        "--measure first_time --measure-options 'until=abs(omega2) > 10'",
+        "--no-browser",
+        "-o map.html",
+    ],
+)  # fmt: skip
+def explore(
+    subject: str | None, starts: Given, options: Given, page: Given, system: str | None = None
+) -> None:
+    """Zoom into a live map, and click it to see the motion."""
+    from chaoskit.cli.outputs import announce
+    from chaoskit.cli.studies.call import call_of
+
+    if saved(subject):
+        raise ValueError(
+            f"{subject} is a result: give --system {subject} to explore its system, or run: "
+            f"chaoskit plot {subject} -o map.html"
+        )
+    analysis = replace(analysis_named("flip-map"), resolution=CELLS)
+    call = call_of(study_of(analysis, subject, system, starts=starts, options=options))
+    # With nothing chosen, each measure takes the resolution that it can afford.
+    is_open = not starts and hasattr(call.system, "showcase")
+    ck.explore(call.system, None if is_open else call.starts, **call.options, **page)
+    if "out" in page:
+        announce(page["out"])

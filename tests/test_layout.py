@@ -18,11 +18,13 @@ BELOW = {
     "analysis": FOUNDATION | {"starts", "sweep", "engine.blocks"},
     "plotting": FOUNDATION,
     "explorer": FOUNDATION | {"starts", "sweep", "analysis", "plotting"},
-    "cli": FOUNDATION | {"starts", "plotting"},
+    "cli": FOUNDATION | {"starts", "plotting", "explorer.stored"},
 }
 LIBRARIES = {
     "sympy": {"expr", "systems"},
     "matplotlib": {"plotting", "explorer", "cli"},
+    "aiohttp": {"explorer"},
+    "anywidget": {"explorer"},
     "zarr": {"results"},
     "xarray": set(BELOW) - {"expr", "systems", "codegen", "engine"},
 }

@@ -40,7 +40,7 @@ class Measure:
 
 MEASURES = {
     "flip_time": Measure("flip time", "flip_time", "flip_time", 512),  # a flip ends its run
-    "lyapunov": Measure("Lyapunov exponent", "lyapunov", "lyapunov"),
+    "lyapunov": Measure("Lyapunov", "lyapunov", "lyapunov"),
     "horizon": Measure("horizon", "compare", "horizon", arguments={"times": 2}),
     "ftle": Measure("FTLE", "ftle", "ftle"),
     "basins": Measure("basins", "basins", "basin"),

@@ -29,6 +29,7 @@ from chaoskit.sweep.settings import Settings
 
 COARSEST = 16  # cells along a side
 TILE_SECONDS = 0.25
+NEW_SHARE = 0.75  # of a pass: the one before has computed the rest
 NARROWEST_TILE, WIDEST_TILE = 8, 128  # cells along a side
 PIECE = "@cell"  # the dimension of the starts that are run together
 
@@ -58,7 +59,7 @@ class Mosaic:
         self.known = np.zeros(self.shape, bool)
         self.values, self.kinds = np.full(self.shape, np.nan), np.zeros(self.shape, np.int8)
         self._filling, self._storing = threading.Lock(), threading.Lock()
-        self._seconds_a_cell = math.inf
+        self._costs: list[tuple[float, int]] = []  # the seconds and the cells of each tile
         if before is not None:
             self._take_over(before)
 
@@ -74,7 +75,9 @@ class Mosaic:
         if "verify" in view.measure.takes and (verify or detail is not None):
             arguments["verify"] = True
         elif detail is not None:
-            self.notes.append(f"No second run checks the cells of a map of {view.measure.title}.")
+            self.notes.append(
+                f"No second run checks these cells: {view.measure.analysis} has none."
+            )
         return arguments
 
     @property
@@ -102,7 +105,7 @@ class Mosaic:
         with before._storing:
             if before.sample is not None:
                 self._allocate(before.sample)
-                self._seconds_a_cell = before._seconds_a_cell
+                self._costs = before._costs[-64:]
                 for new, old in zip(self._planes, before._planes, strict=True):
                     new[tuple(here)] = old[tuple(there)]
 
@@ -136,10 +139,11 @@ class Mosaic:
 
     def _tiles(self, stride: int) -> Iterator[Tile]:
         """From the middle outwards, each about as long as a user likes to wait."""
-        whole = max(self.shape) / stride
-        side = COARSEST * 2.0  # the first pass is one tile
+        side = 2 * COARSEST  # the first pass is one tile
         if self.stride:
-            side = min(math.sqrt(TILE_SECONDS / self._seconds_a_cell), whole / 2, WIDEST_TILE)
+            seconds, cells = np.sum(self._costs or [(TILE_SECONDS, COARSEST**2)], axis=0)
+            affordable = math.sqrt(TILE_SECONDS * cells / seconds / NEW_SHARE)
+            side = min(affordable, max(self.shape) / stride / 2, WIDEST_TILE)
         width = stride * max(2 ** round(math.log2(side)), NARROWEST_TILE)
         corners = itertools.product(*(range(0, size, width) for size in self.shape))
         middle = [(size - width) / 2 for size in self.shape]
@@ -169,7 +173,8 @@ class Mosaic:
         with collected_warnings():  # the map marks the starts that failed
             arguments = self.arguments | {"n_jobs": 1, "progress": report}
             piece = view.measure.function(view.system, starts, view.t_max, **arguments)
-        self._seconds_a_cell = (time.perf_counter() - began) / len(cells[0])
+        if self.sample is not None:  # the first may have compiled
+            self._costs.append((time.perf_counter() - began, len(cells[0])))
         self._store(cells, piece)
 
     def _store(self, cells: tuple[np.ndarray, ...], piece: xr.Dataset) -> None:

@@ -62,21 +62,28 @@ def parted_at(model: Model, pace: Pace) -> float:
     return float(f"{PARTED * pace.sizes[: len(model.coordinates)].max():.1g}")
 
 
+def _points(model: Model) -> list[str]:
+    """None for a lone point that moves along an axis, as its phase portrait shows more."""
+    points = model.drawing.get("points") or []
+    moves = [bool(node.names & set(model.state)) for node in model.points.values()]
+    return [] if len(points) == 1 and not all(moves) else points
+
+
 def plane_of(model: Model) -> list[str]:
     """The names of x and y of each point in turn. A system without a drawing shows its state."""
-    if points := model.drawing.get("points"):
+    if points := _points(model):
         return [f"{point}_{axis}" for point in points for axis in "xy"]
     return model.variables[:2] if len(model.variables) > 1 else ["time", *model.variables]
 
 
 def drawing_of(model: Model) -> Message:
     """How the points are joined, by their numbers."""
-    names = model.drawing.get("points") or []
-    drawn = {part: model.drawing.get(part) or [] for part in PARTS}
+    names = _points(model)
+    drawn = {part: (names and model.drawing.get(part)) or [] for part in PARTS}
     parts = {part: [[names.index(p) for p in path] for path in drawn[part]] for part in PARTS[:2]}
     parts |= {part: [names.index(p) for p in drawn[part]] for part in PARTS[2:]}
     if not any(parts.values()):
-        parts |= dict.fromkeys(PARTS[2:], list(range(len(names) or 1)))
+        parts |= {part: list(range(len(names) or 1)) for part in PARTS[2:]}
     axes = None
     if not names:
         axes = [quantity(model, name) | {"wraps": name in model.angles} for name in plane_of(model)]

@@ -148,6 +148,7 @@ export class App {
     let palette = null;
     this.line.ask({ do: "look", ...look }, async (message, isLatest) => {
       const layer = chart.latest;
+      this.player.isSparing = !["done", "failed", "refused"].includes(message.type);
       if (message.type === "layer") {
         [chart.latest, this.accepted] = [new Layer(message), choices];
         this.panel.begin(message);

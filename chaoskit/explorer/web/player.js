@@ -3,6 +3,7 @@ import { Surface, button, div, element, icon } from "./dom.js";
 import { short, typeset, withUnit } from "./numbers.js";
 
 const REST = 1; // seconds on the last frame, before it plays again
+const SPARING = 34; // ms between frames
 const LONGEST_FRAME = 0.25; // seconds: after a longer wait, the page was hidden
 
 /** The chosen start: its motion beside its twin's, and the facts about it. */
@@ -10,7 +11,9 @@ export class Player {
   constructor() {
     /** @type {Scene | null} */
     this.scene = null;
-    this.sample = this.lastFrame = 0;
+    this.sample = this.lastFrame = this.nextFrame = 0;
+    /** While a map is computed, the processor is better spent on that. */
+    this.isSparing = false;
     this.isPaused = matchMedia("(prefers-reduced-motion: reduce)").matches;
     this.isInView = true;
 
@@ -124,7 +127,9 @@ export class Player {
       this.sample += Math.min((now - this.lastFrame) / 1000, LONGEST_FRAME) * scene.rate;
       if (this.sample > scene.end + REST * scene.rate) this.sample = 0;
       this.lastFrame = now;
-      this.stage.refresh();
+      clearTimeout(this.nextFrame);
+      if (this.isSparing) this.nextFrame = setTimeout(() => this.stage.refresh(), SPARING);
+      else this.stage.refresh();
     }
     const sample = Math.min(this.sample, scene.end);
     scene.draw(pen, this.stage, sample);

@@ -35,6 +35,8 @@ export class Sliders {
       };
     });
     const rows = div("sliders", ...this.rows.map(({ row }) => row));
+    const longest = Math.max(2, ...sliders.map(({ symbol }) => symbol.length));
+    rows.style.setProperty("--names", `${Math.min(longest, 11)}ch`);
     this.element = element(
       "section",
       { class: "card parameters" },

@@ -1,0 +1,85 @@
+"""How soon the explorer answers a zoom, timed inside the page in headless Chromium.
+
+python -m benchmarks.explorer
+"""
+
+import shutil
+import statistics
+import subprocess
+import sys
+
+import numpy as np
+from playwright.sync_api import Page, sync_playwright
+
+import chaoskit as ck
+from benchmarks.measure import print_head, print_row, timed
+
+ROUNDS = 3
+NOTCHES = 4  # of the wheel, which magnify five times
+# Where the pointer is, in shares of the first view from its bottom left.
+SPOTS = {
+    "early flips": (0.95, 0.85),
+    "the first start": (5 / 6, 5 / 6),
+    "beside the top": (0.6, 0.9),
+    "the edge of the forbidden region": (0.8, 0.3),
+    "an island that never flips": (0.83, 0.77),
+}
+# Seconds from the wheel's event to the end of the frame that draws each picture.
+WATCH = """map => {
+  window.times = new Promise((resolve) => {
+    let began, first;
+    const drawn = (then) => requestAnimationFrame(() =>
+      setTimeout(() => then((performance.now() - began) / 1000)));
+    map.addEventListener("wheel", (event) => (began = event.timeStamp), { once: true });
+    new MutationObserver((_, observer) => {
+      if (map.dataset.state !== "waiting") first ??= new Promise(drawn);
+      if (map.dataset.state !== "sharp") return;
+      observer.disconnect();
+      resolve(Promise.all([first, new Promise(drawn)]));
+    }).observe(map, { attributeFilter: ["data-state"] });
+  });
+}"""
+
+
+def zoom(page: Page, spot: tuple[float, float]) -> list[float]:
+    """The seconds to the first picture, and to the sharp one."""
+    page.keyboard.press("h")
+    page.wait_for_timeout(200)
+    page.locator(".map[data-state=sharp]").wait_for()
+    box = page.locator(".viewport").bounding_box()
+    page.mouse.move(box["x"] + spot[0] * box["width"], box["y"] + (1 - spot[1]) * box["height"])
+    page.locator(".map").evaluate(WATCH)
+    page.mouse.wheel(0, -100 * NOTCHES)
+    return page.evaluate("window.times")
+
+
+def one_call(spot: tuple[float, float]) -> float:
+    """The seconds that `flip_time` takes for the same view, with no page."""
+    shares = (x + (np.linspace(0, 1, 512) - x) / 1.5**NOTCHES for x in spot)
+    theta1, theta2 = (np.pi * (2 * share - 1) for share in shares)
+    starts = ck.grid(theta1=theta1, theta2=theta2)
+    return timed(lambda: ck.flip_time(ck.DoublePendulum(), starts, 100))[0]
+
+
+def main() -> None:
+    command = [sys.executable, "-m", "chaoskit", "explore", "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            address = server.stdout.readline().split()[-1]
+            with sync_playwright() as driver:
+                page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+                page.set_default_timeout(120_000)
+                page.goto(address)
+                page.locator(".player[data-state=done]").wait_for()
+                times = {name: [zoom(page, x) for _ in range(ROUNDS)] for name, x in SPOTS.items()}
+        finally:
+            server.terminate()
+    one_call(SPOTS["early flips"])
+    print_head(["zoom into", "first picture, s", "sharp 512 × 512, s", "`flip_time` alone, s"])
+    for name, rounds in times.items():
+        medians = [statistics.median(column) for column in zip(*rounds, strict=True)]
+        print_row(name, *(f"{seconds:.2f}" for seconds in [*medians, one_call(SPOTS[name])]))
+
+
+if __name__ == "__main__":
+    main()

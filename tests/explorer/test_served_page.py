@@ -1,0 +1,152 @@
+from urllib.parse import parse_qs
+
+import numpy as np
+import pytest
+
+import chaoskit as ck
+from chaoskit.explorer.server import Server
+from tests.explorer.common import PATIENCE, plane_of
+
+
+@pytest.fixture(scope="module")
+def server(browser):
+    with Server(plane_of()) as running:
+        yield running
+
+
+def view_of(screen):
+    entries = parse_qs(screen.copied("Copy link").partition("#")[2])
+    return [np.array(entries[key][0].split(","), float) for key in ("centre", "span")]
+
+
+def test_click_zoom_slide_and_save(server, visit):
+    screen = visit(server.address).ready()
+    assert screen.facts["flip time"] == "6.891 s"
+
+    screen.settle(lambda: screen.wheel(0.9, 0.5, 2))
+    screen.slide("m2", 2)
+    screen.click(0.8, 0.1)
+    names = screen.python()
+    result, start = names["result"], names["start"]
+    assert float(result.m2) == 2
+    assert np.ptp(result.theta1_0.values) == pytest.approx(2 * np.pi * 63 / 64 / 1.5**2)
+    cell = result.flip_time[int(0.8 * 64), int(0.1 * 64)]
+    assert start == {"theta1": cell.theta1_0, "theta2": cell.theta2_0}
+    assert screen.facts["flip time"] == f"{float(cell):.3f} s"
+    screen.page.mouse.move(*screen.pixel(0.8, 0.1))
+    assert float(screen.text(".readout b").split()[-2]) == pytest.approx(float(cell), rel=1e-4)
+
+    screen.page.keyboard.press("s")
+    screen.find(".toast:has-text('wrote chaoskit-view-1.png')").wait_for()
+    with ck.load("chaoskit-view-1.nc") as saved:
+        np.testing.assert_array_equal(saved.flip_time, result.flip_time)
+
+    restored = visit(screen.copied("Copy link")).ready()
+    assert restored.copied("Copy as Python") == screen.copied("Copy as Python")
+    assert restored.facts == screen.facts
+
+
+def test_the_map_is_drawn_the_right_way_round(server, visit):
+    screen = visit(f"{server.address}#centre=2,1&span=4,4").ready()
+    forbidden = screen.python()["result"].forbidden.values
+    colour = """(canvas, [x, y]) => {
+      const box = canvas.getBoundingClientRect();
+      return [...canvas.getContext("2d").getImageData(x - box.x, y - box.y, 1, 1).data];
+    }"""
+    for i, j in [(5, 5), (5, 58), (58, 5), (12, 30), (30, 12)]:
+        pixel = screen.pixel((i + 0.5) / 64, (j + 0.5) / 64)
+        found = screen.find(".chart canvas").evaluate(colour, list(pixel))
+        assert (found == [0xC3, 0xCC, 0xD6, 255]) == forbidden[i, j]
+
+
+def test_dragging_and_the_keys(server, visit):
+    screen = visit(server.address).ready()
+    mouse, first = screen.page.mouse, screen.text(".start")
+
+    def drag():
+        start, end = screen.pixel(0.75, 0.5), screen.pixel(0.5, 0.75)
+        mouse.move(*start)
+        mouse.down()
+        mouse.move(*end)
+        mouse.up()
+
+    screen.settle(drag)
+    np.testing.assert_allclose(view_of(screen)[0], [np.pi / 2, -np.pi / 2], atol=0.02)
+    assert screen.text(".start") == first
+    for key in ("h", "ArrowRight", "+"):
+        screen.press(key)
+    np.testing.assert_allclose(view_of(screen), [[np.pi / 4, 0], [2 * np.pi / 1.5] * 2], atol=1e-6)
+    screen.press("Enter", ".player")
+    assert screen.facts["flip time"] == "cannot flip"
+    screen.press("h")
+    screen.page.keyboard.press("o")
+    screen.settle(drag)
+    np.testing.assert_allclose(view_of(screen), [[np.pi / 4] * 2, [np.pi / 2] * 2], atol=0.02)
+
+    screen.press("r")
+    assert screen.python()["system"].params != ck.DoublePendulum().params
+    screen.press("m")
+    assert "Lyapunov exponent" in screen.text(".key")
+    screen.page.keyboard.press(" ")  # it began paused, as the browser asks for less motion
+    screen.find(".clock:not(:text-is('t = 0.00 s'))").wait_for()
+
+    field = screen.find("input[aria-label='Value of m1']")
+    before = field.input_value()
+    field.fill("-1")
+    screen.settle(lambda: field.press("Enter"))
+    assert "m1 must be" in screen.text(".toast") and field.input_value() == before
+
+
+def test_a_phone_in_the_dark_pinches_and_taps(server, visit):
+    screen = visit(server.address, 360, has_touch=True, color_scheme="dark").ready()
+    page = screen.page
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert page.locator(".explorer").get_attribute("data-theme") == "dark"
+    send = page.context.new_cdp_session(page).send
+    steps = {"touchStart": (0.4, 0.6), "touchMove": (0.3, 0.7), "touchEnd": ()}
+    fingers = {
+        kind: [dict(zip("xy", screen.pixel(x, 0.75), strict=True)) for x in shares]
+        for kind, shares in steps.items()
+    }
+
+    def pinch():
+        for kind, points in fingers.items():
+            send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+
+    screen.settle(pinch)
+    np.testing.assert_allclose(view_of(screen), [[0, np.pi / 4], [np.pi] * 2], atol=0.05)
+    screen.settle(lambda: page.touchscreen.tap(*screen.pixel(0.5, 0.3)), ".player")
+    assert screen.facts["flip time"] == "cannot flip"
+
+
+def test_a_zoom_goes_past_double_precision_and_stops_at_the_last_digit(visit):
+    name = "<b>Doubling</b> & </script>"
+    doubling = ck.System.from_map({"x": "2*x - 1/3", "y": "y"}, name=name)
+    starts = {"x": np.linspace(0, 1, 8), "y": np.linspace(0, 1, 8)}
+    plane = plane_of(doubling, starts, 200, "first_time", {"until": "abs(x - 1/3) > 1"})
+    with Server(plane) as server:
+        screen = visit(f"{server.address}#centre=0.{'3' * 40},0.5&span=1e-20,1e-20").ready()
+        assert screen.text("h1") == name and screen.page.title().startswith(name)
+        screen.press("+")
+        screen.click(0.95, 0.55)
+        offset = 1e-20 / 1.5 * 3.5 / 8
+        assert screen.text(".readout b").endswith(f": {np.ceil(-np.log2(offset)):.0f}")
+        assert screen.find("input[type=checkbox]").is_checked()
+        screen.settle(lambda: [screen.wheel(0.5, 0.5, 8) for _ in range(6)])
+        screen.find(".toast:has-text('no more digits')").wait_for()
+        assert not screen.ready().text(".notes")
+
+
+def test_a_reload_goes_on_and_closing_or_q_ends_it(visit):
+    with Server(plane_of()) as server:
+        screen = visit(server.address).ready()
+        screen.page.reload()
+        screen.ready()
+        assert not server.finished.is_set()
+        screen.page.close()
+        assert server.finished.wait(PATIENCE)
+    with Server(server.plane) as server:
+        screen = visit(server.address).ready()
+        screen.page.keyboard.press("q")
+        assert server.finished.wait(PATIENCE)
+    assert "has ended" in screen.text(".banner")

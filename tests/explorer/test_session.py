@@ -1,0 +1,200 @@
+import math
+import threading
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import chaoskit as ck
+from chaoskit.explorer.worker import Worker
+from tests.explorer.common import ANGLES, PATIENCE, T_MAX, plane_of, run_python, unpacked
+
+SMALL = np.linspace(-2, 2, 32)
+SPRING = ck.System.from_ode({"x": "v", "v": "-w**2*x"}, params={"w": 2.0})
+
+
+def places(found):
+    return [np.array(axis["places"]) for axis in found["layer"]["axes"]]
+
+
+def shown(array):
+    return np.where(np.isfinite(array), array, np.nan)
+
+
+def test_tiles_come_coarse_first_and_add_up_to_the_copied_python(talk):
+    page = talk(starts={"theta1": np.linspace(2, 3, 70), "m2": np.linspace(1, 5, 32), "l2": 2})
+    found = page.look(params={"g": 12})
+    strides = [tile["stride"] for tile in found["tiles"]]
+    assert strides == sorted(strides, reverse=True) and set(strides) == {4, 2, 1}
+    np.testing.assert_allclose(places(found)[1], 1 + (np.arange(32) + 0.5) / 8)
+    result = run_python(found["python"]["text"])["result"]
+    assert (float(result.l2), float(result.g)) == (2, 12)
+    np.testing.assert_allclose(found["values"], shown(result.flip_time), rtol=1e-7)
+
+
+def test_mirrored_and_reused_cells_are_those_of_one_call(talk):
+    page = talk()
+    home = page.look()
+    cell = home["layer"]["axes"][0]["span"] / 64
+    page.send("look", **page.view(centre=[5 * cell, -3 * cell]))
+    assert page.session.mosaic.known[:59, 3:].all()
+    for found in (home, page.look(centre=[5 * cell, -3 * cell])):
+        starts = ck.grid(**dict(zip(("theta1", "theta2"), places(found), strict=True)))
+        result = ck.flip_time(ck.DoublePendulum(), starts, T_MAX)
+        np.testing.assert_allclose(found["values"], shown(result.flip_time), rtol=1e-7)
+        assert ((found["marks"] == "cannot flip") == result.forbidden).all()
+
+
+def test_a_newer_view_stops_the_work_of_the_older(talk):
+    page = talk(t_max=1e8)  # the starts that never flip would run for hours
+    page.send("look", **page.view())
+    stale = page.session.mosaic
+    assert (page.look(centre=[0, 0], span=[1, 1])["marks"] == "cannot flip").all()
+    page.session.close(wait=True)
+    assert not stale.known.all()
+
+
+def test_a_cancelled_task_is_not_heard_of_again():
+    worker, running, failures = Worker(), threading.Event(), []
+
+    def endless(report):
+        while True:
+            running.set()
+            report(0.5)
+
+    worker.start(endless, failures.append)
+    assert running.wait(PATIENCE)
+    failed = threading.Event()
+    worker.start(lambda report: 1 / 0, lambda error: (failures.append(error), failed.set()))
+    assert failed.wait(PATIENCE)
+    worker.close(wait=True)
+    assert [type(failure) for failure in failures] == [ZeroDivisionError]
+
+
+def test_the_first_start_plays_in_real_time_with_its_facts(talk):
+    page = talk()
+    assert page.plane["point"] == pytest.approx([math.radians(120)] * 2)
+    (motion,) = [a for a in page.ask("play", point=page.plane["point"]) if a["type"] == "motion"]
+    assert (motion["speed"], motion["gap"], motion["times"]) == (1, 1e-6, [0, T_MAX, 801])
+    assert unpacked(motion["separation"])[0] == pytest.approx(1e-6)
+    tip = unpacked(motion["places"]).reshape(2, -1, 2, 801)[0, -1, :, 0]
+    np.testing.assert_allclose(tip, [math.sqrt(3), 1], rtol=1e-6)
+    facts = page.facts(page.plane["point"])
+    assert facts["flip time"] == "6.891 s" and "±" in facts["exponent"]
+
+
+def test_a_zoom_past_double_precision_tells_its_cells_apart(talk):
+    doubling = ck.System.from_map({"x": "2*x - 1/3", "y": "y"})  # x - 1/3 doubles
+    starts = {"x": np.linspace(0, 1, 8), "y": [0, 1]}
+    page = talk(doubling, starts, 200, "first_time", {"until": "abs(x - 1/3) > 1"})
+    found = page.look(centre=["0." + "3" * 40, "0.5"], span=[1e-22, 1e-22])
+    apart = [abs(Fraction(x) - Fraction(1, 3)) for x in found["layer"]["axes"][0]["places"]]
+    assert found["layer"]["verified"] and "ck.around" in found["python"]["text"]
+    assert found["values"][:, 0].tolist() == [math.ceil(-math.log2(x)) for x in apart]
+    result = run_python(found["python"]["text"], system=doubling)["result"]
+    np.testing.assert_array_equal(result.first_time, found["values"])
+
+
+def test_cells_that_a_second_run_does_not_confirm_are_marked(talk):
+    found = talk(t_max=40).look(centre=[1.5, -1], span=[0.2, 0.2], verify=True)
+    trusted = run_python(found["python"]["text"])["result"].trusted.values
+    assert 0 < trusted.mean() < 1
+    np.testing.assert_array_equal(found["marks"] != "not trusted", trusted)
+
+
+def test_measures_of_an_own_system_in_odd_units(talk):
+    w, starts = 2e6, {"x": SMALL * 1e-9, "v": SMALL * 1e-3}
+    of = {"peak": "max(abs(x))", "end": "final(x)"}
+    page = talk(SPRING.with_params(w=w), starts, 1e-5, "measure", {"of": of})
+    peaks, ends = (page.look(measure=f"measure {name}") for name in of)
+    x, v = np.meshgrid(*places(peaks), indexing="ij")
+    np.testing.assert_allclose(peaks["values"], np.hypot(x, v / w), rtol=1e-6)
+    np.testing.assert_allclose(ends["values"], x * np.cos(20) + v / w * np.sin(20), atol=1e-15)
+
+
+def test_ftle_backwards(talk):
+    saddle = ck.System.from_ode({"x": "a*x", "y": "-b*y"}, params={"a": 1, "b": 3})
+    page = talk(saddle, {"x": SMALL, "y": SMALL}, -2, "ftle")
+    np.testing.assert_allclose(page.look()["values"], 3, rtol=1e-6)
+
+
+def test_basins_keep_their_labels_between_tiles_and_zooms(talk):
+    page = talk(ck.Duffing(amplitude=0), {"x": np.linspace(-2, 2, 64), "v": SMALL}, 200, "basins")
+    home = page.look()
+    result = run_python(home["python"]["text"])["result"]
+    np.testing.assert_array_equal(np.nan_to_num(home["values"]), result.basin)
+    np.testing.assert_allclose(page.session.mosaic.result().basin_fraction, result.basin_fraction)
+    for label, well in enumerate(result.attractor_x.values[:, 0], 1):
+        found = page.look(centre=[float(well), 0], span=[0.1, 0.1])
+        assert (found["values"] == label).all() and found["legend"] == home["legend"]
+
+
+def test_saving_writes_the_map_and_a_picture_and_replaces_nothing(talk):
+    page = talk()
+    found = page.look(params={"m2": 2})
+    page.facts([2.0, 1.0])
+    for number in (1, 2):
+        assert f"chaoskit-view-{number}.png" in page.ask("save", time=1)[0]["text"]
+    with ck.load("chaoskit-view-1.nc") as saved:
+        assert ck.system_of(saved).params["m2"] == 2
+        again = ck.flip_time(ck.system_of(saved), ck.starts_of(saved), T_MAX)
+        np.testing.assert_array_equal(saved.flip_time, again.flip_time)
+        np.testing.assert_allclose(shown(saved.flip_time), found["values"], rtol=1e-7)
+    with Image.open("chaoskit-view-1.png") as picture:
+        halves = np.array_split(np.array(picture.convert("RGB"), int), 2, axis=1)
+    coloured = [(np.ptp(half, axis=2) > 20).mean() for half in halves]
+    assert coloured[0] > 0.2 and coloured[1] > 0.001
+
+
+def test_sliders_carry_derived_defaults_along_and_offer_only_what_is_allowed(talk):
+    page = talk(ck.CompoundPendulum())
+    page.send("look", **page.view(centre=[0, 0], span=[0.1, 0.1], params={"l2": 1.5}))
+    assert page.inbox.get()["params"]["c2"] == 0.75
+    first, second = (page.ask("shuffle")[0]["params"] for _ in range(2))
+    assert set(first) == {"m1", "m2", "l1", "l2"} and first != second
+    box = plane_of(ck.JackBox(), None, None)
+    assert box.sliders["restitution"].high == 1 and box.sliders["side"].low > 1
+
+
+def test_every_built_in_system_has_a_plane_and_a_measure():
+    lorenz = plane_of(ck.Lorenz(), None)
+    assert (lorenz.first, lorenz.fixed) == ("lyapunov", {"x": 1, "y": 1, "z": 1})
+    for system, axes in [(ck.ChainPendulum(1), "theta1 omega1"), (ck.LogisticMap(), "r x")]:
+        assert [axis.name for axis in plane_of(system, None).ranges] == axes.split()
+
+
+def test_an_invalid_start_says_why(talk):
+    page = talk(starts={"theta1": ANGLES, "m2": np.linspace(-1, 1, 16)})
+    assert (page.look()["marks"][:, :8] == "invalid start").all()
+    assert "m2" in page.ask("play", point=[2.0, -0.5])[-1]["text"]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"measure": "max(x)"}, "measure must be one of"),
+        ({"measure": "first_time"}, "measure must be one of"),
+        ({"until": "theta1 > 1"}, "look takes just"),
+        ({"cells": 10**6}, "look takes just"),
+        ({"t_max": 1e9}, "look takes just"),
+        ({"centre": ["pi/2", 0]}, "must be a number"),
+        ({"centre": ["1e999", 0]}, "must be a number"),
+        ({"centre": [0]}, "two axes"),
+        ({"span": [0, 1]}, "span must be"),
+        ({"span": [math.nan, 1]}, "span must be"),
+        ({"params": {"g": 1e30}}, "g must be a number"),
+        ({"params": {"g": "9.81"}}, "g must be a number"),
+        ({"params": {"theta1": 1}}, "a parameter must be"),
+    ],
+)
+def test_a_request_holds_only_known_names_and_bounded_numbers(talk, change, cause):
+    page = talk()
+    (answer,) = page.ask("look", **page.view(**change))
+    assert answer["type"] == "refused" and cause in answer["text"]
+    assert page.session.mosaic is None
+
+
+def test_a_page_cannot_name_a_file(talk, tmp_path):
+    assert talk().ask("save", time=0, path="mine.png")[0]["type"] == "refused"
+    assert not list(tmp_path.iterdir())

@@ -33,8 +33,12 @@ def save_view(mosaic: Mosaic, probe: Probe | None, time: float) -> str:
     if probe is not None and probe.twins is not None:
         with suppress(ValueError):  # a start that failed has no scene
             _draw_motion(stage, probe.twins, time)
+        facts = "\n".join(f"{name}: {text}" for name, text in [*probe.facts.items()])
+        stage.annotate(
+            facts, (0, 0), (0, -42), "axes fraction", "offset points", va="top", parse_math=False
+        )
     with atomically(writable(picture)) as draft:
-        figure.savefig(draft, dpi=150)
+        figure.savefig(draft, dpi=150, bbox_inches="tight")
     size = " × ".join(map(str, result["status"].shape))
     return f"wrote {picture} and {save(result, picture.with_suffix('.nc'))}, {size} starts"
 

@@ -34,6 +34,7 @@ class Probe:
         self.start = one_start({**self.point, **view.fixed})
         self.unit = time_unit(self.model)
         self.twins: xr.Dataset | None = None
+        self.facts: dict[str, str] = {}
 
     def messages(self, report: Report) -> Iterator[Message]:
         """The motion, and then each fact as it is found."""
@@ -65,6 +66,7 @@ class Probe:
             "places": packed(np.array(places)), "separation": packed(twins["separation"].values),
         }  # fmt: skip
         for name, text in self._facts(twins, threshold, options):
+            self.facts[name] = text
             is_doubtful = name == "status" or text.endswith(NOT_TRUSTED)
             yield {"type": "fact", "name": name, "text": text, "doubtful": is_doubtful}
 

@@ -34,6 +34,9 @@ def lab(browser, tmp_path):
     folders = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
     token = secrets.token_hex()
     env = os.environ | {name: str(tmp_path / name) for name in folders} | {"JUPYTER_TOKEN": token}
+    settings = tmp_path / "JUPYTER_CONFIG_DIR/lab/user-settings/@jupyterlab/apputils-extension"
+    settings.mkdir(parents=True)
+    (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
     command = [
         sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1",
         "--port=0", "--LabApp.news_url=None", "--LabApp.extension_manager=readonly",
@@ -59,7 +62,7 @@ def test_click_zoom_slide_save_and_read_back_in_jupyterlab(lab, visit):
         page.locator(".jp-Notebook .cm-content").nth(cell).click()
         page.keyboard.press("Control+Enter")
 
-    page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]").wait_for()
+    page.get_by_text("(ipykernel) | Idle").wait_for()
     run(0)
     assert screen.ready().facts["flip time"] == "6.891 s"
     screen.settle(lambda: screen.wheel(0.9, 0.5, 2))

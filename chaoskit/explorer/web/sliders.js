@@ -36,7 +36,7 @@ export class Sliders {
     });
     const rows = div("sliders", ...this.rows.map(({ row }) => row));
     const longest = Math.max(2, ...sliders.map(({ symbol }) => symbol.length));
-    rows.style.setProperty("--names", `${Math.min(longest, 11)}ch`);
+    rows.style.setProperty("--names", `${Math.min(longest + 1, 12)}ch`);
     this.element = element(
       "section",
       { class: "card parameters" },

@@ -35,7 +35,7 @@ from chaoskit.sweep.task import Arrays
 from chaoskit.systems.system import System
 
 NOT_SETTLED = "not_settled"
-LOOK_BYTES = 2048  # for each variable of a start: the looks of a leg, in a few copies
+LOOK_BYTES = 4096  # for each variable of a start: the looks of a leg, in a few copies
 MANY = 0.1  # of the starts: fewer that do not settle are just the slow ones beside a boundary
 REMEMBERED = 8
 
@@ -55,8 +55,8 @@ def basins(
 ) -> xr.Dataset:
     """The attractors, and which of them each start ends on. A start stops once it has settled.
 
-    Fixed points, cycles, tori and chaotic attractors are found from up to 4096 of the starts. Angles
-    are compared modulo 2π. A start that has reached none of them by `t_max` is not settled. In a
+    Fixed points, cycles, tori and chaotic attractors are found from up to 4096 of the starts.
+    Angles are compared modulo 2π. A start that has reached none by `t_max` is not settled. In a
     sweep of parameters each value is searched, and an attractor that persists keeps its label.
 
     Returns
@@ -70,9 +70,9 @@ def basins(
     Parameters
     ----------
     attractors : {name: condition}, or a result of `basins`
-        In place of the search. A start has settled once a condition has held at 32 looks in a row,
-        or for a quarter of a short run. Angles are taken between -π and π. An earlier result lends
-        its attractors, labels and `period`, so that a zoom has the colours of the whole map.
+        In place of the search. A start has settled once a condition has held for three times as
+        long as any was seen to hold in passing. Angles are taken between -π and π. An earlier
+        result lends its attractors, labels and `period`, so that a zoom keeps the map's colours.
     period : number or formula
         That of a driven system's drive, such as "2*pi/frequency". The state is looked at only then.
     verify, refine : bool
@@ -131,8 +131,8 @@ class _Call:
             raise ValueError(f"period must be a number or a formula of parameters, not {period}")
 
         outputs = {
-            "basin": Output("attractor that the start ends on", dtype=np.int16),
-            "settling_time": Output("time from which it stays there", "s", is_time=True),
+            "basin": Output("attractor reached", dtype=np.int16),
+            "settling_time": Output("settling time", "s", is_time=True),
         } | trust_outputs(**self.trust)
         self.job = Job(
             "basins", system, space, settings, _not_surveyed, own_names(model, outputs), arguments,
@@ -168,9 +168,9 @@ class _Call:
             return atlas_of(space, settings.physics, self.period, self.conditions, report)
 
     def _before_tiles(self) -> None:
-        job, atlas = self.job, self.atlas
+        job, atlas, (verify, refine) = self.job, self.atlas, self.trust.values()
         job.question = functools.partial(
-            confirmed, run=atlas.settle, agree=atlas.agree, **self.trust
+            confirmed, run=atlas.settle, agree=atlas.agree, verify=verify, refine=refine
         )
         basin = job.outputs["basin"]
         job.outputs["basin"] = replace(
@@ -198,8 +198,8 @@ class _Call:
             advice += ", or have an attractor that the earlier result lacks"
         elif not set(result["attractor"].values) - {"escape"}:
             advice = (
-                "no attractor was found. A system without friction has none; for any other, "
-                "raise t_max, and declare its angles"
+                "no attractor was found. A system without friction has none, nor has one that can "
+                "rest anywhere in a range. For any other, raise t_max, and declare its angles"
             )
         warn(f"{left:,} of {size:,} starts have not settled: {advice}.")
 
@@ -297,7 +297,7 @@ def _with_attractors(result: xr.Dataset, atlas: Atlas, system: System) -> xr.Dat
         added[f"attractor_{name}"] = xr.Variable(
             ("attractor", "attractor_point"), points[: len(names)], about | made_by
         )
-    result = result.assign(basin=basin.assign_attrs(_flags(names)), **added)
+    result = result.assign({"basin": basin.assign_attrs(_flags(names)), **added})
     return result.assign_coords(
         attractor=("attractor", np.array(names, str), {"long_name": "attractor"})
     )

@@ -30,10 +30,6 @@ class Measure:
         """The names of the analysis's own arguments."""
         return list(self.function.__kwdefaults__ or {})
 
-    @property
-    def is_verified(self) -> bool:
-        return bool(self.arguments.get("verify") or self.arguments.get("refine"))
-
     def with_arguments(self, arguments: Mapping[str, Any]) -> "Measure":
         return replace(self, arguments={**self.arguments, **arguments})
 

@@ -21,6 +21,7 @@ from chaoskit.systems.model import Model
 Message = dict[str, Any]
 
 SHOWN_BITS = 26  # of a value that is only looked at
+NARROWEST_SCALE = 1e-10  # of colours, relative: a narrower one would show round-off as structure
 DIGITS = 42  # of an exact number: double-double holds 32
 
 
@@ -78,12 +79,14 @@ def legend(result: xr.Dataset, variable: str, values: np.ndarray, style: Style) 
     scale = scale_for(as_drawn(result, variable, style), values[np.isfinite(values)], style)
     shades = scale(np.array([*scale.codes], float)) / 255 if scale.codes else None
     shades = scale.cmap(np.linspace(0, 1, 256)) if shades is None else shades
+    low, high = float(scale.norm.vmin or 0), float(scale.norm.vmax or 0)
+    margin = 0 if style.ends else max(0, NARROWEST_SCALE * abs(high) - (high - low)) / 2
     return {
         "type": "legend",
         "name": as_text(name_of(scale.array)),
         "unit": as_text(unit_of(scale.array)),
-        "low": float(scale.norm.vmin or 0),
-        "high": float(scale.norm.vmax or 0),
+        "low": low - margin,
+        "high": high + margin,
         "log": isinstance(scale.norm, LogNorm),
         "codes": [[float(code), as_text(meaning)] for code, meaning in scale.codes.items()],
         "colours": [to_hex(shade) for shade in shades],

@@ -31,6 +31,9 @@ COARSEST = 16  # cells along a side
 TILE_SECONDS = 0.25
 NEW_SHARE = 0.75  # of a pass: the one before has computed the rest
 NARROWEST_TILE, WIDEST_TILE = 8, 128  # cells along a side
+LOOSER, LOOSEST = 100, 1e-3  # a second run's tol: there may be no tighter one
+SAME_VALUE = 1e-3  # relative
+ERROR_SHARE = 0.05  # of an exponent's own error, since its blocks end wherever a step does
 PIECE = "@cell"  # the dimension of the starts that are run together
 
 
@@ -53,6 +56,7 @@ class Mosaic:
         self.stride = 0  # of the sharpest picture that is whole, once there is one
         self.notes: list[str] = []
         self.settings = Settings.of(view.measure.function, view.t_max, view.options, view.system)
+        self._check_tol = 0.0  # of a second run, in a deep zoom of a measure that has no `verify`
         self.arguments = self._arguments(verify)
         self.sample: Any = None  # the result of some cells, for its variables and attributes
         self.arrays: dict[str, np.ndarray] = {}
@@ -74,11 +78,15 @@ class Mosaic:
             arguments["tol"] = stepping.tol
         if "verify" in view.measure.takes and (verify or detail is not None):
             arguments["verify"] = True
+        elif detail is not None and stepping.tol and not view.system.model.is_map:
+            self._check_tol = min(LOOSER * stepping.tol, LOOSEST)
         elif detail is not None:
-            self.notes.append(
-                f"No second run checks these cells: {view.measure.analysis} has none."
-            )
+            self.notes.append("No second run checks these cells, so some may show round-off.")
         return arguments
+
+    @property
+    def is_verified(self) -> bool:
+        return bool(self._check_tol or self.arguments.get("verify") or self.arguments.get("refine"))
 
     @property
     def family(self) -> str:
@@ -139,7 +147,7 @@ class Mosaic:
 
     def _tiles(self, stride: int) -> Iterator[Tile]:
         """From the middle outwards, each about as long as a user likes to wait."""
-        side = 2 * COARSEST  # the first pass is one tile
+        side = 2.0 * COARSEST  # the first pass is one tile
         if self.stride:
             seconds, cells = np.sum(self._costs or [(TILE_SECONDS, COARSEST**2)], axis=0)
             affordable = math.sqrt(TILE_SECONDS * cells / seconds / NEW_SHARE)
@@ -173,6 +181,10 @@ class Mosaic:
         with collected_warnings():  # the map marks the starts that failed
             arguments = self.arguments | {"n_jobs": 1, "progress": report}
             piece = view.measure.function(view.system, starts, view.t_max, **arguments)
+            if self._check_tol:
+                arguments |= {"tol": self._check_tol, "method": piece.attrs["method"]}
+                second = view.measure.function(view.system, starts, view.t_max, **arguments)
+                piece["trusted"] = _agreement(piece, second, view.measure.variable)
         if self.sample is not None:  # the first may have compiled
             self._costs.append((time.perf_counter() - began, len(cells[0])))
         self._store(cells, piece)
@@ -211,3 +223,11 @@ class Mosaic:
         own = {name: c.variable for name, c in self.sample.coords.items() if ROLE not in c.attrs}
         result = xr.Dataset(variables, coords | own, self.sample.attrs | attrs)
         return recounted(result) if self.view.measure.analysis == "basins" else result
+
+
+def _agreement(first: xr.Dataset, second: xr.Dataset, variable: str) -> xr.Variable:
+    error = first[f"{variable}_error"].values if first.attrs["analysis"] == "lyapunov" else 0
+    slack = np.nan_to_num(ERROR_SHARE * error, posinf=0)
+    same = np.isclose(first[variable], second[variable], SAME_VALUE, slack, equal_nan=True)
+    about = {"long_name": "a second run agrees", "units": "1"}
+    return xr.Variable(PIECE, same.reshape(len(same), -1).all(axis=1), about)

@@ -39,7 +39,7 @@ def pace_of(model: Model, start: Mapping[str, float], physics: Physics) -> Pace:
     speed = 1.0
     if 0 < natural < math.inf and not REAL_TIME[0] < natural < REAL_TIME[1]:
         speed = 10.0 ** round(math.log10(2 * natural))
-    if duration < speed:
+    if duration < speed or physics.stepping.method == "stiff":  # its natural time is the fastest
         speed = 10.0 ** math.floor(math.log10(duration / 2))
     speed = ITERATION_RATE if model.is_map else speed
     length = min(duration, LONGEST_PLAY * speed)
@@ -80,7 +80,9 @@ def drawing_of(model: Model) -> Message:
     """How the points are joined, by their numbers."""
     names = _points(model)
     drawn = {part: (names and model.drawing.get(part)) or [] for part in PARTS}
-    parts = {part: [[names.index(p) for p in path] for path in drawn[part]] for part in PARTS[:2]}
+    parts: Message = {
+        part: [[names.index(p) for p in path] for path in drawn[part]] for part in PARTS[:2]
+    }
     parts |= {part: [names.index(p) for p in drawn[part]] for part in PARTS[2:]}
     if not any(parts.values()):
         parts |= {part: list(range(len(names) or 1)) for part in PARTS[2:]}

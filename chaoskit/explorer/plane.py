@@ -165,8 +165,13 @@ class Plane:
         """The first measure of the starts as they were given, in one call."""
         measure, starts = self.measures[self.first], self.given_starts
         if starts is None:
-            ends = {r.name: float(r.centre) + r.span * np.array([-0.5, 0.5]) for r in self.ranges}
-            axes = {name: np.linspace(*pair, measure.cells) for name, pair in ends.items()}
+            ends = [
+                (float(r.centre) - r.span / 2, float(r.centre) + r.span / 2) for r in self.ranges
+            ]
+            axes = {
+                r.name: np.linspace(low, high, measure.cells)
+                for r, (low, high) in zip(self.ranges, ends, strict=True)
+            }
             starts = grid(**axes, **self.fixed)
         options = {**self.options, **measure.arguments, "progress": progress}
         return measure.function(self.system, starts, self.t_max, **options)

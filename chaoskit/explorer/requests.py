@@ -63,7 +63,7 @@ def point_in(plane: Plane, field: str, values: Any) -> list[Exact]:
 
 
 def view_in(plane: Plane, request: dict[str, Any], before: View | None) -> View:
-    centre = [*map(Fraction, point_in(plane, "centre", request["centre"]))]
+    centre = [Fraction(x) for x in point_in(plane, "centre", request["centre"])]
     spans = []
     for axis, span in enumerate(_two("span", request["span"])):
         narrowest, widest = plane.spans(axis)

@@ -62,7 +62,7 @@ class Session:
         reply({"type": "shuffled", "params": self.plane.shuffled(self._rng)})
 
     def _look(self, request: Message, reply: Send) -> None:
-        view = requests.view_in(self.plane, request, self.mosaic and self.mosaic.view)
+        view = requests.view_in(self.plane, request, self.mosaic.view if self.mosaic else None)
         with collected_warnings():
             mosaic = Mosaic(self.plane, view, request["verify"], self.mosaic)
             mosaic.space.check(self.plane.t0)
@@ -76,8 +76,7 @@ class Session:
             for axis in view.axes
         ]
         facts = {"params": view.system.params, "notes": mosaic.notes, "family": mosaic.family}
-        is_verified = view.measure.is_verified or bool(mosaic.arguments.get("verify"))
-        reply({"type": "layer", "axes": axes, "verified": is_verified, **facts})
+        reply({"type": "layer", "axes": axes, "verified": mosaic.is_verified, **facts})
         _start(self._mapper, functools.partial(_send_map, mosaic, reply), reply)
 
     def _play(self, request: Message, reply: Send) -> None:
@@ -127,7 +126,7 @@ def _send_map(mosaic: Mosaic, reply: Send, report: Report) -> None:
     def show(tile: Tile) -> None:
         with lock:
             if not scaled_at:
-                survey = mosaic.survey and mosaic.survey.found
+                survey = mosaic.survey.found if mosaic.survey else None
                 python = script(view.system, mosaic.starts, mosaic.sample.attrs, survey)
                 reply({"type": "python", "text": python})
             if (stride := mosaic.stride or tile.stride) not in scaled_at:

@@ -48,8 +48,9 @@ def write_page(result: xr.Dataset, path: PathLike, **options: Any) -> Path:
     variable = options.get("variable") or main_variables(result, True)[0]
     if variable not in result.data_vars:
         raise ValueError(unknown("variable", variable, map(str, result.data_vars)))
-    chosen = {name: options[name] for name in styles if name in options}
-    style = Style(**{"trusted": "trusted" in result and variable != "trusted"} | chosen)
+    chosen: Message = {"trusted": "trusted" in result and variable != "trusted"}
+    chosen |= {name: options[name] for name in styles if name in options}
+    style = Style(**chosen)
     check_style(style, result, variable)
     whole, dims, notes = _two_axes(result, variable, options.get("x"), options.get("y"))
     title = options.get("title") or messages.title_of(str(result.attrs.get("system", "Map")))
@@ -183,7 +184,8 @@ def _player(result: xr.Dataset, system: System, dims: list[str], across: Message
         for name, variable in space.values.items()
     }
     typical = {name: _typical(values) for name, values in given.items()}
-    physics = Settings.of(_player, attrs["t_max"], {"t0": attrs.get("t0")}, system).physics
+    options = {"t0": attrs.get("t0"), "method": "stiff" if attrs.get("method") == "stiff" else None}
+    physics = Settings.of(_player, attrs["t_max"], options, system).physics
     pace = pace_of(model, typical, physics)
     moved = across["name"] if across["name"] in given else model.coordinates[0]
     span = float(np.ptp(given[moved][np.isfinite(given[moved])])) if moved in given else 0.0

@@ -12,7 +12,7 @@ import chaoskit as ck
 from chaoskit.explorer.plane import Plane
 from chaoskit.explorer.session import Session
 
-PATIENCE = 45  # s: only a hang takes this long, even when everything must be compiled
+PATIENCE = 120  # s: only a hang takes this long, even when everything must be compiled
 ANGLES = np.linspace(-np.pi, np.pi, 64)
 PLANE = {"theta1": ANGLES, "theta2": ANGLES}
 T_MAX = 8

@@ -45,6 +45,13 @@ def test_click_zoom_slide_and_save(server, visit):
     assert restored.copied("Copy as Python") == screen.copied("Copy as Python")
     assert restored.facts == screen.facts
 
+    link = screen.copied("Copy link")
+    screen.click(0.2, 0.5)
+    screen.page.keyboard.press("l")
+    screen.find("dialog input").fill(link)
+    screen.press("Enter", ".player")
+    assert screen.facts == restored.facts
+
 
 def test_the_map_is_drawn_the_right_way_round(server, visit):
     screen = visit(f"{server.address}#centre=2,1&span=4,4").ready()

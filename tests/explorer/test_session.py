@@ -103,6 +103,13 @@ def test_cells_that_a_second_run_does_not_confirm_are_marked(talk):
     np.testing.assert_array_equal(found["marks"] != "not trusted", trusted)
 
 
+@pytest.mark.parametrize(("t_max", "mark"), [(5, ""), (80, "not trusted")])
+def test_a_close_zoom_checks_a_measure_that_has_no_verify(talk, t_max, mark):
+    page = talk(starts={"theta1": [0, 3, 4], "theta2": [0, 3, 4]}, t_max=t_max, measure="lyapunov")
+    found = page.look(centre=[2, 2], span=[1e-7, 1e-7])  # chaos outgrows 13 digits in about 20 s
+    assert (found["marks"] == mark).mean() > 0.7
+
+
 def test_measures_of_an_own_system_in_odd_units(talk):
     w, starts = 2e6, {"x": SMALL * 1e-9, "v": SMALL * 1e-3}
     of = {"peak": "max(abs(x))", "end": "final(x)"}

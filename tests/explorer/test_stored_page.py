@@ -122,6 +122,13 @@ def test_a_map_plays_and_says_when_its_digits_run_out(visit):
     assert 35 < float(screen.facts["motion is accurate"].split()[-1]) < 55  # a bit an iteration
 
 
+def test_a_stiff_system_stops_for_want_of_steps(visit):
+    system = ck.System.from_ode({"x": "v", "v": "1e7*((1 - x**2)*v - x)"})
+    result = ck.simulate(system, {"x": 1 + FEW, "v": FEW}, 3, times=2, method="stiff")
+    screen = visit(address(write_page(result, "stiff.html", variable="x"))).ready()
+    assert "more steps than this page can take" in screen.facts["motion stops"]
+
+
 def test_it_says_what_it_cannot_play_or_plays_less_accurately(visit):
     box = ck.flip_time(ck.JackBox(), {"theta_box": FEW, "theta_jack": FEW}, 0.1)
     screen = visit(address(write_page(box, "box.html"))).ready()

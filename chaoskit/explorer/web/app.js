@@ -110,6 +110,10 @@ export class App {
     this.look();
   }
 
+  get isAccepted() {
+    return !this.plane.live || JSON.stringify(this.choices) === JSON.stringify(this.accepted);
+  }
+
   /** @param {Partial<Look>} change */
   change(change) {
     this.choices = { ...this.choices, ...change };
@@ -152,7 +156,7 @@ export class App {
       if (message.type === "layer") {
         [chart.latest, this.accepted] = [new Layer(message), choices];
         this.panel.begin(message);
-        if (choices === this.choices) this.sliders.show(message.params);
+        if (this.isAccepted) this.sliders.show(message.params);
       } else if (message.type === "legend") {
         palette = new Palette(message);
       } else if (message.type === "python") {
@@ -168,7 +172,7 @@ export class App {
       } else if (message.type === "done" && layer) {
         [layer.stride, chart.palette] = [1, palette];
         this.panel.update(true);
-      } else if (message.type === "refused" && choices !== this.accepted) {
+      } else if (message.type === "refused" && !this.isAccepted) {
         this.say(message.text);
         this.choices = this.accepted;
         this.look();
@@ -183,8 +187,7 @@ export class App {
 
   /** The map comes first, since the two would compile at once. */
   playIfDue() {
-    const isBehind =
-      this.choices !== this.accepted || this.panel.element.dataset.state === "waiting";
+    const isBehind = !this.isAccepted || this.panel.element.dataset.state === "waiting";
     if (this.mustPlay && !isBehind) this.play(this.point);
   }
 
@@ -192,7 +195,7 @@ export class App {
   play(point) {
     const { chart, player } = this;
     this.point = chart.chosen = point;
-    this.mustPlay = this.choices.params !== this.accepted.params;
+    this.mustPlay = !this.isAccepted;
     this.python.start = "";
     this.remember();
     chart.surface.refresh();

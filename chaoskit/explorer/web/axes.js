@@ -7,7 +7,11 @@ import { decade, roundNumbers, short, tenTo, typeset } from "./numbers.js";
 const MARGIN = { left: 58, right: 10, top: 8, bottom: 40 };
 const MOST_RATIO = 300; // of a centre to its span, for ticks that are written in full
 
-/** What the axes leave of a surface. @param {Surface} surface @returns {Box} */
+/**
+ * What the axes leave of a surface.
+ * @param {Surface} surface
+ * @returns {Box}
+ */
 export function plotBox({ width, height }) {
   const { left, right, top, bottom } = MARGIN;
   return { left, top, width: width - left - right, height: height - top - bottom };

@@ -33,7 +33,10 @@ export class Camera {
     this.span = span.map((size, k) => clamp(size, this.narrowest(k), this.axes[k].widest));
   }
 
-  /** Away from the first view the values are larger, and so is their last digit. @param {number} k */
+  /**
+   * Away from the first view the values are larger, and so is their last digit.
+   * @param {number} k
+   */
   narrowest(k) {
     const { centre, span, narrowest } = this.axes[k];
     const size = Math.max(Math.abs(Number(centre)), span);
@@ -71,7 +74,11 @@ export class Camera {
     return taken === factor;
   }
 
-  /** Fill the view with the box between two spots. @param {number[]} from @param {number[]} to */
+  /**
+   * Fill the view with the box between two spots.
+   * @param {number[]} from
+   * @param {number[]} to
+   */
   frame(from, to) {
     const middle = from.map((share, k) => (share + to[k]) / 2);
     this.moveTo(

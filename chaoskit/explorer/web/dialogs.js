@@ -14,7 +14,11 @@ function open(root, title, ...content) {
   return dialog;
 }
 
-/** The text is selected too, since a browser may refuse its clipboard. @param {HTMLInputElement | HTMLTextAreaElement} field @param {HTMLElement} note */
+/**
+ * The text is selected too, since a browser may refuse its clipboard.
+ * @param {HTMLInputElement | HTMLTextAreaElement} field
+ * @param {HTMLElement} note
+ */
 async function copy(field, note) {
   field.focus();
   field.select();

@@ -53,13 +53,21 @@ export function button(name, label, action, { key = "", caption = "" } = {}) {
   const title = key ? `${label} (${key})` : label;
   const made = element("button", { type: "button", "aria-label": label, title }, icon(name));
   if (caption) made.append(element("span", {}, caption));
-  made.addEventListener("click", (event) => {
-    // After a mouse's click the space bar should pause, and not press this again.
-    if (event.detail)
-      /** @type {HTMLElement | null} */ (made.closest(".explorer"))?.focus({ preventScroll: true });
+  onPress(made, action);
+  return made;
+}
+
+/**
+ * After a mouse's click, the space bar should pause, and not press the button again.
+ * @param {HTMLButtonElement} button
+ * @param {() => unknown} action
+ */
+export function onPress(button, action) {
+  button.addEventListener("click", (event) => {
+    const root = button.closest(".explorer");
+    if (event.detail && root instanceof HTMLElement) root.focus({ preventScroll: true });
     action();
   });
-  return made;
 }
 
 /** A canvas that fills its element at the screen's resolution, and is drawn once a frame at most. */

@@ -9,7 +9,14 @@ import { replay } from "./replay.js";
 
 const BREATH = 25; // ms of work between two looks at the user
 
-/** The messages for the cell at a point. @param {Stored} stored @param {Place[]} point @param {Float64Array[]} cells @param {Float64Array[]} starts @returns {Generator<Answer | null>} */
+/**
+ * The messages for the cell at a point.
+ * @param {Stored} stored
+ * @param {Place[]} point
+ * @param {Float64Array[]} cells
+ * @param {Float64Array[]} starts
+ * @returns {Generator<Answer | null>}
+ */
 function* play(
   { layer, legend, plane, player, excuse, isFlipTime },
   point,

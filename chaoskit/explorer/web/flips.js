@@ -6,7 +6,11 @@ const HALVINGS = 40;
 
 /** Watches an orbit for the first time that an angle passes over the top, however briefly. */
 export class FlipWatch {
-  /** @param {Orbit} orbit @param {Formulas} flips the angles, and then their rates @param {boolean} isFromStart */
+  /**
+   * @param {Orbit} orbit
+   * @param {Formulas} flips the angles, and then their rates
+   * @param {boolean} isFromStart
+   */
   constructor(orbit, flips, isFromStart) {
     this.time = Infinity;
     const count = flips.outputs.length / 2;

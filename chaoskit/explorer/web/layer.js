@@ -76,7 +76,10 @@ export class Layer {
     return { point, stride, value: this.values[at], kind: this.kinds[at] };
   }
 
-  /** A centre whose view has these same cells, if the camera has only moved along. @param {Camera} camera */
+  /**
+   * A centre whose view has these same cells, if the camera has only moved along.
+   * @param {Camera} camera
+   */
   aligned(camera) {
     const isAlike = camera.span.every(
       (size, k) => Math.abs(size / this.grid.axes[k].span - 1) < 2e-3,
@@ -113,7 +116,12 @@ export class Layer {
     [this.paintedWith, this.unpainted] = [palette, []];
   }
 
-  /** @param {CanvasRenderingContext2D} pen @param {Box} box @param {Camera} camera @param {Palette} palette */
+  /**
+   * @param {CanvasRenderingContext2D} pen
+   * @param {Box} box
+   * @param {Camera} camera
+   * @param {Palette} palette
+   */
   draw(pen, box, camera, palette) {
     const middle = camera.spotOf(this.centre);
     const [x, y] = this.shape.map((count, k) => {

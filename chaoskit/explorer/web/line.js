@@ -1,10 +1,15 @@
+/**
+ * @typedef {(message: Message, isLatest: () => boolean) => unknown} Hear
+ * @typedef {{ id: number, hear: Hear, queue: Promise<unknown> }} Pending
+ */
+
 /** Requests and their answers. Only the latest request of each kind is heard, in order. */
 export class Line {
   /** @param {Connect} connect @param {() => void} onClose */
   constructor(connect, onClose) {
     this.count = 0;
     this.isOpen = true;
-    /** @type {Map<string, { id: number, hear: (message: Message, isLatest: () => boolean) => unknown, queue: Promise<unknown> }>} */
+    /** @type {Map<string, Pending>} */
     this.latest = new Map();
     this.send = connect((message) => {
       if (message.type === "closed" && this.isOpen) {
@@ -23,7 +28,7 @@ export class Line {
 
   /**
    * @param {Question} question
-   * @param {(message: Message, isLatest: () => boolean) => unknown} hear
+   * @param {Hear} hear
    */
   ask(question, hear = () => {}) {
     if (!this.isOpen) return;

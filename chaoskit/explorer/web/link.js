@@ -17,7 +17,11 @@ export function writeLink({ centre, span, measure, params, verify }, point) {
   return `#${entries.toString().replaceAll("%2C", ",")}`;
 }
 
-/** The view in a link, or null if it has none that this plane knows. @param {string} link @param {Plane} plane */
+/**
+ * The view in a link, or null if it has none that this plane knows.
+ * @param {string} link
+ * @param {Plane} plane
+ */
 export function readLink(link, plane) {
   const entries = new URLSearchParams(link.slice(link.indexOf("#") + 1));
   const [centre, span, start] = ["centre", "span", "start"].map((key) => {

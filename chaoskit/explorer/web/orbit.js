@@ -34,7 +34,11 @@ export class Orbit {
     return this.inputs[this.inputs.length - 1];
   }
 
-  /** Go on to a time. Returns false if the motion diverges, or the work passes its limit. @param {number} end @param {number} mostWork */
+  /**
+   * Go on to a time. Returns false if the motion diverges, or the work passes its limit.
+   * @param {number} end
+   * @param {number} mostWork
+   */
   advance(end, mostWork) {
     const clock = this.inputs.length - 1;
     if (!this.tol) {
@@ -100,6 +104,7 @@ export class Orbit {
           value += change;
         }
         table[column][i] = value;
+        isGood &&= Number.isFinite(value);
         isGood &&=
           Math.abs(change) <= this.tol * Math.max(sizes[i], Math.abs(from[i]), Math.abs(value));
       }

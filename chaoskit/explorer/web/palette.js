@@ -8,6 +8,8 @@ const channels = (colour) => [1, 3, 5].map((at) => parseInt(colour.slice(at, at 
 /** As `ImageData` holds it. @param {number[]} colour */
 const pixel = ([red, green, blue]) => (255 << 24) | (blue << 16) | (green << 8) | red;
 
+const MOST_DIGITS = 6; // of a row of ticks: with more, only the ends are written
+
 export class Palette {
   /** @param {Legend} legend */
   constructor(legend) {
@@ -19,6 +21,9 @@ export class Palette {
     this.scaled = legend.log ? Math.log : Number;
     this.low = this.scaled(legend.low);
     this.high = this.scaled(legend.high);
+    const largest = Math.max(Math.abs(legend.low), Math.abs(legend.high));
+    /** Enough to tell the ends of the scale apart. */
+    this.digits = 3 + decade(largest / (legend.high - legend.low) || 1);
   }
 
   /** How far along the scale a value is. @param {number} value */
@@ -49,7 +54,10 @@ export class Palette {
     const mark = marks[kind]?.label;
     if (!Number.isFinite(value)) return mark ?? "no value";
     const meaning = codes.find(([code]) => code === value)?.[1];
-    const text = meaning && !/^[-\d]/.test(meaning) ? meaning : withUnit(short(value, 5), unit);
+    const text =
+      meaning && !/^[-\d]/.test(meaning)
+        ? meaning
+        : withUnit(short(value, Math.max(5, this.digits)), unit);
     return `${name}: ${text}${mark ? `, ${mark}` : ""}`;
   }
 
@@ -65,16 +73,22 @@ export class Palette {
     const bar = div("bar");
     const stops = colours.filter((_, k) => k % 5 === 0);
     bar.style.backgroundImage = `linear-gradient(to right, ${stops.join()})`;
-    for (const { text, share } of this.ticks()) {
-      bar.appendChild(element("span", {}, text)).style.left = `${100 * share}%`;
+    for (const { text, share, anchor } of this.ticks()) {
+      const { style } = bar.appendChild(element("span", {}, text));
+      [style.left, style.translate] = [`${100 * share}%`, `${-100 * anchor}%`];
     }
     return [heading, bar, swatches];
   }
 
+  /** The `anchor` is the share of a label that lies left of its place. */
   ticks() {
-    const values = this.roundValues();
-    const digits = 2 + decade(Math.max(...values.map(Math.abs)) / (values[1] - values[0]) || 10);
-    return values.map((value) => ({ text: short(value, digits), share: this.share(value) }));
+    const { low, high } = this.legend;
+    const isNarrow = this.digits > MOST_DIGITS;
+    return (isNarrow ? [low, high] : this.roundValues()).map((value, k) => ({
+      text: short(value, this.digits),
+      share: this.share(value),
+      anchor: isNarrow ? k : 0.5,
+    }));
   }
 
   roundValues() {

@@ -1,5 +1,5 @@
 /** @import { Chart } from "./chart.js" */
-import { div, element } from "./dom.js";
+import { div, element, onPress } from "./dom.js";
 
 const SLOW = 1500; // ms without a tile, after which the page says why
 
@@ -10,7 +10,7 @@ export class Panel {
     this.chart = chart;
     this.tabs = measures.map((measure) => {
       const tab = element("button", { type: "button", title: measure.title }, measure.title);
-      tab.addEventListener("click", () => onChange({ measure: measure.key }));
+      onPress(tab, () => onChange({ measure: measure.key }));
       return { measure, tab };
     });
     this.verify = element("input", { type: "checkbox" });

@@ -78,7 +78,10 @@ export class Player {
     this.stage.refresh();
   }
 
-  /** Clear the facts of the start before. Its picture fades until the next is there. @param {string[]} places */
+  /**
+   * Clear the facts of the start before. Its picture fades until the next is there.
+   * @param {string[]} places
+   */
   expect(places) {
     this.heading.replaceChildren(...places.map((text) => element("span", {}, text)));
     this.facts.replaceChildren();

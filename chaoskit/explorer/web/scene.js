@@ -54,10 +54,9 @@ export class Scene {
       : { left: 8, top: 8, width: surface.width - 16, height: surface.height - 16 };
     const middle = this.ranges.map(([low, high]) => (low + high) / 2);
     const spans = this.ranges.map(([low, high]) => 1.08 * (high - low));
-    let gains = [box.width / spans[0], box.height / spans[1]];
+    if (axes) spans.forEach((span, k) => (spans[k] = span || Math.abs(middle[k]) || 1));
+    const gains = [box.width / spans[0], box.height / spans[1]];
     if (axes) {
-      spans.forEach((span, k) => (spans[k] = span || Math.abs(middle[k]) || 1));
-      gains = [box.width / spans[0], box.height / spans[1]];
       drawAxes(
         pen,
         surface,
@@ -101,7 +100,12 @@ export class Scene {
     }
   }
 
-  /** @param {CanvasRenderingContext2D} pen @param {Box} box @param {(at: number) => [number, number]} pixelAt @param {number} now */
+  /**
+   * @param {CanvasRenderingContext2D} pen
+   * @param {Box} box
+   * @param {(at: number) => [number, number]} pixelAt
+   * @param {number} now
+   */
   drawTrail(pen, box, pixelAt, now) {
     const { axes, discrete } = this.drawing;
     if (discrete) {
@@ -131,7 +135,11 @@ export class Scene {
       stroke(now - (k + 1) * part, now - k * part, 0.7 * (1 - k / SHADES), 1.6);
   }
 
-  /** The twin's distance over the whole run, on a log scale. @param {CanvasRenderingContext2D} pen @param {Surface} surface */
+  /**
+   * The twin's distance over the whole run, on a log scale.
+   * @param {CanvasRenderingContext2D} pen
+   * @param {Surface} surface
+   */
   drawSeparation(pen, surface) {
     const [least, most] = rangeOf([this.logs]);
     const [low, high] = [Math.floor(least), Math.max(Math.ceil(most), Math.floor(least) + 1)];

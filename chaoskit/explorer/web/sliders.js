@@ -3,7 +3,11 @@ import { short } from "./numbers.js";
 
 /** A slider and a field for each parameter. */
 export class Sliders {
-  /** @param {Slider[]} sliders @param {(name: string, value: number) => void} onChange @param {HTMLElement} reset */
+  /**
+   * @param {Slider[]} sliders
+   * @param {(name: string, value: number) => void} onChange
+   * @param {HTMLElement} reset
+   */
   constructor(sliders, onChange, reset) {
     this.rows = sliders.map(({ name, symbol, unit, low, high, step, value }) => {
       const range = element("input", {
@@ -47,7 +51,10 @@ export class Sliders {
     this.show({});
   }
 
-  /** Derived defaults follow the others, so Python says what every value is. @param {Values} params */
+  /**
+   * Derived defaults follow the others, so Python says what every value is.
+   * @param {Values} params
+   */
   show(params) {
     for (const { name, value, range, field } of this.rows) {
       range.valueAsNumber = Object.hasOwn(params, name) ? params[name] : value;

@@ -3,7 +3,10 @@ import { element } from "./dom.js";
 
 const [MARGIN, LINE, GAIN] = [20, 24, 2];
 
-/** Download the map beside the motion as a picture, where there is no Python to draw one. @param {App} app */
+/**
+ * Download the map beside the motion as a picture, where there is no Python to draw one.
+ * @param {App} app
+ */
 export function downloadPicture({ chart, player, plane }) {
   const [map, stage] = [chart.surface, player.stage];
   const facts = [...player.facts.children].map((fact) =>

@@ -1,4 +1,5 @@
-// What the page and Python say to each other. `requests.py` checks the one, `messages.py` writes the other.
+// What the page and Python say to each other.
+// `requests.py` checks the questions, and `session.py` and `stored.py` write the answers.
 
 /** A number is its double. Text is exactly that decimal number. */
 type Place = number | string;

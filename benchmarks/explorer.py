@@ -18,20 +18,21 @@ ROUNDS = 3
 NOTCHES = 4  # of the wheel, which magnify five times
 # Where the pointer is, in shares of the first view from its bottom left.
 SPOTS = {
-    "early flips": (0.95, 0.85),
-    "the first start": (5 / 6, 5 / 6),
-    "beside the top": (0.6, 0.9),
+    "a corner, where flips come early": (0.95, 0.05),
+    "the bands near the top": (0.6, 0.9),
     "the edge of the forbidden region": (0.8, 0.3),
-    "an island that never flips": (0.83, 0.77),
+    "the island that never flips": (0.8, 0.73),
 }
 # Seconds from the wheel's event to the end of the frame that draws each picture.
 WATCH = """map => {
   window.times = new Promise((resolve) => {
-    let began, first;
+    let began, first, isAsked;
     const drawn = (then) => requestAnimationFrame(() =>
       setTimeout(() => then((performance.now() - began) / 1000)));
     map.addEventListener("wheel", (event) => (began = event.timeStamp), { once: true });
     new MutationObserver((_, observer) => {
+      isAsked ||= began && map.dataset.state === "waiting";
+      if (!isAsked) return;
       if (map.dataset.state !== "waiting") first ??= new Promise(drawn);
       if (map.dataset.state !== "sharp") return;
       observer.disconnect();
@@ -45,7 +46,7 @@ def zoom(page: Page, spot: tuple[float, float]) -> list[float]:
     """The seconds to the first picture, and to the sharp one."""
     page.keyboard.press("h")
     page.wait_for_timeout(200)
-    page.locator(".map[data-state=sharp]").wait_for()
+    page.locator(".map:not([data-state=waiting])").wait_for()  # the zoom has work to cancel
     box = page.locator(".viewport").bounding_box()
     page.mouse.move(box["x"] + spot[0] * box["width"], box["y"] + (1 - spot[1]) * box["height"])
     page.locator(".map").evaluate(WATCH)
@@ -61,6 +62,17 @@ def one_call(spot: tuple[float, float]) -> float:
     return timed(lambda: ck.flip_time(ck.DoublePendulum(), starts, 100))[0]
 
 
+def report(page: Page) -> None:
+    print_head(["zoom into", "first picture, s", "sharp 512 × 512, s", "`flip_time` alone, s"])
+    ck.flip_time(ck.DoublePendulum(), {"theta1": np.linspace(2, 3, 1024)}, 1)  # to warm it up
+    for name, spot in SPOTS.items():
+        rounds = [zoom(page, spot) for _ in range(ROUNDS)]
+        page.keyboard.press(" ")  # no motion, while there is to be no page
+        seconds = [*map(statistics.median, zip(*rounds, strict=True)), one_call(spot)]
+        page.keyboard.press(" ")
+        print_row(name, *(f"{value:.2f}" for value in seconds))
+
+
 def main() -> None:
     command = [sys.executable, "-m", "chaoskit", "explore", "--no-browser"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
@@ -71,14 +83,9 @@ def main() -> None:
                 page.set_default_timeout(120_000)
                 page.goto(address)
                 page.locator(".player[data-state=done]").wait_for()
-                times = {name: [zoom(page, x) for _ in range(ROUNDS)] for name, x in SPOTS.items()}
+                report(page)
         finally:
             server.terminate()
-    one_call(SPOTS["early flips"])
-    print_head(["zoom into", "first picture, s", "sharp 512 × 512, s", "`flip_time` alone, s"])
-    for name, rounds in times.items():
-        medians = [statistics.median(column) for column in zip(*rounds, strict=True)]
-        print_row(name, *(f"{seconds:.2f}" for seconds in [*medians, one_call(SPOTS[name])]))
 
 
 if __name__ == "__main__":

@@ -101,7 +101,7 @@ def _values(values: np.ndarray) -> str:
     if not values.ndim:
         return repr(float(values))
     first, last, size = float(values[0]), float(values[-1]), len(values)
-    spacings = [np.linspace, np.geomspace] if first * last > 0 else [np.linspace]
+    spacings: list[Any] = [np.linspace, np.geomspace] if first * last > 0 else [np.linspace]
     for spaced in spacings:
         if np.abs(spaced(first, last, size) - values).max() <= 4 * np.spacing(abs(values).max()):
             return f"np.{spaced.__name__}({first!r}, {last!r}, {size})"

@@ -18,7 +18,7 @@ ROUNDS = 3
 NOTCHES = 4  # of the wheel, which magnify five times
 # Where the pointer is, in shares of the first view from its bottom left.
 SPOTS = {
-    "a corner, where flips come early": (0.95, 0.05),
+    "a corner, where flips come early": (0.05, 0.95),
     "the bands near the top": (0.6, 0.9),
     "the edge of the forbidden region": (0.8, 0.3),
     "the island that never flips": (0.8, 0.73),

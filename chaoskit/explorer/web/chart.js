@@ -171,7 +171,14 @@ export class Chart {
     pen.fillStyle = surface.colour("well");
     pen.fill();
     pen.clip();
-    if (palette) for (const layer of this.stack) layer.draw(pen, box, camera, palette);
+    const { stack } = this;
+    const seen = stack.slice(
+      Math.max(
+        0,
+        stack.findLastIndex((layer) => layer.fills(camera)),
+      ),
+    );
+    if (palette) for (const layer of seen) layer.draw(pen, box, camera, palette);
 
     const marks = new Path2D();
     if (this.chosen)

@@ -72,7 +72,7 @@ export function followGestures(chart) {
     if (event.pointerType !== "touch") chart.point(null);
   });
   viewport.addEventListener("dblclick", (event) => chart.zoom(NOTCH ** -2, spotOf(event)));
-  viewport.addEventListener(
+  chart.element.addEventListener(
     "wheel",
     (event) => {
       event.preventDefault();

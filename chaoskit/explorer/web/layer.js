@@ -92,6 +92,14 @@ export class Layer {
     });
   }
 
+  /** Whether it hides all that is under it. @param {Camera} camera */
+  fills(camera) {
+    return camera.spotOf(this.centre).every((middle, k) => {
+      const size = this.grid.axes[k].span / camera.span[k];
+      return Math.abs(middle - 0.5) + 0.499 <= size / 2 && size <= WIDEST_CELL * this.shape[k];
+    });
+  }
+
   /** @param {Palette} palette */
   paint(palette) {
     const [width, height] = this.shape;

@@ -3,7 +3,7 @@ import { Surface, button, div, element, icon } from "./dom.js";
 import { short, typeset, withUnit } from "./numbers.js";
 
 const REST = 1; // seconds on the last frame, before it plays again
-const SPARING = 34; // ms between frames
+const SPARING = 45; // ms between frames
 const LONGEST_FRAME = 0.25; // seconds: after a longer wait, the page was hidden
 
 /** The chosen start: its motion beside its twin's, and the facts about it. */

@@ -77,7 +77,9 @@ def explore(
     browser = None if browser is None else switch("browser", browser)
     out, progress = options.pop("out", None), options.pop("progress", None)
     if out and Path(out).suffix.lower() != ".html":
-        raise TypeError(f"explore takes no out but an .html page, not {out}: s saves the view")
+        raise TypeError(
+            f"explore takes no out but an .html page, not {out}: the key s saves a view"
+        )
     for name, value in (
         ("overwrite", options.get("overwrite")),
         ("progress", progress and not out),

@@ -43,6 +43,8 @@ MEASURES = {
     "first_time": Measure("first time", "first_time", "first_time"),
     "measure": Measure("measure", "measure", "value"),
 }
+# Only the caller can give these measures their formula: its argument, and an example.
+FORMULAS = {"first_time": ("until", "x > 1"), "measure": ("of", "max(x)")}
 
 
 def measures_of(
@@ -60,7 +62,7 @@ def measures_of(
     keeps_energy = model.energy is not None and not (model.takes_work or model.gaps)
     sweeps_parameter = not set(axes) <= set(model.variables)  # each value would need a search
     unsuited = {"flip_time": not can_flip, "basins": keeps_energy or sweeps_parameter}
-    unsuited |= {"first_time": True, "measure": True}  # only the caller can give their formulas
+    unsuited |= dict.fromkeys(FORMULAS, True)
     found = {key: x for key, x in MEASURES.items() if key == first or not unsuited.get(key)}
     if model.is_map:
         found["horizon"] = found["horizon"].with_arguments({"threshold": MAP_THRESHOLD})
@@ -69,6 +71,12 @@ def measures_of(
 
     for name in arguments or {}:
         _check_argument(name, first)
+    if first in FORMULAS and (arguments or {}).get(FORMULAS[first][0]) is None:
+        name, example = FORMULAS[first]
+        raise ValueError(
+            f"measure {first!r} needs {name}: give measure_options={{{name!r}: {example!r}}}, "
+            f"or --measure-options '{name}={example}'"
+        )
     found[first] = found[first].with_arguments(arguments or {})
     named = found[first].arguments.get("of")
     if isinstance(named, Mapping) and named:

@@ -63,10 +63,10 @@ def parted_at(model: Model, pace: Pace) -> float:
 
 
 def _points(model: Model) -> list[str]:
-    """None for a lone point that moves along an axis, as its phase portrait shows more."""
+    """None for a lone point that moves along a curve, as its phase portrait shows more."""
     points = model.drawing.get("points") or []
-    moves = [bool(node.names & set(model.state)) for node in model.points.values()]
-    return [] if len(points) == 1 and not all(moves) else points
+    moved_by = {name for node in model.points.values() for name in node.names} & set(model.state)
+    return [] if len(points) == 1 and len(moved_by) < 2 else points
 
 
 def plane_of(model: Model) -> list[str]:

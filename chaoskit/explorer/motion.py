@@ -62,23 +62,25 @@ def parted_at(model: Model, pace: Pace) -> float:
     return float(f"{PARTED * pace.sizes[: len(model.coordinates)].max():.1g}")
 
 
-def _points(model: Model) -> list[str]:
-    """None for a lone point that moves along a curve, as its phase portrait shows more."""
-    points = model.drawing.get("points") or []
+def _portrait(model: Model) -> list[str]:
+    """The two variables to plot on axes, if the system has no drawing that shows more."""
+    named = {model.symbols[name]: name for name in model.variables}
+    if len(model.points) == 2 and all(node in named for node in model.points.values()):
+        return [named[node] for node in model.points.values()]
     moved_by = {name for node in model.points.values() for name in node.names} & set(model.state)
-    return [] if len(points) == 1 and len(moved_by) < 2 else points
+    if len(model.points) > 2 or len(moved_by) > 1:
+        return []
+    return model.variables[:2] if len(model.variables) > 1 else ["time", *model.variables]
 
 
 def plane_of(model: Model) -> list[str]:
-    """The names of x and y of each point in turn. A system without a drawing shows its state."""
-    if points := _points(model):
-        return [f"{point}_{axis}" for point in points for axis in "xy"]
-    return model.variables[:2] if len(model.variables) > 1 else ["time", *model.variables]
+    """The names of x and y of each point in turn."""
+    return _portrait(model) or [f"{p}_{axis}" for p in model.drawing["points"] for axis in "xy"]
 
 
 def drawing_of(model: Model) -> Message:
     """How the points are joined, by their numbers."""
-    names = _points(model)
+    names = [] if _portrait(model) else model.drawing["points"]
     drawn = {part: (names and model.drawing.get(part)) or [] for part in PARTS}
     parts: Message = {
         part: [[names.index(p) for p in path] for path in drawn[part]] for part in PARTS[:2]

@@ -64,7 +64,7 @@ def parted_at(model: Model, pace: Pace) -> float:
 
 def _portrait(model: Model) -> list[str]:
     """The two variables to plot on axes, if the system has no drawing that shows more."""
-    named = {model.symbols[name]: name for name in model.variables}
+    named = {model.symbols[name]: name for name in reversed(model.variables)}  # v before p
     if len(model.points) == 2 and all(node in named for node in model.points.values()):
         return [named[node] for node in model.points.values()]
     moved_by = {name for node in model.points.values() for name in node.names} & set(model.state)

@@ -84,6 +84,13 @@ def test_the_first_start_plays_in_real_time_with_its_facts(talk):
     assert facts["flip time"] == "6.891 s" and "±" in facts["exponent"]
 
 
+def test_a_system_without_a_body_plays_as_a_phase_portrait(talk):
+    page = talk(ck.Duffing(), {"x": SMALL, "v": SMALL}, 2)
+    (motion,) = [a for a in page.ask("play", point=[1.5, -0.5]) if a["type"] == "motion"]
+    assert [axis["name"] for axis in motion["drawing"]["axes"]] == ["x", "v"]
+    assert unpacked(motion["places"]).reshape(2, 2, -1)[0, :, 0].tolist() == [1.5, -0.5]
+
+
 def test_a_zoom_past_double_precision_tells_its_cells_apart(talk):
     doubling = ck.System.from_map({"x": "2*x - 1/3", "y": "y"})  # x - 1/3 doubles
     starts = {"x": np.linspace(0, 1, 8), "y": [0, 1]}

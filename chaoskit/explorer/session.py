@@ -1,0 +1,164 @@
+"""One page's conversation with Python. Any transport can carry it."""
+
+import functools
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from chaoskit.checks import collected_warnings
+from chaoskit.explorer import messages, requests
+from chaoskit.explorer.messages import Message, decimal, number, quantity
+from chaoskit.explorer.mosaic import Mosaic, Tile
+from chaoskit.explorer.picture import save_view
+from chaoskit.explorer.plane import Plane
+from chaoskit.explorer.probe import Probe
+from chaoskit.explorer.script import script
+from chaoskit.explorer.worker import Report, Worker
+from chaoskit.plotting.colours import Style
+
+Send = Callable[[Message], None]
+
+MOST_PAGES = 8  # at a time, of one explorer
+
+
+class Session:
+    """Answers requests at once, and does their work on threads.
+
+    A page has one map, one motion and one save under way at most: a newer request cancels the
+    older. Each message that is sent has the `id` of its request. `send` must suit any thread.
+    """
+
+    def __init__(self, plane: Plane, send: Send, on_quit: Callable[[], None]) -> None:
+        self.plane, self.send, self.on_quit = plane, send, on_quit
+        self.mosaic: Mosaic | None = None
+        self.probe: Probe | None = None
+        self._mapper, self._prober, self._saver = Worker(), Worker(), Worker(1)
+        self._rng = np.random.default_rng()
+
+    def answer(self, request: Any) -> None:
+        known = request.get("id") if isinstance(request, dict) else None
+
+        def reply(message: Message) -> None:
+            self.send(message | {"id": known if type(known) is int else None})
+
+        try:
+            getattr(self, f"_{requests.action_of(request)}")(request, reply)
+        except (ValueError, TypeError, OverflowError) as error:
+            reply({"type": "refused", "text": str(error)})
+
+    def close(self, wait: bool = False) -> None:
+        for worker in (self._mapper, self._prober, self._saver):
+            worker.close(wait)
+
+    def _hello(self, request: Message, reply: Send) -> None:
+        reply(describe(self.plane))
+
+    def _quit(self, request: Message, reply: Send) -> None:
+        self.on_quit()
+
+    def _shuffle(self, request: Message, reply: Send) -> None:
+        reply({"type": "shuffled", "params": self.plane.shuffled(self._rng)})
+
+    def _look(self, request: Message, reply: Send) -> None:
+        view = requests.view_in(self.plane, request, self.mosaic.view if self.mosaic else None)
+        with collected_warnings():
+            mosaic = Mosaic(self.plane, view, request["verify"], self.mosaic)
+            mosaic.space.check(self.plane.t0)
+        self.mosaic = mosaic
+        axes = [
+            {
+                "centre": decimal(axis.centre),
+                "span": axis.span,
+                "places": [*map(number, view.places(axis))],
+            }
+            for axis in view.axes
+        ]
+        facts = {"params": view.system.params, "notes": mosaic.notes, "family": mosaic.family}
+        reply({"type": "layer", "axes": axes, "verified": mosaic.is_verified, **facts})
+        _start(self._mapper, functools.partial(_send_map, mosaic, reply), reply)
+
+    def _play(self, request: Message, reply: Send) -> None:
+        point = requests.point_in(self.plane, "point", request["point"])
+        view = self.mosaic.view if self.mosaic else self.plane.home
+        tol = (self.mosaic.arguments if self.mosaic else view.options).get("tol")
+        self.probe = probe = Probe(self.plane, view, point, tol)
+
+        def play(report: Report) -> None:
+            with collected_warnings():  # the facts tell of a failure
+                for message in probe.messages(report):
+                    reply(message)
+
+        _start(self._prober, play, reply)
+
+    def _save(self, request: Message, reply: Send) -> None:
+        time, probe = requests.time_in(self.plane, request["time"]), self.probe
+        mosaic = self.mosaic or Mosaic(self.plane, self.plane.home)
+
+        def write(report: Report) -> None:
+            if not mosaic.stride:
+                mosaic.fill(report)
+            with collected_warnings():
+                reply({"type": "saved", "text": save_view(mosaic, probe, time)})
+
+        _start(self._saver, write, reply)
+
+
+def _start(worker: Worker, task: Callable[[Report], None], reply: Send) -> None:
+    def run(report: Report) -> None:
+        task(report)
+        reply({"type": "done"})
+
+    worker.start(run, lambda error: reply({"type": "failed", "text": str(error)}))
+
+
+def _send_map(mosaic: Mosaic, reply: Send, report: Report) -> None:
+    """The tiles. Their colours are chosen from the first, and again after each pass."""
+    view, lock = mosaic.view, threading.Lock()
+    scaled_at: list[int] = []
+
+    def send_legend(stride: int) -> None:
+        scaled_at.append(stride)
+        seen = mosaic.values[::stride, ::stride]
+        reply(messages.legend(mosaic.sample, view.measure.variable, seen, Style()))
+
+    def show(tile: Tile) -> None:
+        with lock:
+            if not scaled_at:
+                survey = mosaic.survey.found if mosaic.survey else None
+                python = script(view.system, mosaic.starts, mosaic.sample.attrs, survey)
+                reply({"type": "python", "text": python})
+            if (stride := mosaic.stride or tile.stride) not in scaled_at:
+                send_legend(stride)
+        corner = [part.start for part in tile.box]
+        reply(messages.tile(mosaic.values[tile.box], mosaic.kinds[tile.box], corner, tile.stride))
+
+    mosaic.fill(report, show)
+    send_legend(1)
+
+
+def describe(plane: Plane) -> Message:
+    """All that a page needs to lay itself out."""
+    model, params = plane.system.model, plane.system.params
+    axes = []
+    for index, home in enumerate(plane.ranges):
+        narrowest, widest = plane.spans(index)
+        axes.append(
+            quantity(model, home.name)
+            | {"centre": decimal(home.centre)}
+            | {"span": home.span, "narrowest": narrowest, "widest": widest, "reach": widest}
+        )
+    measures = [
+        {"key": key, "title": measure.title, "verifies": "verify" in measure.takes}
+        for key, measure in plane.measures.items()
+    ]
+    sliders = [
+        quantity(model, name) | slider._asdict() | {"value": params[name]}
+        for name, slider in plane.sliders.items()
+    ]
+    return {
+        "type": "plane", "live": True, "title": messages.title_of(model.name),
+        "subtitle": messages.run_text(model, plane.t_max), "axes": axes, "measures": measures,
+        "measure": plane.first, "sliders": sliders, "point": [*map(number, plane.first_point)],
+    }  # fmt: skip

@@ -191,11 +191,14 @@ class _Call:
         left, size = _counts(result["basin"])[0], result["basin"].size
         if left <= MANY * size:
             return
-        advice = "they may need a longer t_max, or balance on a boundary"
+        advice = (
+            "they may need a longer t_max, balance on a boundary, or end anywhere on a plateau, "
+            "which a condition in attractors can name"
+        )
         if self.conditions:
             advice = "no condition held for long enough, so check them, or raise t_max"
         elif self.earlier is not None:
-            advice += ", or have an attractor that the earlier result lacks"
+            advice += "; or they have an attractor that the earlier result lacks"
         elif not set(result["attractor"].values) - {"escape"}:
             advice = (
                 "no attractor was found. A system without friction has none, nor has one that can "

@@ -75,6 +75,7 @@ def fit(
         raise ValueError(
             f"free must name the parameters to fit, from {', '.join(model.parameters)}"
         )
+    free = free.replace(",", " ").split() if isinstance(free, str) else free
     names = names_in("free", [spelt_as(name, model.parameters) for name in names_in("free", free)])
     for name in names:
         if name in model.variables:

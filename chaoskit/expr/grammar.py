@@ -65,6 +65,14 @@ class Algebra(Protocol):
         """One of `ARITY`, "Add" or "divide"."""
 
 
+def _likely_slip(text: str) -> str:
+    if text.count("(") != text.count(")"):
+        return ": its brackets do not match"
+    is_formula = re.search(r"[-+*/^]", text[1:])
+    has_product = re.search(r"\b\d+(?![eE][-+]?\d)[^\W\d]", text)
+    return ": write a product with *, as in 2*x" if is_formula and has_product else ""
+
+
 def read(text: str, names: Mapping[str, Any], algebra: Algebra, conditions: bool = True) -> Any:
     """The formula in `text`. Unless `conditions`, the whole of it must not be a condition."""
     walk = _Walk(names, algebra)
@@ -78,7 +86,9 @@ def read(text: str, names: Mapping[str, Any], algebra: Algebra, conditions: bool
     except (RecursionError, MemoryError):
         raise ValueError(f"cannot read {quoted(text)}: it is too long or too deep") from None
     except (SyntaxError, OverflowError, IndexError):
-        raise ValueError(f"cannot read {quoted(text)} as a number or a formula") from None
+        raise ValueError(
+            f"cannot read {quoted(text)} as a number or a formula{_likely_slip(text)}"
+        ) from None
     except ValueError as error:
         raise ValueError(f"in {quoted(text)}: {error}") from None
 

@@ -156,7 +156,7 @@ def test_a_model_without_friction_does_not_fit_and_one_with_it_keeps_it_positive
         ck.forecast(poor)
     assert not poor.fits
     free = filmed(ck.CompoundPendulum(), {"theta1": 2.5}, 10, 500, ANGLES)
-    result = ck.fit(ck.CompoundPendulum(b1=0.01, b2=0.01), noisy(free, 0.003), free=["b1", "b2"])
+    result = ck.fit(ck.CompoundPendulum(b1=0.01, b2=0.01), noisy(free, 0.003), free="b1, b2")
     assert ((result.estimate >= 0) & (result.estimate < 1e-3)).all()
 
 

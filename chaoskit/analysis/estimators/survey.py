@@ -101,7 +101,7 @@ def clock_of(scouts: Batch, period: Node | None, is_named: bool) -> Clock:
     swing = np.nan_to_num(np.ptp(now, axis=1, keepdims=True))
     if period is None and swing.any() and not is_named:
         raise ValueError(
-            f'{model.name} is driven: give the drive\'s period, such as period="2*pi/frequency", '
+            f'{model.name} is driven: give the drive\'s period, as "2*pi/3" for cos(3*t), '
             "or else name the attractors"
         )
     free = Clock(natural_time, model.is_map, natural_time)

@@ -1,44 +1,55 @@
-"""heyoka at its best: batch mode at its recommended width, fast maths, and lanes refilled."""
+"""heyoka at its best: batch mode at its fastest width, fast maths, and lanes refilled.
+
+Its recommended width is not always the fastest. HEYOKA_WIDTHS=4 tries only that one.
+"""
 
 import functools
 import math
+import os
+from collections.abc import Callable
 from typing import Any
 
 import heyoka as hy
 import numpy as np
 
-from benchmarks.measure import G, rates
+from benchmarks.measure import G, race, rates
 
-WIDTH = hy.recommended_simd_size()
+WIDTHS = [int(width) for width in os.environ.get("HEYOKA_WIDTHS", "4,8,16").split(",")]
 STATE = hy.make_vars("a", "b", "p", "q")
 EQUATIONS = list(zip(STATE, rates(STATE, hy.sin, hy.cos), strict=True))
 RENORMALISE_EVERY = 4.0  # s: as seldom as the smallest exponent's accuracy allows
 
 
-def batch_integrator(equations: list[Any], tol: float, **options: Any) -> Any:
-    state = np.zeros((len(equations), WIDTH))
+def at_best(function: Callable[..., Any], *args: Any) -> Callable[[], Any]:
+    """The call, with the width at which it is fastest as its last argument."""
+    runs = [functools.partial(function, *args, width) for width in WIDTHS]
+    return runs[int(np.argmin(race(*runs, rounds=3)))]
+
+
+def batch_integrator(equations: list[Any], tol: float, width: int, **options: Any) -> Any:
+    state = np.zeros((len(equations), width))
     return hy.taylor_adaptive_batch(equations, state, tol=tol, fast_math=True, **options)
 
 
 @functools.cache
-def _plain(tol: float) -> Any:
-    return batch_integrator(EQUATIONS, tol)
+def _plain(tol: float, width: int) -> Any:
+    return batch_integrator(EQUATIONS, tol, width)
 
 
 def through_batches(integrator: Any, starts: np.ndarray, t_max: float) -> np.ndarray:
-    ends = np.empty_like(starts)
-    for first in range(0, starts.shape[1], WIDTH):
+    ends, width = np.empty_like(starts), integrator.batch_size
+    for first in range(0, starts.shape[1], width):
         integrator.set_time(0.0)
-        integrator.state[:] = starts[:, first : first + WIDTH]
+        integrator.state[:] = starts[:, first : first + width]
         if integrator.with_events:
             integrator.reset_cooldowns()
         integrator.propagate_until(t_max)
-        ends[:, first : first + WIDTH] = integrator.state
+        ends[:, first : first + width] = integrator.state
     return ends
 
 
-def propagate(starts: np.ndarray, t_max: float, tol: float) -> np.ndarray:
-    return through_batches(_plain(tol), starts, t_max)
+def propagate(starts: np.ndarray, t_max: float, tol: float, width: int) -> np.ndarray:
+    return through_batches(_plain(tol, width), starts, t_max)
 
 
 @functools.cache
@@ -56,17 +67,19 @@ def one_by_one(starts: np.ndarray, t_max: float, tol: float) -> np.ndarray:
 
 
 @functools.cache
-def _flipping(tol: float, t_max: float) -> Any:
+def _flipping(tol: float, t_max: float, width: int) -> Any:
     events = [angle * angle - np.pi**2 for angle in STATE[:2]] + [hy.time - t_max]
-    return batch_integrator(EQUATIONS, tol, t_events=[hy.t_event_batch(event) for event in events])
+    return batch_integrator(
+        EQUATIONS, tol, width, t_events=[hy.t_event_batch(event) for event in events]
+    )
 
 
-def flip_times(starts: np.ndarray, t_max: float, tol: float) -> np.ndarray:
+def flip_times(starts: np.ndarray, t_max: float, tol: float, width: int) -> np.ndarray:
     """For starts inside the square that have the energy to flip. A lane that ends is refilled."""
-    integrator, count = _flipping(tol, t_max), starts.shape[1]
-    state, owner, loaded, left = integrator.state, list(range(WIDTH)), WIDTH, count
+    integrator, count = _flipping(tol, t_max, width), starts.shape[1]
+    state, owner, loaded, left = integrator.state, list(range(width)), width, count
     found = np.empty(count)
-    state[:] = starts[:, :WIDTH]
+    state[:] = starts[:, :width]
     integrator.set_time(0.0)
     while left:
         integrator.propagate_until(2 * t_max)
@@ -85,7 +98,7 @@ def flip_times(starts: np.ndarray, t_max: float, tol: float) -> np.ndarray:
 
 
 @functools.cache
-def _variational(k: int, tol: float) -> Any:
+def _variational(k: int, tol: float, width: int) -> Any:
     """Only the k tangent vectors that are needed, on one shared Jacobian."""
     jacobian = [[hy.diff(rate, variable) for variable in STATE] for _, rate in EQUATIONS]
     equations = list(EQUATIONS)
@@ -93,19 +106,19 @@ def _variational(k: int, tol: float) -> Any:
         vector = hy.make_vars(*(f"w{j}_{i}" for i in range(4)))
         changes = [hy.sum([a * w for a, w in zip(row, vector, strict=True)]) for row in jacobian]
         equations += zip(vector, changes, strict=True)
-    return batch_integrator(equations, tol)
+    return batch_integrator(equations, tol, width)
 
 
 def exponents(
-    starts: np.ndarray, t_max: float, tol: float, k: int
+    starts: np.ndarray, t_max: float, tol: float, k: int, width: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The exponents by start, and the final states."""
-    integrator = _variational(k, tol)
+    integrator = _variational(k, tol, width)
     state, ends = integrator.state, np.empty_like(starts)
-    vectors = state[4:].reshape(k, 4, WIDTH).T  # a view: lane, component, vector
+    vectors = state[4:].reshape(k, 4, width).T  # a view: lane, component, vector
     growth = np.zeros((starts.shape[1], k))
-    for first in range(0, starts.shape[1], WIDTH):
-        lanes = slice(first, first + WIDTH)
+    for first in range(0, starts.shape[1], width):
+        lanes = slice(first, first + width)
         integrator.set_time(0.0)
         state[:4], vectors[:] = starts[:, lanes], np.eye(4, k)
         for until in np.arange(1, round(t_max / RENORMALISE_EVERY) + 1) * RENORMALISE_EVERY:
@@ -122,7 +135,7 @@ def exponents(
 
 
 @functools.cache
-def _free_box(tol: float) -> Any:
+def _free_box(tol: float, width: int) -> Any:
     """The default jack and box without torque, with a terminal event for each of the 16 gaps."""
     q = hy.make_vars(*(f"q{i}" for i in range(6)))
     v = hy.make_vars(*(f"v{i}" for i in range(6)))
@@ -154,10 +167,10 @@ def _free_box(tol: float) -> Any:
 
     events = [event(tip, wall) for tip in range(4) for wall in range(4)]
     return batch_integrator(
-        [*zip(q, v, strict=True), *zip(v, pulls, strict=True)], tol, t_events=events
+        [*zip(q, v, strict=True), *zip(v, pulls, strict=True)], tol, width, t_events=events
     )
 
 
-def free_boxes(starts: np.ndarray, t_max: float, tol: float) -> np.ndarray:
+def free_boxes(starts: np.ndarray, t_max: float, tol: float, width: int) -> np.ndarray:
     """Final coordinates and velocities, from the same by start."""
-    return through_batches(_free_box(tol), starts, t_max)
+    return through_batches(_free_box(tol, width), starts, t_max)

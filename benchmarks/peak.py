@@ -16,6 +16,7 @@ from chaoskit.cache import NUMBA_FLAGS
 from chaoskit.codegen.kernel import Kernel, compile_source
 from chaoskit.engine.methods import dop853, rk4
 from chaoskit.engine.methods.method import Stepping
+from chaoskit.engine.numba_internals import register_width
 from chaoskit.engine.records import call
 from chaoskit.engine.simd import RowsType, fma
 from chaoskit.sweep.batch import Batch
@@ -24,29 +25,32 @@ from chaoskit.sweep.integration import Integration
 
 TABLEAUX = {"dop853": dop853.TABLEAU, "rk4": rk4.TABLEAU}
 REPEATS = 20_000
-# On the multiplier's pipes: 3 to reduce the angle, 7 for the two polynomials, 5 for the quotient.
-PER_ANGLE = 15
+# Multiplications: 3 to reduce the angle, and 12 for the quotient or 18 for the polynomials.
+PER_ANGLE = 15 if register_width() == 4 else 21
+IN_FLIGHT = 8 * register_width()  # lanes that keep both pipes busy
 CONTROLLER = {"dop853": 4 * 8 + 16, "rk4": 0}  # for each row's norm, then for the proposal
 
 
 def peak_nanoseconds() -> float:
-    """The time of one lane's multiply-add, with eight independent vectors of four in flight."""
+    """The time of one lane's multiply-add, with eight independent vectors in flight."""
 
-    @numba.cfunc(numba.void(RowsType(32)), **NUMBA_FLAGS)
+    @numba.cfunc(numba.void(RowsType(IN_FLIGHT)), **NUMBA_FLAGS)
     def chain(rows: Any) -> None:
         value = rows[0]
         for _ in range(100 * REPEATS):
             value = fma(value, 0.999, 0.001)
         rows[0] = value
 
-    data, function = np.ones(32), ctypes.CFUNCTYPE(None, ctypes.c_void_p)(chain.address)
-    return race(lambda: function(data.ctypes.data), rounds=30)[0] / (100 * REPEATS * 32) * 1e9
+    data, function = np.ones(IN_FLIGHT), ctypes.CFUNCTYPE(None, ctypes.c_void_p)(chain.address)
+    return (
+        race(lambda: function(data.ctypes.data), rounds=30)[0] / (100 * REPEATS * IN_FLIGHT) * 1e9
+    )
 
 
 def multiplications(kernel: Kernel) -> int:
     """The operations of a kernel that need the multiplier."""
     call_of_body: Any = ast.parse(kernel.source(WIDE)).body[2]
-    passes = ast.literal_eval(call_of_body.value.args[3])
+    passes = ast.literal_eval(call_of_body.value.args[4])
     operations = [operation[1] for _, once, _ in passes for operation in once]
     return PER_ANGLE * (len(passes) - 1) + sum(op in ("mul", "fma", "inv") for op in operations)
 

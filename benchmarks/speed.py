@@ -83,7 +83,7 @@ def propagation() -> dict[str, list[tuple[float, float]]]:
     first_call("chaoskit", partial(propagate, STARTS, 1.0))
     for name, function, count, setting in peers:
         few = STARTS[:, :count].copy()
-        theirs = partial(function, few, T_MAX, setting)
+        theirs = (heyoka.at_best if name == "heyoka" else partial)(function, few, T_MAX, setting)
         their_error = energy_error(few, first_call(name, theirs))
         tol, error = matching_tol(few, T_MAX, their_error)
         runs = partial(propagate, STARTS, T_MAX, tol=tol), theirs
@@ -134,9 +134,9 @@ def flip_maps() -> None:
     t_max, axis = 100.0, (np.arange(128) - 63.5) * np.pi / 64
     cells = np.array([*np.meshgrid(axis, axis), *np.zeros((2, 128, 128))]).reshape(4, -1)
     cells = np.roll(cells, 1, axis=1)  # as a table in this order, it has no mirror axis
-    theirs = partial(heyoka.flip_times, cells[:, energy(cells) >= -9.81], t_max, 1e-9)
+    theirs = heyoka.at_best(heyoka.flip_times, cells[:, energy(cells) >= -9.81], t_max, 1e-9)
     found = first_call("heyoka", theirs)
-    their_error = energy_error(STARTS, heyoka.propagate(STARTS, T_MAX, 1e-9))
+    their_error = energy_error(STARTS, heyoka.propagate(STARTS, T_MAX, 1e-9, 4))
     tol, error = matching_tol(STARTS, T_MAX, their_error)
 
     flips = ck.flip_time(POINT, table(cells), t_max, tol=tol, **QUIET)
@@ -155,7 +155,7 @@ def flip_maps() -> None:
 def exponents() -> None:
     t_max, starts = 200.0, STARTS[:, :512].copy()
     for job, k in (("largest exponent", 1), ("spectrum", 4)):
-        theirs = partial(heyoka.exponents, starts[:, :128], t_max, 1e-9, k)
+        theirs = heyoka.at_best(heyoka.exponents, starts[:, :128], t_max, 1e-9, k)
         found, ends = first_call("heyoka", theirs)
         few = starts[:, :8]
         other = partial(scripts.pynamicalsys_exponents, few, t_max, 1e-11, k)
@@ -187,9 +187,11 @@ def free_boxes() -> None:
         total = masses @ state[6:] ** 2 / 2 + 9.81 * (state[4] - state[1])
         return float(np.median(np.abs(total - 80 / 3)) / 39.24)
 
-    theirs = partial(heyoka.free_boxes, starts[:, :64], t_max, 1e-9)
+    theirs = heyoka.at_best(heyoka.free_boxes, starts[:, :64], t_max, 1e-9)
     errors = balance_error(propagate_boxes(t_max)), balance_error(first_call("heyoka", theirs))
-    assert np.median(np.abs(propagate_boxes(2) - heyoka.free_boxes(starts[:, :64], 2, 1e-9))) < 1e-6
+    assert (
+        np.median(np.abs(propagate_boxes(2) - heyoka.free_boxes(starts[:, :64], 2, 1e-9, 4))) < 1e-6
+    )
     runs = partial(propagate_boxes, t_max), theirs
     report("free jack in a box", "heyoka", runs, (1024 * t_max, 64 * t_max), errors)
 

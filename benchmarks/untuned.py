@@ -81,9 +81,8 @@ def measure(name: str, case: Case, peer_tol: float) -> None:
     names = [f"y{i}" for i in range(len(case.centre))]
     ours, theirs = sp.symbols(names), hy.make_vars(*names)
     system = ck.System.from_ode(dict(zip(ours, case.rates(sp, *ours), strict=True)))
-    peer = heyoka_peer.batch_integrator(
-        list(zip(theirs, case.rates(hy, *theirs), strict=True)), peer_tol
-    )
+    equations = list(zip(theirs, case.rates(hy, *theirs), strict=True))
+    peers = {w: heyoka_peer.batch_integrator(equations, peer_tol, w) for w in heyoka_peer.WIDTHS}
     shifts = np.random.default_rng(0).uniform(-1, 1, (STARTS, len(names)))
     starts = pd.DataFrame(case.centre + case.width * shifts, columns=names)
 
@@ -97,7 +96,10 @@ def measure(name: str, case: Case, peer_tol: float) -> None:
         return float(np.median(np.abs(ends - truth).max(axis=0)))
 
     truth = simulate(1e-22)
-    run_peer = partial(heyoka_peer.through_batches, peer, starts.to_numpy().T.copy(), case.t_max)
+    columns = starts.to_numpy().T.copy()
+    run_peer = heyoka_peer.at_best(
+        lambda width: heyoka_peer.through_batches(peers[width], columns, case.t_max)
+    )
     their_error = error(run_peer()[:, :CHECKED])
     tol, our_error = loosest_tol(lambda tol: error(simulate(tol)), their_error)
     best = race(partial(simulate, tol, STARTS), run_peer)

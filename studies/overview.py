@@ -34,6 +34,8 @@ def run(report: Report) -> list[str]:
     figure, axes = plt.subplots(2, 3, figsize=(15, 9.4))
     for ax, (title, result) in zip(axes.flat, results.items(), strict=True):
         ck.plot(result, "theta1" if "horizon" in result else None, ax=ax, title=title)
-    report.say("Each panel is one analysis, drawn by `ck.plot`. The forecast is of a simulated film.")
+    report.say(
+        "Each panel is one analysis, drawn by `ck.plot`. The forecast is of a simulated film."
+    )
     report.figure(figure, "overview", "Six questions and their answers", dpi=90)
     return [result.attrs["analysis"] for result in results.values()]

@@ -30,7 +30,7 @@ def along_orbit(system: ck.System, start: dict[str, float], n: int) -> xr.Datase
 
 
 def run(report: Report) -> dict[str, Any]:
-    n, sizes = report.size(300, 32), np.geomspace(1e-12, 1e-4, report.size(9, 3))
+    n, sizes = report.size(300, 128), np.geomspace(1e-12, 1e-4, report.size(9, 3))
     e_folds, random = -np.log(sizes), np.random.default_rng(0)
     figure, axes = plt.subplots(1, 3, figsize=(12, 4.1))
     numbers, rows = {}, []
@@ -39,8 +39,8 @@ def run(report: Report) -> dict[str, Any]:
         exponents = ck.lyapunov(system, starts, report.size(300, 60), transient=10).lyapunov
         twins = [ck.compare(system, starts, t_max, eps=eps, times=2, tol=TOL) for eps in sizes]
         # Quantiles stay right when a few pairs have not parted by t_max; a mean would not.
-        horizons = np.array([twin.horizon.values.ravel() for twin in twins])
-        low, median, high = np.quantile(np.minimum(horizons, t_max), [0.25, 0.5, 0.75], axis=1)
+        horizons = np.minimum([twin.horizon.values.ravel() for twin in twins], t_max)
+        low, median, high = np.quantile(horizons, [0.25, 0.5, 0.75], axis=1)
         slope = np.polyfit(e_folds, median, 1)[0]
         resampled = np.median(horizons[:, random.integers(n, size=(200, n))], axis=2)
         error = np.polyfit(e_folds, resampled, 1)[0].std()

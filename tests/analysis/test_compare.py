@@ -92,8 +92,9 @@ def test_bad_arguments(options, message):
 @pytest.mark.parametrize("t_max", [30, 1000])
 def test_a_decay_is_fitted_above_the_integrators_noise(t_max):
     assert ck.compare(growth(), {"x": 1, "a": -1}, t_max).growth_rate == pytest.approx(-1, rel=0.02)
-    settling = ck.compare(ck.DrivenPendulum(amplitude=0.1), {"theta": 0.3}, 5 * t_max)
-    assert settling.growth_rate == pytest.approx(-0.025, rel=0.1)
+    starts = {"theta": np.linspace(0.3, 0.5, 41) if t_max > 100 else 0.3}
+    settling = ck.compare(ck.DrivenPendulum(amplitude=0.1), starts, 5 * t_max, times=2)
+    assert settling.growth_rate.values == pytest.approx(-0.025, rel=0.1)
 
 
 def test_the_horizon_does_not_depend_on_the_length_of_the_run():

@@ -11,6 +11,7 @@ from chaoskit.expr.double_double import Pair, difference
 CLEAR_GROWTH = 100  # a separation that grew this much may have saturated
 SATURATED = 0.25  # of the largest separation
 CLEAR_DECAY = 5  # one that shrank this much may have reached the integrator's noise
+DEEP_DECAY = 100  # what comes back from there, and grows no further, is that noise
 FINEST, RELATIVE_SPACING = 0.01, 1e-3  # s, and of the time gone
 LEAST_SAMPLES, MOST_SAMPLES = 1001, 10_001
 
@@ -69,7 +70,9 @@ def fit_growth(
     first = np.take_along_axis(apart, resolved.argmax(axis=-1)[..., None], -1)
     peak = apart.max(axis=-1, keepdims=True)
     ceiling = np.minimum(threshold, np.where(peak > CLEAR_GROWTH * first, SATURATED * peak, np.inf))
-    over = (apart >= ceiling) | _settled(times, apart, first)
+    drowned = _drowned(apart, first)
+    in_noise = np.where(drowned.any(axis=-1, keepdims=True), drowned, _settled(times, apart, first))
+    over = (apart >= ceiling) | in_noise
     used = resolved & ~np.logical_or.accumulate(over, axis=-1)
     weights = np.ascontiguousarray(used * np.gradient(times))
 
@@ -96,3 +99,14 @@ def _settled(times: np.ndarray, apart: np.ndarray, first: np.ndarray) -> np.ndar
         ahead = np.minimum(index + reach + 10, len(times) - 1)
         decayed = decayed & (np.exp((logs[..., ahead] - logs) / (ahead - index)) <= late)
     return decayed
+
+
+def _drowned(apart: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """Where a deep decay is below the bursts that come later, when two runs' steps part."""
+    index = np.arange(apart.shape[-1])
+    later = np.maximum.accumulate(apart[..., ::-1], axis=-1)[..., ::-1]
+    ahead = np.minimum(index + index // 4 + 10, index[-1])
+    highs = np.cumsum(apart > first / DEEP_DECAY, axis=-1)
+    stays_low = (highs[..., ahead] == highs) & (highs > 0) & (2 * index < len(index))
+    bursts = later[..., np.minimum(2 * index, index[-1])]
+    return stays_low & (bursts > apart) & (bursts < CLEAR_GROWTH * first)

@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 import chaoskit as ck
+from chaoskit.angles import wrapped
 from studies.report import BLUE, GREY, ORANGE, Report
 
 # The arms' lengths as published; the rest is a rough guess. Only ratios of masses count.
@@ -21,10 +22,6 @@ ANGLES = ["theta1", "theta2"]
 RATE = 400  # frames a second
 HISTORY, CHECKED, LEAD = 0.25, 0.25, 2.5  # s
 ASTRAY = 0.5  # rad
-
-
-def wrapped(angle: np.ndarray) -> np.ndarray:
-    return (angle + math.pi) % math.tau - math.pi
 
 
 def simulated(noise: float) -> list[tuple[str, pd.DataFrame]]:

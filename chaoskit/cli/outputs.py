@@ -24,6 +24,15 @@ def free_name(path: Path) -> Path:
     return next(name for name in numbered(path) if not name.exists())
 
 
+def name_for(content: bytes, path: Path) -> Path:
+    """The first numbered name that is free, or that holds this very content already."""
+    return next(
+        name
+        for name in numbered(path)
+        if not name.exists() or (name.is_file() and name.read_bytes() == content)
+    )
+
+
 def announce(path: object) -> None:
     click.echo(f"wrote {path}")
 
@@ -53,12 +62,7 @@ def write_picture(result: xr.Dataset, path: Path, style: Mapping[str, Any], name
     finally:
         plt.close(figure)
     picture = drawn.getvalue()
-    if not named:
-        path = next(
-            name
-            for name in numbered(path)
-            if not name.exists() or (name.is_file() and name.read_bytes() == picture)
-        )
+    path = path if named else name_for(picture, path)
     with atomically(path) as draft:
         draft.write_bytes(picture)
     announce(path)

@@ -8,6 +8,7 @@ is near 0. `engine.observers.narrow` bounds those arguments over each step.
 from collections.abc import Collection, Sequence
 
 from chaoskit.engine.observers.narrow import Allowance
+from chaoskit.expr.conditions import unsigned
 from chaoskit.expr.graph import TIME, Node, apply, maximum, topological_order
 
 FLAT = {"exp", "tanh", "erf", "cosh", "sinh", "atan", "asinh"}
@@ -48,9 +49,9 @@ def _features(
             continue
         first, last = node.args[0], node.args[-1]
         if node.op in FLAT:
-            found[_unsigned(first)] = TRANSITION
+            found[unsigned(first)[1]] = TRANSITION
         elif node.op == "pow" and not last.names.isdisjoint(varying):
-            found[_unsigned(last * apply("log", first))] = TRANSITION
+            found[unsigned(last * apply("log", first))[1]] = TRANSITION
         elif node.op == "pow":  # the peaks of cos(t)**n are 1/√n wide
             sharpness = maximum(apply("sqrt", abs(last)) / 4, 1)
             found |= {angle * sharpness: ANGLE for angle in _angles([first], varying)}
@@ -64,11 +65,7 @@ def _features(
 
 def _angles(outputs: Sequence[Node], varying: Collection[str]) -> list[Node]:
     sines = [node for node in topological_order(outputs) if node.op in ("sin", "cos")]
-    return [_unsigned(node.args[0]) for node in sines if not node.names.isdisjoint(varying)]
-
-
-def _unsigned(node: Node) -> Node:
-    return -node if node.op == "neg" else node
+    return [unsigned(node.args[0])[1] for node in sines if not node.names.isdisjoint(varying)]
 
 
 def _factors(node: Node) -> list[Node]:

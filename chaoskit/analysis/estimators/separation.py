@@ -103,6 +103,8 @@ def _settled(times: np.ndarray, apart: np.ndarray, first: np.ndarray) -> np.ndar
 
 def _drowned(apart: np.ndarray, first: np.ndarray) -> np.ndarray:
     """Where a deep decay is below the bursts that come later, when two runs' steps part."""
+    if not (apart <= first / DEEP_DECAY).any():
+        return np.zeros(apart.shape, bool)
     index = np.arange(apart.shape[-1])
     later = np.maximum.accumulate(apart[..., ::-1], axis=-1)[..., ::-1]
     ahead = np.minimum(index + index // 4 + 10, index[-1])

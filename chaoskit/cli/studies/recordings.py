@@ -1,6 +1,5 @@
 """The studies that take recordings in place of starts: `fit` and `forecast`."""
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,8 @@ import numpy as np
 import xarray as xr
 
 import chaoskit as ck
-from chaoskit.cli.outputs import numbered
+from chaoskit.angles import wrapped
+from chaoskit.cli.outputs import name_for
 from chaoskit.cli.studies.original import check_system
 from chaoskit.cli.studies.starts import check_names, in_system_units
 from chaoskit.cli.studies.study import RESULTS, Study
@@ -60,12 +60,8 @@ def _example() -> Path:
     motion = ck.simulate(ck.DoublePendulum(**EXAMPLE), {"theta1": 2.5}, 10, times=501)
     table = motion[["theta1", "theta2"]].reset_coords(drop=True).to_dataframe()
     table += np.random.default_rng(0).normal(0, EXAMPLE_NOISE, table.shape)
-    text = ((table + math.pi) % math.tau - math.pi).to_csv(float_format="%.4f").encode()
-    path = next(
-        name
-        for name in numbered(EXAMPLE_FILE)
-        if not name.exists() or (name.is_file() and name.read_bytes() == text)
-    )
+    text = table.apply(wrapped).to_csv(float_format="%.4f").encode()
+    path = name_for(text, EXAMPLE_FILE)
     with atomically(path) as draft:
         draft.write_bytes(text)
     values = ", ".join(f"{name}={value:g}" for name, value in EXAMPLE.items())

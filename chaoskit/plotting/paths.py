@@ -2,12 +2,9 @@
 
 import numpy as np
 
+from chaoskit.angles import wrapped
+
 SPARSE = 0.03  # of a curve's range: the typical bend of a sine with 17 samples a period
-
-
-def wrapped(angles: np.ndarray) -> np.ndarray:
-    """Angles from −π up to π."""
-    return (angles + np.pi) % (2 * np.pi) - np.pi
 
 
 def turns_over(angles: np.ndarray) -> bool:

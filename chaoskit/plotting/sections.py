@@ -8,10 +8,10 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from chaoskit.angles import wrapped
 from chaoskit.engine.codes import Status
 from chaoskit.plotting.colours import LINES
 from chaoskit.plotting.labels import formula, label_axis
-from chaoskit.plotting.paths import wrapped
 from chaoskit.plotting.reading import is_angle, is_table, json_attribute, start_dims
 from chaoskit.plotting.rulers import Ruler
 from chaoskit.plotting.selection import MOST_FACETS, Request, facets, rows, thinned
@@ -92,29 +92,17 @@ def plot_section(request: Request, sheet: Sheet, is_chosen: bool) -> str:
     for ax, title in zip(axes, parts, strict=True):
         ax.set_title(title, fontsize="medium")
     arguments = json_attribute(result, "arguments")
+    is_map = result.attrs.get("method") == "map"
     if section := arguments.get("section"):
         way = {1: ", rising", -1: ", falling"}.get(arguments.get("direction", 0), "")
         sheet.notes.insert(0, formula(f"section {section}{' = 0' * ('=' not in section)}{way}"))
-    elif "period" in arguments and (result.attrs.get("method"), arguments["period"]) != (
-        "map",
-        "1",
-    ):
+    elif "period" in arguments and not (is_map and arguments["period"] == "1"):
         sheet.notes.insert(0, formula(f"period {arguments['period']}"))
     if drifted:
-        sheet.legend(
-            [
-                Line2D(
-                    [],
-                    [],
-                    linestyle="none",
-                    marker=".",
-                    color=DRIFTED_COLOUR,
-                    label="energy drifted",
-                )
-            ]
-        )
+        dot = Line2D([], [], ls="none", marker=".", color=DRIFTED_COLOUR, label="energy drifted")
+        sheet.legend([dot])
 
-    if result.attrs.get("method") == "map":
+    if is_map:
         return "orbit diagram" if ruler else "iterates"
     return "bifurcation diagram" if ruler else "Poincaré section"
 

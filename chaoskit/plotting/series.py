@@ -10,11 +10,12 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from chaoskit.angles import wrapped
 from chaoskit.engine.codes import Status
 from chaoskit.plotting.colours import FAMILY, GUIDE, LINES
 from chaoskit.plotting.curves import value_axis
 from chaoskit.plotting.labels import label_axis, measurement, value_text, with_unit
-from chaoskit.plotting.paths import cut_at_turns, is_sparse, just_after, turns_over, wrapped
+from chaoskit.plotting.paths import cut_at_turns, is_sparse, just_after, turns_over
 from chaoskit.plotting.reading import are_places, json_attribute, varying
 from chaoskit.plotting.rulers import Ruler
 from chaoskit.plotting.selection import Request, entry_names, facets, rows, thinned
@@ -221,7 +222,9 @@ def _draw_fits(ax: Axes, runs: Runs, is_alone: bool) -> list[Any]:
     if not {"growth_rate", "growth_offset"} <= set(runs.result) or runs.gradient is not None:
         return handles
     fits = np.hstack([runs.rows("growth_rate"), runs.rows("growth_offset")])
-    times = runs.result["time"].values
+    # The fit is on the run's own clock, which in a run backwards is minus the time.
+    way = -1 if runs.result.attrs.get("t_max", 0) < runs.result.attrs.get("t0", 0) else 1
+    times = way * runs.result["time"].values
     for group in range(len(runs.colours)):
         usable = fits[(runs.group == group) & np.isfinite(fits).all(axis=1)]
         if not len(usable):
@@ -233,7 +236,7 @@ def _draw_fits(ax: Axes, runs: Runs, is_alone: bool) -> list[Any]:
         slope = slope if is_alone else "slope"
         colour = runs.colours[group] if runs.names else LINES[1]
         (line,) = ax.plot(
-            span, np.exp(offset + rate * span), "--", color=colour, linewidth=1.8, zorder=3
+            way * span, np.exp(offset + rate * span), "--", color=colour, linewidth=1.8, zorder=3
         )
         if not runs.names:
             line.set_label(f"{'median ' * (len(usable) > 1)}fitted {slope}")

@@ -248,3 +248,20 @@ def test_a_parameter_named_scale_is_swept_like_any_other(flips):
     ax = ck.plot(renamed)
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("initial θ₁ (rad)", "scale")
     assert len(ax.images) + len(ax.collections) == 1 and not ax.lines
+
+
+def test_a_section_keeps_the_digits_of_tiny_angles():
+    start = {"theta1": 1e-17, "theta2": 2e-17}
+    found = ck.poincare(ck.DoublePendulum(), start, 10, section="omega1")
+    angles = found.theta2.dropna("crossing")
+    assert angles.size and angles.all()
+    np.testing.assert_array_equal(ck.plot(found).lines[0].get_xdata(), angles)
+
+
+@pytest.mark.parametrize("way", [1, -1])
+def test_the_fitted_growth_lies_on_the_separation_in_either_direction_of_time(way):
+    growing = ck.System.from_ode({"x": "a*x"}, params={"a": 2 * way})
+    twins = ck.compare(growing, {"x": 0.0}, 3 + 8 * way, t0=3, eps=1e-9)
+    times, fitted = ck.plot(twins).lines[-1].get_data()
+    np.testing.assert_allclose(times, [3, 3 + 8 * way])
+    np.testing.assert_allclose(fitted, 1e-9 * np.exp([0, 16]), rtol=1e-2)

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
+from chaoskit.angles import wrapped
 from chaoskit.engine.codes import Status
 from chaoskit.plotting.animation.endings import Endings, held, in_sight
-from chaoskit.plotting.paths import bends, turns_over, wrapped
+from chaoskit.plotting.paths import bends, turns_over
 from chaoskit.plotting.reading import are_places
 from chaoskit.plotting.walls import Walls, walls_in
 

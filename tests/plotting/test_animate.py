@@ -283,3 +283,24 @@ def test_bad_input_is_refused_before_any_file_is_made(swing, tmp_path, name, opt
     with pytest.raises(ValueError, match=message):
         ck.animate(swing, tmp_path / name, **options)
     assert not list(tmp_path.iterdir())
+
+
+def spring(w, periods, samples):
+    system = ck.System.from_ode({"x": "v", "v": "-w**2*x"}, params={"w": w})
+    return ck.simulate(system, {"x": 1.0}, periods * 2 * np.pi / w, times=samples)
+
+
+def test_the_trail_of_a_fast_motion_stays_on_its_path():
+    fast = spring(2e6, 30, 3001)
+    draw = frames_of(fast, trail=(end := float(fast.time[-1])))
+    draw(end)
+    pieces = np.array(draw.stage.trails.get_segments())
+    x, v = (pieces[:, 1:] + pieces[:, :-1]).T / 2
+    np.testing.assert_allclose(np.hypot(x, v / 2e6), 1, atol=2e-3)
+
+
+def test_the_advice_for_a_film_suits_its_scale_of_time(tmp_path):
+    with pytest.warns(ck.ChaoskitWarning, match="within one frame.*speed=1e-07"):
+        ck.animate(spring(2e6 * np.pi, 1, 101), tmp_path / "a.gif", **QUICK)
+    with pytest.warns(ck.ChaoskitWarning, match="too sparse.*times=506$"):
+        ck.animate(spring(2e-7, 30, 101), tmp_path / "a.gif", speed=1e9, **QUICK)

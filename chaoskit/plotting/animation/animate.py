@@ -105,10 +105,15 @@ def animate(
     times = begin + speed * clock[:-1]
     names = Numbered.of(target, len(times)) if target and suffix == ".png" else None
     if scene.too_sparse:
-        enough = max(round(100 * duration), 5 * len(scene.times)) + 1
+        enough = max(round(100 * duration / speed), 5 * len(scene.times)) + 1
         warn(
             f"{len(scene.times):,} samples over {with_unit(f'{duration:g}', result['time'])} are "
             f"too sparse to show the motion between them: run it again with times={enough}"
+        )
+    if duration / speed < 1 / TICKS:
+        warn(
+            f"a motion of {with_unit(f'{duration:g}', result['time'])} is over within one frame: "
+            f"for a film of 10 s, give speed={duration / 10:.3g}"
         )
     look = THEMES[theme]
     draw = Frames(result, scene, look, min(trail, duration), speed, size, caption or "")

@@ -16,6 +16,7 @@ from chaoskit.plotting.reading import spread
 from chaoskit.plotting.walls import WallPatch
 
 FLASH = 0.22  # s on the screen
+TRAIL_RATE = 120  # points of a trail in a second on the screen, unless the samples are denser
 CROWD = 12  # with more bodies, only this many get trails, and only their last bobs are drawn
 BANDS = 64  # neighbours in a larger crowd share a colour and a path, which is faster to draw
 MOST_FLASHES = 40
@@ -59,7 +60,7 @@ class Stage:
         self, ax: Axes, scene: Scene, theme: Theme, trail: float, speed: float = 1.0
     ) -> None:
         self.ax, self.scene, self.theme = ax, scene, theme
-        self.trail, self.flash_time = trail, FLASH * speed
+        self.trail, self.speed = trail, speed
         self.artists: list[Any] = []
         self.colours = self._body_colours()
         self._set_limits()
@@ -73,12 +74,12 @@ class Stage:
             links = np.concatenate([np.abs(np.diff(scene.places[p, 0, 0])) for p in scene.lines])
             room = 0.6 * np.median(links) * self.width / np.ptp(ax.get_xlim())
             self.bob = min(self.bob, max(room, 2.5 * self.unit))
-        self.walls = [path[:-1] for path in scene.rods if path[0] == path[-1] and len(path) > 3]
-        self.bars = [path for path in scene.rods if path[:-1] not in self.walls]
-        fences = [WallPatch(ax, walls, scene.times[0], theme.faint) for walls in scene.walls]
-        self.moving_walls = [fence for fence in fences if fence.walls.moves]
-        for fence in self.moving_walls:
-            fence.set_animated(True)
+        self.outlines = [path[:-1] for path in scene.rods if path[0] == path[-1] and len(path) > 3]
+        self.bars = [path for path in scene.rods if path[:-1] not in self.outlines]
+        walls = [WallPatch(ax, some, scene.times[0], theme.faint) for some in scene.walls]
+        self.moving_walls = [wall for wall in walls if wall.walls.moves]
+        for wall in self.moving_walls:
+            wall.set_animated(True)
         self._add_trails()
         self._add_bodies()
         self.rings = self._dots(0, "none")
@@ -98,8 +99,8 @@ class Stage:
 
     def _set_limits(self) -> None:
         low, high = xy(np.array(self.scene.corners))
-        half = np.full(2, (high - low).max()) if self.scene.to_scale else high - low
-        half = 0.56 * np.where(half > 0, half, 1.0)
+        span = np.full(2, (high - low).max()) if self.scene.to_scale else high - low
+        half = 0.56 * np.where(span > 0, span, 1.0)
         low, high = (low + high) / 2 - half, (low + high) / 2 + half
         self.ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
         self.ax.set_box_aspect(1)
@@ -140,7 +141,9 @@ class Stage:
         self.history = self._strokes(colours.reshape(-1, 4) * [1, 1, 1, 0.3], 0.6 * self.unit)
 
         pieces = max(6, 48 // len(trailed))
-        each = int(np.clip((120 if n <= CROWD else 60) * self.trail / pieces, 2, 100))
+        samples = self.trail * (len(scene.times) - 1) / np.ptp(scene.times)
+        points = max(samples, TRAIL_RATE * self.trail / self.speed) * (1 if n <= CROWD else 0.5)
+        each = int(np.clip(points / pieces, 2, 100))
         self.ages = self.trail * (
             1 - (np.arange(pieces)[:, None] + np.linspace(0, 1, each + 1)) / pieces
         )
@@ -156,7 +159,7 @@ class Stage:
         self.boxes = self._add(
             PolyCollection(
                 [], linewidths=WALL * weight, joinstyle="round",
-                edgecolors=self._paint([theme.ink] * len(self.walls)),
+                edgecolors=self._paint([theme.ink] * len(self.outlines)),
                 facecolors=to_rgba(theme.faint, 0.08) if alone else "none",
             )
         )  # fmt: skip
@@ -177,8 +180,8 @@ class Stage:
         self.marked = [point for point in scene.trails if point not in scene.bobs] * few
         self.marks = self._dots(6.5 * weight, theme.ink, edgecolors=theme.paper, linewidths=weight)
         colours = dict(zip(scene.trails, self._accents(scene.trails), strict=True))
-        self.weighted = scene.bobs[-1:] if scene.bodies > CROWD else scene.bobs
-        fills = self._paint([colours.get(point, theme.accents[1]) for point in self.weighted])
+        self.bob_points = scene.bobs[-1:] if scene.bodies > CROWD else scene.bobs
+        fills = self._paint([colours.get(point, theme.accents[1]) for point in self.bob_points])
         self.bobs = self._dots(
             self.bob, fills,
             edgecolors=theme.paper if few else "none", linewidths=1.2 * weight * few,
@@ -194,19 +197,21 @@ class Stage:
         if self.trail:
             pieces = scene.shown(scene.between(self.tracks, time - self.ages), as_path=True)
             self.trails.set_segments(xy(pieces.reshape(-1, pieces.shape[-1])))
-        self.boxes.set_verts([box for path in self.walls for box in xy(self._outside(now[path]).T)])
+        self.boxes.set_verts(
+            [box for path in self.outlines for box in xy(self._outside(now[path]).T)]
+        )
         for strokes, paths in ((self.rods, self.bars), (self.lines, scene.lines)):
             strokes.set_segments([one for path in paths for one in xy(self._banded(now[path].T))])
         for dots, points in (
             (self.pins, self.pinned),
             (self.marks, self.marked),
-            (self.bobs, self.weighted),
+            (self.bobs, self.bob_points),
         ):
             dots.set_offsets(xy(now[points].ravel()))
         self._flash(time, now)
         self._cross_out(time, now)
-        for fence in self.moving_walls:
-            fence.time = time
+        for wall in self.moving_walls:
+            wall.time = time
         return self.moving_walls + [
             artist
             for artist in self.artists
@@ -236,7 +241,7 @@ class Stage:
     def _flash(self, time: float, now: np.ndarray) -> None:
         """Light up each point that has just hit, and send a ring out from where it did."""
         scene, impacts = self.scene, self.scene.impacts
-        ages = (time - impacts.time) / self.flash_time
+        ages = (time - impacts.time) / (FLASH * self.speed)
         fresh = np.flatnonzero((ages >= 0) & (ages < 1))
         fresh = fresh[np.argsort(ages[fresh])[:MOST_FLASHES]]
         for dots in (self.rings, self.glows):

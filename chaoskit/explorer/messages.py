@@ -16,6 +16,8 @@ from chaoskit.explorer.view import Exact
 from chaoskit.plotting.cells import MARKS, as_drawn
 from chaoskit.plotting.colours import Style, scale_for
 from chaoskit.plotting.labels import name_of, pretty, unit_of
+from chaoskit.plotting.wording import presentable, system_title
+from chaoskit.results.stated_units import stated_units
 from chaoskit.systems.model import Model
 
 Message = dict[str, Any]
@@ -58,25 +60,28 @@ def as_text(label: str) -> str:
 
 def quantity(model: Model, name: str) -> Message:
     """How to write a variable or a parameter."""
-    unit = unit_of(xr.DataArray(attrs={"units": model.unit(name)}))
+    unit = unit_of(xr.DataArray(attrs={"units": stated_units(model).get(name, "1")}))
     return {"name": name, "symbol": as_text(pretty(name)), "unit": as_text(unit)}
 
 
-def run_text(model: Model, t_max: float) -> str:
-    return f"run to {t_max:g} {'iterations' if model.is_map else time_unit(model)}".strip()
+def distance_unit(model: Model) -> str:
+    """That of the distance between two states, which has one only if all coordinates share it."""
+    units = {quantity(model, name)["unit"] for name in model.coordinates}
+    return units.pop() if len(units) == 1 else ""
 
 
-def time_unit(model: Model) -> str:
-    return "s" if model.units and not model.is_map else ""
+def run_text(model: Model, t_max: float, time_unit: str) -> str:
+    return f"run to {t_max:g} {'iterations' if model.is_map else time_unit}".strip()
 
 
-def title_of(name: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+def title_of(result: xr.Dataset) -> str:
+    return system_title(result) or "Map"
 
 
 def legend(result: xr.Dataset, variable: str, values: np.ndarray, style: Style) -> Message:
     """The colours of a variable that has these values, the same as in its figure."""
-    scale = scale_for(as_drawn(result, variable, style), values[np.isfinite(values)], style)
+    array = as_drawn(presentable(result), variable, style)
+    scale = scale_for(array, values[np.isfinite(values)], style)
     shades = scale(np.array([*scale.codes], float)) / 255 if scale.codes else None
     shades = scale.cmap(np.linspace(0, 1, 256)) if shades is None else shades
     low, high = float(scale.norm.vmin or 0), float(scale.norm.vmax or 0)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from chaoskit.explorer.measures import MAP_THRESHOLD
-from chaoskit.explorer.messages import Message, quantity, time_unit
+from chaoskit.explorer.messages import Message, distance_unit, quantity
+from chaoskit.plotting.animation.scene import PARTS
 from chaoskit.sweep.batch import Batch
 from chaoskit.sweep.settings import Physics
 from chaoskit.systems.model import Model
@@ -20,7 +21,6 @@ TWIN_GAP = 1e-6
 REAL_TIME = (0.01, 5.0)  # natural times (s) that the eye can follow
 UNIT_SIZED = (1e-2, 1e3)  # spans for which the gap is not scaled
 PARTED = 0.25  # of the largest coordinate's natural size, in a system without angles
-PARTS = ("lines", "rods", "bobs", "trails")
 
 
 class Pace(NamedTuple):
@@ -78,8 +78,8 @@ def plane_of(model: Model) -> list[str]:
     return _portrait(model) or [f"{p}_{axis}" for p in model.drawing["points"] for axis in "xy"]
 
 
-def drawing_of(model: Model) -> Message:
-    """How the points are joined, by their numbers."""
+def drawing_of(model: Model, time_unit: str) -> Message:
+    """How the points are joined, by their numbers, and the units to write beside them."""
     names = [] if _portrait(model) else model.drawing["points"]
     drawn = {part: (names and model.drawing.get(part)) or [] for part in PARTS}
     parts: Message = {
@@ -91,4 +91,5 @@ def drawing_of(model: Model) -> Message:
     axes = None
     if not names:
         axes = [quantity(model, name) | {"wraps": name in model.angles} for name in plane_of(model)]
-    return parts | {"axes": axes, "discrete": model.is_map, "timeUnit": time_unit(model)}
+    units = {"timeUnit": time_unit, "distanceUnit": distance_unit(model)}
+    return parts | units | {"axes": axes, "discrete": model.is_map}

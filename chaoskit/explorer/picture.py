@@ -14,12 +14,13 @@ from chaoskit.explorer.probe import Probe
 from chaoskit.files import atomically, writable
 from chaoskit.plotting.animation.scene import read_scene
 from chaoskit.plotting.animation.stage import THEMES, Stage
-from chaoskit.plotting.labels import label_axis
+from chaoskit.plotting.labels import label_axis, with_unit
 from chaoskit.plotting.plot import plot
+from chaoskit.plotting.wording import presentable
 from chaoskit.results.storage import save
 
 SIZE = (12.0, 6.4)  # in
-TRAIL = 1.0  # s
+TRAIL = 1.0  # s on the screen
 
 
 def save_view(mosaic: Mosaic, probe: Probe | None, time: float) -> str:
@@ -32,7 +33,7 @@ def save_view(mosaic: Mosaic, probe: Probe | None, time: float) -> str:
     stage.set_axis_off()
     if probe is not None and probe.twins is not None:
         with suppress(ValueError):  # a start that failed has no scene
-            _draw_motion(stage, probe.twins, time)
+            _draw_motion(stage, probe.twins, time, probe.speed)
         facts = "\n".join(f"{name}: {text}" for name, text in [*probe.facts.items()])
         stage.annotate(
             facts, (0, 0), (0, -42), "axes fraction", "offset points", va="top", parse_math=False
@@ -58,12 +59,13 @@ def _draw_map(ax: Axes, mosaic: Mosaic, result: xr.Dataset, probe: Probe | None)
         ax.plot(*place, "o", mfc="none", mec="#00e0ff", mew=2.2, ms=11, scalex=False, scaley=False)
 
 
-def _draw_motion(ax: Axes, twins: xr.Dataset, time: float) -> None:
+def _draw_motion(ax: Axes, twins: xr.Dataset, time: float, speed: float) -> None:
+    twins = presentable(twins)
     scene = read_scene(twins.expand_dims("member"))
     if not (scene.lines or scene.rods):
         ax.set_axis_on()
         label_axis(ax.xaxis, scene.plane[0])
         label_axis(ax.yaxis, scene.plane[1])
-    for artist in Stage(ax, scene, THEMES["light"], TRAIL).show(time):
+    for artist in Stage(ax, scene, THEMES["light"], TRAIL * speed, speed).show(time):
         artist.set_animated(False)
-    ax.set_title(f"the start and its twin at t = {time:.4g}")
+    ax.set_title(f"the start and its twin at t = {with_unit(f'{time:.4g}', twins['time'])}")

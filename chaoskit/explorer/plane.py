@@ -12,9 +12,11 @@ import xarray as xr
 
 from chaoskit.checks import collected_warnings
 from chaoskit.explorer.measures import Measure, measures_of
+from chaoskit.explorer.messages import title_of
 from chaoskit.explorer.surveys import Surveys
 from chaoskit.explorer.view import FINEST_IN_DOUBLES, Axis, Exact, View, is_deep
 from chaoskit.quantities import in_seconds
+from chaoskit.results.stated_units import time_unit
 from chaoskit.starts.forms import Starts, grid
 from chaoskit.starts.space import Space
 from chaoskit.sweep.settings import Settings
@@ -74,16 +76,17 @@ class Plane:
         physics = self.settings.physics
         self.t0 = physics.mirror(physics.t0)
         space.check(self.t0)
-        self._check_first_measure()
+        trial = self._try_first_measure()
+        self.title, self.time_unit = title_of(trial), time_unit(trial)
         self.surveys = Surveys(self.home)
 
-    def _check_first_measure(self) -> None:
+    def _try_first_measure(self) -> xr.Dataset:
         """Let the analysis refuse its arguments now. An invalid start is not integrated."""
         nowhere = xr.Dataset({axis.name: ("start", [np.nan]) for axis in self.ranges})
         measure = self.measures[self.first]
         options = {**self.options, **measure.arguments, "client": None, "progress": False}
         with collected_warnings():
-            measure.function(self.system, nowhere, self.t_max, **options)
+            return measure.function(self.system, nowhere, self.t_max, **options)
 
     def cells(self, measure: Measure) -> list[int]:
         return self._cells or [measure.cells] * 2

@@ -11,7 +11,7 @@ import xarray as xr
 from chaoskit.analysis.compare import compare
 from chaoskit.analysis.flip_time import flip_time
 from chaoskit.analysis.lyapunov import lyapunov
-from chaoskit.explorer.messages import Message, packed, time_unit
+from chaoskit.explorer.messages import Message, distance_unit, packed, quantity
 from chaoskit.explorer.motion import drawing_of, pace_of, parted_at, plane_of, twin_gap
 from chaoskit.explorer.plane import Plane
 from chaoskit.explorer.script import start_line
@@ -32,8 +32,9 @@ class Probe:
         self.plane, self.view, self.model, self.tol = plane, view, view.system.model, tol
         self.point = {axis.name: x for axis, x in zip(view.axes, point, strict=True)}
         self.start = one_start({**self.point, **view.fixed})
-        self.unit = time_unit(self.model)
+        self.unit = plane.time_unit
         self.twins: xr.Dataset | None = None
+        self.speed = 1.0  # of the motion on the screen
         self.facts: dict[str, str] = {}
 
     def messages(self, report: Report) -> Iterator[Message]:
@@ -43,6 +44,7 @@ class Probe:
         space.check(self.plane.t0)  # alone, an invalid start is an error that says why
         values = {name: float(variable.values) for name, variable in space.values.items()}
         pace = pace_of(model, values, self.plane.settings.physics)
+        self.speed = pace.speed
         gap = twin_gap(self.plane.ranges[0].span, moved.step)
         own = self.point[moved.name]
         twin = own + Fraction(gap) if isinstance(own, Fraction) else own + gap
@@ -61,7 +63,8 @@ class Probe:
             for name in plane_of(model)
         ]
         yield {
-            "type": "motion", "drawing": drawing_of(model), "speed": pace.speed, "gap": gap,
+            "type": "motion", "drawing": drawing_of(model, self.unit), "speed": pace.speed,
+            "gap": gap, "gapUnit": quantity(model, moved.name)["unit"],
             "times": [pace.times[0], pace.times[-1], len(pace.times)],
             "places": packed(np.array(places)), "separation": packed(twins["separation"].values),
         }  # fmt: skip
@@ -82,7 +85,8 @@ class Probe:
             text = "cannot flip" if flip["forbidden"] else self._when(flip["flip_time"])
             yield "flip time", text + NOT_TRUSTED * (not flip["trusted"])
         if status <= 1:
-            yield "twin parts", f"{self._when(twins['horizon'])}, by {threshold:g}"
+            distance = f"{threshold:g} {distance_unit(self.model)}".strip()
+            yield "twin parts", f"{self._when(twins['horizon'])}, by {distance}"
         if "energy_drift" in twins:
             yield "energy error", f"{float(twins['energy_drift']):.1e} (relative)"
         exponent = lyapunov(view.system, self.start, view.t_max, **options).squeeze("exponent")

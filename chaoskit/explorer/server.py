@@ -12,7 +12,7 @@ from typing import Self
 from aiohttp import WSMsgType, web
 
 from chaoskit.explorer.bundle import page
-from chaoskit.explorer.messages import Message, title_of
+from chaoskit.explorer.messages import Message
 from chaoskit.explorer.plane import Plane
 from chaoskit.explorer.session import MOST_PAGES, Session
 
@@ -33,7 +33,7 @@ class Server:
         self.plane, self.token = plane, secrets.token_urlsafe(24)
         self.finished = threading.Event()
         self.sessions: dict[web.WebSocketResponse, Session] = {}
-        self._page = page("served", f"{title_of(plane.system.name)} · chaoskit")
+        self._page = page("served", f"{plane.title} · chaoskit")
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._countdown: asyncio.TimerHandle | None = None

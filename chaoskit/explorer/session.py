@@ -158,7 +158,8 @@ def describe(plane: Plane) -> Message:
         for name, slider in plane.sliders.items()
     ]
     return {
-        "type": "plane", "live": True, "title": messages.title_of(model.name),
-        "subtitle": messages.run_text(model, plane.t_max), "axes": axes, "measures": measures,
-        "measure": plane.first, "sliders": sliders, "point": [*map(number, plane.first_point)],
+        "type": "plane", "live": True, "title": plane.title,
+        "subtitle": messages.run_text(model, plane.t_max, plane.time_unit), "axes": axes,
+        "measures": measures, "measure": plane.first, "sliders": sliders,
+        "point": [*map(number, plane.first_point)],
     }  # fmt: skip

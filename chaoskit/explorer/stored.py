@@ -28,6 +28,7 @@ from chaoskit.plotting.reading import coordinate, start_dims
 from chaoskit.plotting.selection import entry_names
 from chaoskit.results.origin import starts_of, system_of
 from chaoskit.results.schema import INITIAL, OFFSET, PARAMETER, REMAINDER, ROLE, is_own_dim
+from chaoskit.results.stated_units import time_unit, with_stated_units
 from chaoskit.starts.space import Space
 from chaoskit.sweep.settings import Settings
 from chaoskit.systems.system import System
@@ -52,8 +53,9 @@ def write_page(result: xr.Dataset, path: PathLike, **options: Any) -> Path:
     chosen |= {name: options[name] for name in styles if name in options}
     style = Style(**chosen)
     check_style(style, result, variable)
-    whole, dims, notes = _two_axes(result, variable, options.get("x"), options.get("y"))
-    title = options.get("title") or messages.title_of(str(result.attrs.get("system", "Map")))
+    x, y = options.get("x"), options.get("y")
+    whole, dims, notes = _two_axes(with_stated_units(result), variable, x, y)
+    title = options.get("title") or messages.title_of(result)
 
     longest = max(whole.sizes[dim] for dim in dims)
     for most in (min(longest, MOST_CELLS) / n for n in itertools.count(1)):
@@ -124,7 +126,7 @@ def _content(
     try:
         system = system_of(result)
         model = system.model
-        run = messages.run_text(model, t_max)
+        run = messages.run_text(model, t_max, time_unit(result))
         content["python"] = script(system, starts_of(result["status"]), result.attrs)
         if reason := why_unplayable(model):
             raise ValueError(reason)
@@ -197,8 +199,9 @@ def _player(result: xr.Dataset, system: System, dims: list[str], across: Message
             {"name": name, "shape": list(values.shape), "values": packed(values, exact=True)}
             for name, values in given.items()
         ],
-        "equations": tables_of(model, given), "drawing": drawing_of(model), "moved": moved,
-        "gap": gap, "speed": pace.speed, "sizes": np.nan_to_num(pace.sizes).tolist(),
+        "equations": tables_of(model, given), "drawing": drawing_of(model, time_unit(result)),
+        "moved": moved, "gap": gap, "gapUnit": messages.quantity(model, moved)["unit"],
+        "speed": pace.speed, "sizes": np.nan_to_num(pace.sizes).tolist(),
         "times": [pace.times[0], pace.times[-1], len(pace.times)], "end": float(attrs["t_max"]),
         "threshold": parted_at(model, pace),
     }  # fmt: skip

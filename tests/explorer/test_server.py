@@ -80,7 +80,7 @@ def test_sockets_refuse_other_pages_nonsense_and_excess(server):
         await first.send_str(" " * 2**17)
         assert (await first.receive()).type != aiohttp.WSMsgType.TEXT and first.closed
         await others[0].send_json({"do": "hello", "id": 1})
-        assert (await others[0].receive_json())["title"] == "Double Pendulum"
+        assert (await others[0].receive_json())["title"] == "Double pendulum"
 
     converse(server.address, talk)
 

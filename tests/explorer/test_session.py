@@ -7,7 +7,9 @@ import pytest
 from PIL import Image
 
 import chaoskit as ck
+from chaoskit.explorer import picture
 from chaoskit.explorer.worker import Worker
+from chaoskit.plotting.animation.stage import Stage
 from tests.explorer.common import ANGLES, PATIENCE, T_MAX, plane_of, run_python, unpacked
 
 SMALL = np.linspace(-2, 2, 32)
@@ -82,6 +84,26 @@ def test_the_first_start_plays_in_real_time_with_its_facts(talk):
     np.testing.assert_allclose(tip, [math.sqrt(3), 1], rtol=1e-6)
     facts = page.facts(page.plane["point"])
     assert facts["flip time"] == "6.891 s" and "±" in facts["exponent"]
+    assert facts["twin parts"].endswith(" s, by 1 rad") and motion["gapUnit"] == "rad"
+
+
+def test_a_system_without_units_is_given_none(talk):
+    page = talk(ck.Duffing(), {"x": SMALL[::8], "v": SMALL[::8]}, 5)
+    assert (page.plane["title"], page.plane["subtitle"]) == ("Duffing oscillator", "run to 5")
+    assert {part["unit"] for part in page.plane["axes"] + page.plane["sliders"]} == {""}
+    assert page.look()["legend"]["unit"] == ""
+    facts = page.facts([1.0, 0.0])
+    assert facts["twin parts"].startswith("not by 5, by") and "/s" not in facts["exponent"]
+
+
+def test_the_saved_trail_of_a_fast_motion_is_as_long_as_on_the_screen(talk, monkeypatch):
+    stages = []
+    monkeypatch.setattr(picture, "Stage", lambda *a: stages.append(Stage(*a)) or stages[0])
+    page = talk(SPRING.with_params(w=2e6), {"x": SMALL[::8], "v": SMALL[::8]}, 5e-5)
+    page.facts([1.0, 0.0])
+    page.ask("save", time=4e-5)
+    x, v = np.array(stages[0].trails.get_segments())[0, 0]
+    assert (x, v / 2e6) == pytest.approx((np.cos(78), -np.sin(78)), abs=1e-3)  # 1 µs earlier
 
 
 def test_a_system_without_a_body_plays_as_a_phase_portrait(talk):

@@ -58,6 +58,12 @@ def test_a_large_map_is_thinned_to_fit_and_says_so():
     assert "only some of the 1,200 × 1,200" in content("large.html")["layer"]["notes"][0]
 
 
+def test_a_page_gives_no_units_to_a_system_without_them():
+    stored = content(write_page(ck.lyapunov(ck.Duffing(), {"x": FEW, "v": FEW}, 5), "bare.html"))
+    units = [part["unit"] for part in (stored["legend"], *stored["plane"]["axes"])]
+    assert {*units, stored["player"]["drawing"]["timeUnit"]} == {""}
+
+
 def test_a_result_of_the_first_release_becomes_a_page():
     cli("plot -o old.html", str(ROOT / "tests/formats/v1.nc"))
     assert content("old.html")["player"]
@@ -76,6 +82,8 @@ def test_clicked_cells_flip_as_in_python_and_the_picture_is_saved(visit):
     screen.click(0.5, 0.5)
     assert screen.facts["flip time"] == "cannot flip"
     assert screen.facts["flip in this motion"] == "not by 8 s"
+    assert screen.facts["twin parts"] == "not by 8 s, by 1 rad"
+    assert screen.text(".twin") == "twin, 1e−6 rad away"
 
     screen.wheel(0.9, 0.5, 2)
     screen.find(".scale:has-text('× 2.')").wait_for()

@@ -205,7 +205,7 @@ export class App {
         const [places, separation] = await Promise.all(
           [message.places, message.separation].map(unpack),
         );
-        if (isLatest()) player.show(new Scene(message, places, separation), message.gap);
+        if (isLatest()) player.show(new Scene(message, places, separation), message);
       } else if (message.type === "fact") player.addFact(message);
       else if (message.type === "python") this.python.start = message.text;
       else if (message.type === "done") player.element.dataset.state = "done";

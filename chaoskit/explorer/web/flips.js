@@ -1,7 +1,7 @@
 /** @import { Formulas } from "./formulas.js" */
 /** @import { Orbit } from "./orbit.js" */
+import { TURN } from "./numbers.js";
 
-const TURN = 2 * Math.PI;
 const HALVINGS = 40;
 
 /** Watches an orbit for the first time that an angle passes over the top, however briefly. */

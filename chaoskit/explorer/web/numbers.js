@@ -2,6 +2,11 @@
 
 import { exact, toText } from "./exact.js";
 
+export const TURN = 2 * Math.PI;
+
+/** Between −π and π. @param {number} angle */
+export const wrapped = (angle) => angle - TURN * Math.round(angle / TURN);
+
 /** @type {(value: number, low: number, high: number) => number} */
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 

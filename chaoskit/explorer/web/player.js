@@ -89,11 +89,11 @@ export class Player {
     this.element.dataset.state = "waiting";
   }
 
-  /** @param {Scene} scene @param {number} gap */
-  show(scene, gap) {
+  /** @param {Scene} scene @param {Motion} motion */
+  show(scene, { gap, gapUnit }) {
     [this.scene, this.sample, this.lastFrame] = [scene, 0, performance.now()];
     this.scrubber.max = String(scene.count - 1);
-    this.twin.textContent = `twin, ${short(gap)} away`;
+    this.twin.textContent = `twin, ${withUnit(short(gap), gapUnit)} away`;
     this.element.dataset.state = "playing";
     this.refresh();
   }

@@ -2,7 +2,7 @@
 
 import { FlipWatch } from "./flips.js";
 import { Formulas } from "./formulas.js";
-import { short, timeText, withUnit } from "./numbers.js";
+import { short, timeText, withUnit, wrapped } from "./numbers.js";
 import { Orbit } from "./orbit.js";
 
 const TOL = 1e-14; // `stored.py` tells the user of this
@@ -11,7 +11,6 @@ const NUDGE = 2 ** -51; // of a start, for the run that checks it
 const MOST_WORK = 3e8; // operations for each run: a few seconds in all
 const SAME = 0.01; // of the distance at which the twin has parted
 const SAME_FLIP = 1e-3; // seconds on the screen
-const TURN = 2 * Math.PI;
 
 /**
  * The messages for one start. Each null is a chance to let the page breathe.
@@ -21,7 +20,7 @@ const TURN = 2 * Math.PI;
  * @returns {Generator<Answer | null>}
  */
 export function* replay(player, given, mapped) {
-  const { equations, drawing, times, threshold, moved, gap } = player;
+  const { equations, drawing, times, threshold, moved, gap, gapUnit, speed } = player;
   const [first, last, count] = times;
   const names = [...equations.inputs, equations.time];
   const [rates, places, flips] = [equations.rates, equations.places, equations.flips].map(
@@ -41,7 +40,7 @@ export function* replay(player, given, mapped) {
     Math.hypot(
       ...equations.angles.map((wraps, k) => {
         const step = own.inputs[k] - other.inputs[k];
-        return wraps ? step - TURN * Math.round(step / TURN) : step;
+        return wraps ? wrapped(step) : step;
       }),
     );
 
@@ -67,7 +66,7 @@ export function* replay(player, given, mapped) {
     if (lost === Infinity && !agrees) lost = time;
     yield null;
   }
-  yield { type: "motion", drawing, speed: player.speed, gap, times, places: drawn, separation };
+  yield { type: "motion", drawing, speed, gap, gapUnit, times, places: drawn, separation };
 
   /** @type {(text: string) => string} */
   const timed = (text) => withUnit(text, drawing.timeUnit);
@@ -85,7 +84,7 @@ export function* replay(player, given, mapped) {
     const [{ time }, second] = watches;
     const text = timed(time < Infinity ? timeText(time) : `not by ${short(own.time)}`);
     /** @param {number} other */
-    const isSame = (other) => other === time || Math.abs(other - time) <= SAME_FLIP * player.speed;
+    const isSame = (other) => other === time || Math.abs(other - time) <= SAME_FLIP * speed;
     if (mapped === null) {
       const isTrusted = isSame(second.time) && (time < Infinity || lost === Infinity);
       yield fact("flip time", isTrusted ? text : `${text}, not trusted`, !isTrusted);
@@ -99,7 +98,10 @@ export function* replay(player, given, mapped) {
     }
   }
   const when = parted < Infinity ? short(parted) : `not by ${short(played)}`;
-  yield fact("twin parts", `${timed(when)}, by ${short(threshold)}`);
+  yield fact(
+    "twin parts",
+    `${timed(when)}, by ${withUnit(short(threshold), drawing.distanceUnit)}`,
+  );
   if (lost < Infinity)
     yield fact("motion is accurate", `until about ${timed(short(lost, 2))}`, true);
   if (!isWhole) {

@@ -3,9 +3,8 @@
 /** @import { Surface } from "./dom.js" */
 import { drawAxes, plotBox } from "./axes.js";
 import { exact } from "./exact.js";
-import { clamp, decade, tenTo } from "./numbers.js";
+import { TURN, clamp, decade, tenTo, wrapped } from "./numbers.js";
 
-const TURN = 2 * Math.PI;
 const TRAIL = 1.2; // seconds on the screen
 const PATH = 20; // seconds on the screen, of a phase portrait's faint path
 const SHADES = 6; // of a trail
@@ -36,7 +35,7 @@ export class Scene {
     this.rows = Array.from({ length: places.length / count }, (_, k) => {
       const row = places.subarray(k * count, (k + 1) * count);
       if (!drawing.axes?.[k % 2].wraps) return row;
-      return row.map((angle) => angle - TURN * Math.round(angle / TURN));
+      return row.map(wrapped);
     });
     const lost = this.rows[0].findIndex((value) => !Number.isFinite(value));
     /** The last sample before the run failed, if it did. */

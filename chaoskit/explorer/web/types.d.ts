@@ -84,12 +84,15 @@ interface Drawing {
   axes: (Quantity & { wraps: boolean })[] | null;
   discrete: boolean;
   timeUnit: string;
+  /** Of the distance to the twin. */
+  distanceUnit: string;
 }
 interface Motion {
   type: "motion";
   drawing: Drawing;
   speed: number;
   gap: number;
+  gapUnit: string;
   /** The first, the last, and how many. */
   times: number[];
   /** By start or twin, point, x or y, and time. */
@@ -155,6 +158,7 @@ interface Playable {
   drawing: Drawing;
   moved: string;
   gap: number;
+  gapUnit: string;
   threshold: number;
   speed: number;
   sizes: number[];

@@ -25,9 +25,10 @@ from chaoskit.plotting.colours import Style
 from chaoskit.plotting.labels import name_of, setting, unit_of
 from chaoskit.plotting.plot import check_style
 from chaoskit.plotting.reading import coordinate, start_dims
-from chaoskit.plotting.selection import entry_names
+from chaoskit.plotting.rulers import is_even
+from chaoskit.plotting.selection import entry_names, slice_index
 from chaoskit.results.origin import starts_of, system_of
-from chaoskit.results.schema import INITIAL, OFFSET, PARAMETER, REMAINDER, ROLE, is_own_dim
+from chaoskit.results.schema import INITIAL, OFFSET, PARAMETER, REMAINDER, ROLE
 from chaoskit.results.stated_units import time_unit, with_stated_units
 from chaoskit.starts.space import Space
 from chaoskit.sweep.settings import Settings
@@ -96,9 +97,8 @@ def _two_axes(
         raise ValueError(f"x and y must be two of the axes {', '.join(free)}")
     notes = []
     for dim in [str(dim) for dim in result[variable].dims if dim not in dims]:
-        size = result.sizes[dim]
-        index = size - 1 if dim == "time" else 0 if is_own_dim(result, dim) else size // 2
-        if size > 1:
+        index = slice_index(result, dim)
+        if result.sizes[dim] > 1:
             notes.append(f"The slice at {as_text(entry_names(result, dim, [index])[0])}.")
         result = result.isel({dim: index})
     falling = [d for d in dims if result[d].dtype.kind in "iuf" and (result[d].diff(d) < 0).any()]
@@ -161,7 +161,7 @@ def _axis(result: xr.Dataset, dim: str) -> Message:
         "symbol": as_text(name_of(array)).removeprefix("initial "), "unit": as_text(unit_of(array)),
     }  # fmt: skip
     span = float(values[-1] - values[0]) if values.dtype.kind in "iuf" else 0.0
-    if span > 0 and np.abs(np.diff(values) * (size - 1) / span - 1).max() < 0.05:
+    if span > 0 and np.isfinite(values).all() and is_even(values):
         places: list[Any] = array.values.astype(float).tolist()
         if name + REMAINDER in result.coords:
             parts = zip(places, result[name + REMAINDER].values.tolist(), strict=True)

@@ -14,7 +14,7 @@ from matplotlib.patches import Rectangle
 from chaoskit.plotting.cells import GOOD, HATCH, NOT_COMPUTED, Cells, as_drawn, read_cells
 from chaoskit.plotting.colours import GUIDE, Scale, Style, scale_for
 from chaoskit.plotting.labels import unit_of
-from chaoskit.plotting.rulers import Ruler
+from chaoskit.plotting.rulers import Ruler, is_even
 
 # Along one axis. A larger map is thinned: no screen or page shows more.
 MOST_PIXELS, MOST_QUADS, MOST_POINTS = 1400, 1024, 100_000
@@ -94,7 +94,4 @@ def common_scale(maps: Sequence[Map], style: Style) -> tuple[Scale, Counter[int]
 
 
 def _is_even(ruler: Ruler) -> bool:
-    """Whether equal pixels put every entry within a twentieth of a cell of its place."""
-    places = np.sort(ruler.places)
-    even, gap = np.linspace(places[0], places[-1], len(places), retstep=True)
-    return not ruler.log and not np.abs(places - even).max() > gap / 20
+    return not ruler.log and is_even(np.sort(ruler.places))

@@ -71,6 +71,12 @@ class Ruler:
             axis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
 
 
+def is_even(places: np.ndarray) -> bool:
+    """Whether equal cells put each of some rising places within a twentieth of a cell."""
+    even, gap = np.linspace(places[0], places[-1], len(places), retstep=True)
+    return not np.abs(places - even).max() > gap / 20
+
+
 def _shorten(text: str) -> str:
     return text if len(text) <= 24 or "$" in text else text[:23] + "…"
 

@@ -68,8 +68,7 @@ def facets(request: Request, kept: Collection[str], sheet: Sheet) -> dict[str, x
         left.insert(0, across)
     across = left.pop(0) if left and not sheet.is_single else None
     for dim in left:
-        size = result.sizes[dim]
-        index = size - 1 if dim == "time" else 0 if is_own_dim(request.result, dim) else size // 2
+        size, index = result.sizes[dim], slice_index(request.result, dim)
         sheet.notes.append(f"slice at {entry_names(result, dim, [index])[0]} (of {size})")
         result = result.isel({dim: index})
     if across is None:
@@ -80,6 +79,12 @@ def facets(request: Request, kept: Collection[str], sheet: Sheet) -> dict[str, x
         sheet.notes.append(f"{len(shown)} of {size} values of {pretty(across)}")
     titles = entry_names(result, across, shown.tolist())
     return {title: result.isel({across: i}) for title, i in zip(titles, shown, strict=True)}
+
+
+def slice_index(result: xr.Dataset, dim: str) -> int:
+    """The entry that stands for a dimension: the last time, the middle start, or else the first."""
+    size = result.sizes[dim]
+    return size - 1 if dim == "time" else 0 if is_own_dim(result, dim) else size // 2
 
 
 def entry_names(result: xr.Dataset, dim: str, indices: Sequence[int]) -> list[str]:

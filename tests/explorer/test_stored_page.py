@@ -64,6 +64,14 @@ def test_a_page_gives_no_units_to_a_system_without_them():
     assert {*units, stored["player"]["drawing"]["timeUnit"]} == {""}
 
 
+def test_each_cell_of_a_slightly_uneven_axis_is_found_again_from_its_place():
+    starts = {"l2": np.geomspace(1, 1.09, 200), "theta1": [0.1, 0.2]}
+    page = write_page(ck.flip_time(ck.DoublePendulum(), starts, 1), "uneven.html")
+    axis = content(page)["layer"]["axes"][0]
+    shares = (np.array(axis["places"]) - float(axis["centre"])) / axis["span"] + 0.5
+    np.testing.assert_array_equal(np.floor(200 * shares), np.arange(200))
+
+
 def test_a_result_of_the_first_release_becomes_a_page():
     cli("plot -o old.html", str(ROOT / "tests/formats/v1.nc"))
     assert content("old.html")["player"]

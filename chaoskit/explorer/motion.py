@@ -19,7 +19,7 @@ MOST_PLACES = 200_000  # of all the points of a drawing, over the samples
 ITERATION_RATE = 20  # of a map, in a second on the screen
 TWIN_GAP = 1e-6
 REAL_TIME = (0.01, 5.0)  # natural times (s) that the eye can follow
-UNIT_SIZED = (1e-2, 1e3)  # spans for which the gap is not scaled
+UNIT_SIZED = (1e-2, 1e3)  # sizes for which distances between twins are not scaled
 PARTED = 0.25  # of the largest coordinate's natural size, in a system without angles
 
 

@@ -13,6 +13,7 @@ import xarray as xr
 from chaoskit.checks import collected_warnings
 from chaoskit.explorer.measures import Measure, measures_of
 from chaoskit.explorer.messages import title_of
+from chaoskit.explorer.motion import UNIT_SIZED, pace_of, parted_at
 from chaoskit.explorer.surveys import Surveys
 from chaoskit.explorer.view import FINEST_IN_DOUBLES, Axis, Exact, View, is_deep
 from chaoskit.quantities import in_seconds
@@ -26,6 +27,7 @@ from chaoskit.systems.system import System
 
 FINEST_EXTENDED = 1e-28  # a cell's width over the size of its value
 REACH = 32  # how far out a view may go, in the sizes of the first one
+HORIZON = {"threshold": 0.1, "eps": 1e-10}  # of the distance at which the twin has parted
 STOPS = 61  # of a slider
 
 
@@ -76,9 +78,23 @@ class Plane:
         physics = self.settings.physics
         self.t0 = physics.mirror(physics.t0)
         space.check(self.t0)
+        self._scale_horizon()
         trial = self._try_first_measure()
         self.title, self.time_unit = title_of(trial), time_unit(trial)
         self.surveys = Surveys(self.home)
+
+    def _scale_horizon(self) -> None:
+        """The defaults of `compare` suit coordinates near 1. Scale them for any others."""
+        horizon, model = self.measures["horizon"], self.system.model
+        if {"against", "metric", "vary"} & set(horizon.arguments):
+            return
+        point = {r.name: x for r, x in zip(self.ranges, self.first_point, strict=True)}
+        start = {k: float(x) for k, x in {**self.system.given, **self.fixed, **point}.items()}
+        parted = parted_at(model, pace_of(model, start, self.settings.physics))
+        if 0 < parted < math.inf and not UNIT_SIZED[0] <= parted < UNIT_SIZED[1]:
+            # Well below the natural size, which can be several times that of the motion.
+            scaled = {name: float(f"{share * parted:.1g}") for name, share in HORIZON.items()}
+            self.measures["horizon"] = horizon.with_arguments({**scaled, **horizon.arguments})
 
     def _try_first_measure(self) -> xr.Dataset:
         """Let the analysis refuse its arguments now. An invalid start is not integrated."""

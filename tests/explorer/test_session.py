@@ -149,6 +149,14 @@ def test_measures_of_an_own_system_in_odd_units(talk):
     np.testing.assert_allclose(ends["values"], x * np.cos(20) + v / w * np.sin(20), atol=1e-15)
 
 
+@pytest.mark.parametrize("size", [1e-12, 1e12])
+def test_the_horizon_does_not_depend_on_the_unit_of_length(talk, size):
+    wells = ck.System.from_ode({"x": "v", "v": "x - x**3/L**2"}, params={"L": size})
+    starts = {name: size * np.array([-1.0, 0, 1]) for name in "xv"}
+    horizon = talk(wells, starts, 40, "horizon").look()["values"][1, 1]
+    assert horizon == pytest.approx(math.acosh(1e9), abs=0.05)  # from the saddle, x = eps cosh(t)
+
+
 def test_ftle_backwards(talk):
     saddle = ck.System.from_ode({"x": "a*x", "y": "-b*y"}, params={"a": 1, "b": 3})
     page = talk(saddle, {"x": SMALL, "y": SMALL}, -2, "ftle")

@@ -97,7 +97,7 @@ class Plane:
             self.measures["horizon"] = horizon.with_arguments({**scaled, **horizon.arguments})
 
     def _try_first_measure(self) -> xr.Dataset:
-        """Let the analysis refuse its arguments now. An invalid start is not integrated."""
+        """Let the analysis refuse its arguments now. Its one start is NaN, so nothing runs."""
         nowhere = xr.Dataset({axis.name: ("start", [np.nan]) for axis in self.ranges})
         measure = self.measures[self.first]
         options = {**self.options, **measure.arguments, "client": None, "progress": False}

@@ -10,7 +10,6 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colorbar import Colorbar
 from matplotlib.colors import (
     BoundaryNorm,
     Colormap,
@@ -107,14 +106,10 @@ class Scale:
         ends = self.norm.vmin, self.norm.vmax
         return self.cmap(self.norm(np.clip(np.nan_to_num(values), *ends)), bytes=True)
 
-    def bar(self, axes: list[Axes], cax: Axes | None = None) -> Colorbar:
-        """A colour bar beside `axes`, or in `cax`."""
-        place: dict[str, Any] = {"ax": axes, "aspect": 28, "pad": 0.025}
-        bar = axes[0].figure.colorbar(
-            ScalarMappable(self.norm, self.cmap),
-            extend=self.extend,
-            **({"cax": cax} if cax else place),
-        )
+    def bar(self, axes: list[Axes]) -> None:
+        """Add a colour bar beside `axes`."""
+        shades = ScalarMappable(self.norm, self.cmap)
+        bar = axes[0].figure.colorbar(shades, ax=axes, extend=self.extend, aspect=28, pad=0.025)
         bar.set_label(label(self.array))
         if self.codes:
             ticks = np.array(list(self.codes))[spread(len(self.codes), MOST_LEVELS + 1)]
@@ -130,7 +125,6 @@ class Scale:
         else:
             bar.formatter = ScalarFormatter(useOffset=False)
             label_axis(bar.ax.yaxis, self.array, is_settled=True)
-        return bar
 
 
 def scale_for(array: xr.DataArray, values: np.ndarray, style: Style) -> Scale:

@@ -59,7 +59,7 @@ def plot_curves(request: Request, sheet: Sheet, x: str | None) -> None:
         handles |= {str(h.get_label()): h for h in ax.get_legend_handles_labels()[0]}
     sheet.name_facets(list(parts))
     marks = [
-        Line2D([], [], **_look(kind), label=share_text(kind, counts))
+        Line2D([], [], **_marker_style(kind), label=share_text(kind, counts))
         for kind in sorted(set(counts) - {GOOD})
     ]
     sheet.legend([*handles.values(), *marks])
@@ -164,7 +164,7 @@ def _mark_verdicts(
             )  # fmt: skip
 
 
-def _look(kind: int) -> dict[str, Any]:
+def _marker_style(kind: int) -> dict[str, Any]:
     mark = MARKS[kind]
     return {
         "linestyle": "none", "marker": mark.marker, "markerfacecolor": mark.colour,
@@ -176,8 +176,8 @@ def _mark_trouble(ax: Axes, places: np.ndarray, values: np.ndarray, kinds: np.nd
     """Mark doubtful values where they lie, and absent ones along the top or bottom edge."""
     for kind in set(np.unique(kinds)) - {GOOD}:
         valued, absent = ((kinds == kind) & (np.isfinite(values) == has) for has in (True, False))
-        ax.plot(places[valued], values[valued], **_look(kind))
-        look: dict[str, Any] = _look(kind) | (
+        ax.plot(places[valued], values[valued], **_marker_style(kind))
+        look: dict[str, Any] = _marker_style(kind) | (
             {"markeredgewidth": 0.1} if places.shape[1] > MOST_MARKERS else {}
         )
         edge = np.full(absent.sum(), 0.025 if kind == AT_START else 0.975)

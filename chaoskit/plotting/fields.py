@@ -68,11 +68,11 @@ def plot_maps(request: Request, sheet: Sheet, x: str, y: str) -> None:
     scale, counts = common_scale(maps, request.style)
     axes = sheet.panels(len(maps), SQUARE, share=True)
 
-    stippled = []
+    markers = []
     for ax, one, part in zip(axes, maps, parts.values(), strict=True):
         one.draw(ax, scale)
         if request.variable == "lyapunov" and "verdict" in part:
-            stippled += _stipple(ax, one, part["verdict"])
+            markers += _stipple(ax, one, part["verdict"])
         if one.x.names and one.y.names:
             ax.set_ylim(ax.get_ylim()[::-1])  # a matrix reads from the top
             if one.array.size <= MOST_NUMBERS and max(one.array.shape) <= LONGEST_SIDE:
@@ -86,10 +86,10 @@ def plot_maps(request: Request, sheet: Sheet, x: str, y: str) -> None:
         marks = [
             mark_attractors(ax, one, request.result) for ax, one in zip(axes, maps, strict=True)
         ]
-        stippled = marks[0]
+        markers = marks[0]
     elif any(one.cells.finite.size for one in maps):
         scale.bar(axes)
-    sheet.legend([*names, *swatches(counts), *stippled[:1]])
+    sheet.legend([*names, *swatches(counts), *markers[:1]])
 
 
 def _stipple(ax: Axes, one: Map, verdict: xr.DataArray) -> list[Line2D]:

@@ -30,14 +30,14 @@ class Map:
     cells: Cells
     steps: dict[str, int]
 
-    def draw(self, ax: Axes, scale: Scale) -> Any:
-        """Draw the cells and label the axes. Returns the image, mesh or scatter."""
+    def draw(self, ax: Axes, scale: Scale) -> None:
+        """Draw the cells and label the axes."""
         self.x.apply(ax, "x")
         self.y.apply(ax, "y")
         pixels = self.cells.paint(scale)
-        return (self._points if self.x.dim == self.y.dim else self._grid)(ax, pixels)
+        (self._points if self.x.dim == self.y.dim else self._grid)(ax, pixels)
 
-    def _grid(self, ax: Axes, pixels: np.ndarray) -> Any:
+    def _grid(self, ax: Axes, pixels: np.ndarray) -> None:
         rulers = self.x, self.y
         if self.array.dims[0] == self.x.dim:
             pixels = pixels.swapaxes(0, 1)
@@ -47,9 +47,8 @@ class Map:
         if NOT_COMPUTED in self.cells.counts:
             backdrop: dict[str, Any] = {**HATCH, "transform": ax.transAxes, "zorder": -1}
             ax.add_patch(Rectangle((0, 0), 1, 1, linewidth=0, **backdrop))
-        artist: Any
         if all(map(_is_even, rulers)):
-            artist = ax.imshow(
+            ax.imshow(
                 pixels,
                 origin="lower",
                 extent=(across[0], across[-1], up[0], up[-1]),
@@ -57,20 +56,19 @@ class Map:
                 interpolation="nearest" if max(pixels.shape) <= 600 else "antialiased",
             )
         else:
-            artist = ax.pcolormesh(across, up, pixels, rasterized=True)
+            ax.pcolormesh(across, up, pixels, rasterized=True)
         ax.set(xlim=across[[0, -1]], ylim=up[[0, -1]])
         ax.grid(False)
         alike = unit_of(self.x.array) == unit_of(self.y.array) == "rad"
         if alike and 0.8 < np.ptp(across) / np.ptp(up) < 1.25:
             ax.set_box_aspect(np.ptp(up) / np.ptp(across))
-        return artist
 
-    def _points(self, ax: Axes, pixels: np.ndarray) -> Any:
+    def _points(self, ax: Axes, pixels: np.ndarray) -> None:
         # Marked points go underneath, so that they hide no value.
         order = np.argsort(self.cells.kinds == GOOD, kind="stable")
         x, y = (r.places[:: self.steps[r.dim]][order] for r in (self.x, self.y))
         size = float(np.clip(40_000 / len(order), 2, 70))
-        return ax.scatter(
+        ax.scatter(
             x, y, s=size, c=pixels[order] / 255, edgecolors=GUIDE, linewidths=0.4 * (size > 8),
             rasterized=len(order) > 5000,
         )  # fmt: skip

@@ -26,7 +26,8 @@ from chaoskit.results.schema import is_own_dim
 MOST_LINES = 128
 MOST_IMPACTS = 400  # marked on one run: more would paint it over
 LONG_RUN = 20_000  # samples, beyond which a line must be fine to show its structure
-RUNAWAY, ROUND_OFF = 5, 1e-12
+RUNAWAY = 5  # times the usual size, beyond which a run that diverged is not drawn
+ROUND_OFF = 1e-12  # of the largest variable with the same unit
 
 
 class Runs:

@@ -90,8 +90,5 @@ class _OffsetFormatter(Formatter):
     def __call__(self, x: float, pos: int | None = None) -> str:
         # A place near the origin has the origin's round-off.
         noise = max(2 * math.ulp(self.origin) / self.unit, 1e-9)
-        return (
-            f"{round((x - self.origin) / self.unit, -math.ceil(math.log10(noise))) + 0:g}".replace(
-                "-", "−"
-            )
-        )
+        offset = round((x - self.origin) / self.unit, -math.ceil(math.log10(noise)))
+        return f"{offset + 0:g}".replace("-", "−")  # adding 0 turns -0 into 0

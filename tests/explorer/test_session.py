@@ -10,6 +10,7 @@ import chaoskit as ck
 from chaoskit.explorer import picture
 from chaoskit.explorer.worker import Worker
 from chaoskit.plotting.animation.stage import Stage
+from chaoskit.starts.forms import directions
 from tests.explorer.common import ANGLES, PATIENCE, T_MAX, plane_of, run_python, unpacked
 
 SMALL = np.linspace(-2, 2, 32)
@@ -154,7 +155,8 @@ def test_the_horizon_does_not_depend_on_the_unit_of_length(talk, size):
     wells = ck.System.from_ode({"x": "v", "v": "x - x**3/L**2"}, params={"L": size})
     starts = {name: size * np.array([-1.0, 0, 1]) for name in "xv"}
     horizon = talk(wells, starts, 40, "horizon").look()["values"][1, 1]
-    assert horizon == pytest.approx(math.acosh(1e9), abs=0.05)  # from the saddle, x = eps cosh(t)
+    unstable = abs(directions(1, 2, 0).sum()) / math.sqrt(2)  # the part that grows as e^t
+    assert horizon == pytest.approx(math.log(1e9 / unstable), abs=0.05)
 
 
 def test_ftle_backwards(talk):

@@ -29,14 +29,19 @@ def writable(path: PathLike) -> Path:
     return target
 
 
+def ending(path: PathLike) -> str:
+    """The suffix of a file that is to be read. It may have been typed in capitals."""
+    return Path(path).suffix.lower()
+
+
 def real(path: Path) -> Path:
     """Where `path` leads. A symbolic link is written through, and stays a link."""
     return Path(os.path.realpath(path)) if path.is_symlink() else path
 
 
-def hidden(path: Path, ending: str) -> Path:
+def hidden(path: Path, purpose: str) -> Path:
     """The name of a helper file beside `path`."""
-    return path.with_name(f".{path.name}.{ending}")
+    return path.with_name(f".{path.name}.{purpose}")
 
 
 def stamp(path: Path) -> tuple[int, int] | None:

@@ -10,6 +10,7 @@ from chaoskit.catalogue import Analysis
 from chaoskit.cli import values as v
 from chaoskit.cli.options import Option, Table, read_table
 from chaoskit.cli.studies.study import RESULTS, Study, split_source
+from chaoskit.files import ending
 
 SYSTEM = click.Option(
     ["--system"],
@@ -82,7 +83,7 @@ def _flag(option: Option) -> click.Option:
 
 def saved(subject: str | None) -> Path | None:
     """The path of the saved result, if the subject is one and not a system."""
-    if subject and Path(subject).suffix in SAVED:
+    if subject and ending(subject) in SAVED:
         return Path(subject).expanduser()
     return None
 
@@ -106,10 +107,9 @@ def study_of(analysis: Analysis, subject: Any, system: str | None = None, **sect
 
 def _is_model(analysis: Analysis, word: str) -> bool:
     """Whether a command's first word is a system, or the fit of a forecast, and no recording."""
-    path = Path(word)
-    if path.suffix in RESULTS:
+    if ending(word) in RESULTS:
         return analysis.name == "forecast"
-    if not path.suffix:
-        return not path.expanduser().is_file()
+    if not ending(word):
+        return not Path(word).expanduser().is_file()
     file, _ = split_source(word)
-    return bool(file and file.suffix in (".py", ".toml"))
+    return bool(file and ending(file) in (".py", ".toml"))

@@ -14,6 +14,7 @@ import chaoskit as ck
 from chaoskit.checks import unknown
 from chaoskit.cli.studies.study import RESULTS, document_in, so_far, split_source
 from chaoskit.cli.values import about
+from chaoskit.files import ending
 from chaoskit.results.stated_units import stated_units
 from chaoskit.systems.builtin.base import is_built_in
 from chaoskit.systems.builtin.catalogue import BUILT_IN
@@ -41,8 +42,8 @@ def make_system(
         with about("[system]"):
             return _from_table(source), fixed
     file, name = split_source(source)
-    if file and not name and file.suffix in (".toml", *RESULTS):
-        system = _from_toml(file) if file.suffix == ".toml" else _from_result(file)
+    if file and not name and ending(file) in (".toml", *RESULTS):
+        system = _from_toml(file) if ending(file) == ".toml" else _from_result(file)
         system.source = None if is_built_in(system) else file.as_posix()
         return system, fixed
     if file:
@@ -82,7 +83,7 @@ def _from_result(file: Path) -> System:
 
 def _from_file(file: Path, name: str) -> System:
     """The only place where the command runs a user's code."""
-    if file.suffix != ".py":
+    if ending(file) != ".py":
         raise ValueError(f"a system of your own is written file.py:name, not {file}:{name}")
     if not file.is_file():
         raise FileNotFoundError(errno.ENOENT, "no such file", str(file))

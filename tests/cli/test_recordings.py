@@ -49,3 +49,17 @@ def test_an_own_system_is_fitted_forecast_and_repeated(cli):
 )
 def test_a_wrong_command_names_its_cause(cli, line, message):
     assert message in cli(line, 2).stderr
+
+
+def test_files_are_read_whatever_the_case_of_their_ending(cli, spring_file):
+    Path("SPRING.TOML").write_text(SPRING)
+    Path("own/spring.py").rename("OWN.PY")
+    assert "K=4" in cli("systems OWN.PY:spring").stdout
+    cli("simulate SPRING.TOML --set x=1,k=4 --t-max 5 -o motion.nc")
+    Path("motion.nc").rename("MOTION.NC")
+    cli("simulate --system MOTION.NC --starts MOTION.NC --t-max 1 -o again.nc")
+    assert opened("again.nc").x[-1] == pytest.approx(np.cos(2))
+    cli("fit SPRING.TOML MOTION.NC --free k -o fit.nc")
+    Path("fit.nc").rename("FIT.NC")
+    cli("forecast FIT.NC --t-max 6 -o ahead.nc")
+    assert opened("ahead.nc").x[-1] == pytest.approx(np.cos(12), abs=1e-6)

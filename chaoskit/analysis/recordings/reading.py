@@ -14,6 +14,7 @@ import xarray as xr
 
 from chaoskit.angles import wrapped
 from chaoskit.checks import closest, quoted, unknown, warn
+from chaoskit.files import ending
 from chaoskit.quantities import split_unit, system_unit
 from chaoskit.results.schema import RESERVED, ROLE
 from chaoskit.results.stated_units import other_time_units
@@ -70,7 +71,7 @@ def _visible(model: Model) -> list[str]:
 
 def _read(model: Model, source: Any) -> dict[str, np.ndarray]:
     if isinstance(source, str | os.PathLike):
-        if os.path.splitext(os.fspath(source).rstrip("/"))[1] not in (*NETCDF, ZARR):
+        if ending(source) not in (*NETCDF, ZARR):
             return _from_file(model, source)
         with load(source) as stored:
             source = stored.load()

@@ -14,7 +14,7 @@ from chaoskit.cli.studies.original import check_system
 from chaoskit.cli.studies.starts import check_names, in_system_units
 from chaoskit.cli.studies.study import RESULTS, Study
 from chaoskit.cli.systems import make_system
-from chaoskit.files import atomically
+from chaoskit.files import atomically, ending
 
 # What is filmed for a command that is given nothing.
 EXAMPLE = {"l1": 0.8, "l2": 0.6, "m2": 1.5}
@@ -48,7 +48,7 @@ def recorded_call(study: Study) -> tuple[Any, Any, dict[str, Any]]:
 
 
 def _stored_fit(study: Study) -> xr.Dataset | None:
-    if not isinstance(study.system, str) or Path(study.system).suffix not in RESULTS:
+    if not isinstance(study.system, str) or ending(study.system) not in RESULTS:
         return None
     with ck.load(study.system) as stored:
         stored.encoding["source"] = study.system  # so that a forecast can name its fit

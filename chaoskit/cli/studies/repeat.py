@@ -21,7 +21,7 @@ from chaoskit.cli.studies.original import record_of_system
 from chaoskit.cli.studies.starts import at_energy, listed_starts
 from chaoskit.cli.studies.study import split_source
 from chaoskit.cli.systems import LINKS, command_name
-from chaoskit.files import atomically
+from chaoskit.files import atomically, ending
 from chaoskit.results.origin import description
 from chaoskit.results.provenance import digests
 from chaoskit.results.schema import DEFINITION, INITIAL, LABEL, PARAMETER, ROLE, STEPPING
@@ -73,7 +73,7 @@ def _found(file: Path, source: Path) -> Path | None:
 def _has_code(system: str | None, source: Path) -> bool:
     """Whether a result's system came from a Python file that is still there."""
     file, _ = split_source(system or "")
-    return bool(file and file.suffix == ".py" and _found(file, source))
+    return bool(file and ending(file) == ".py" and _found(file, source))
 
 
 def _relative(file: Path, study: Path) -> str:

@@ -12,6 +12,7 @@ import chaoskit as ck
 from chaoskit.checks import count, positive, unknown
 from chaoskit.cli.values import Axis, about, together
 from chaoskit.expr.parse import exact_quantity, quantity, spelt_as
+from chaoskit.files import ending
 from chaoskit.limits import check_entries, check_memory, check_starts
 from chaoskit.quantities import system_unit
 from chaoskit.results.schema import LABEL, OFFSET, REMAINDER, ROLE
@@ -143,7 +144,7 @@ def at_energy(
 
 def _from_file(path: Path, system: System, sheet: str | None, changed: list[str]) -> xr.Dataset:
     """A table's starts, or a result's without those of its fixed values that are `changed`."""
-    if path.suffix not in (*NETCDF, ZARR):
+    if ending(path) not in (*NETCDF, ZARR):
         return ck.read_starts(path, system, sheet=sheet)
     with ck.load(path) as result:
         starts = ck.starts_of(result)

@@ -10,6 +10,7 @@ from typing import Any
 from chaoskit.catalogue import Analysis, analysis_named
 from chaoskit.cli import values as v
 from chaoskit.cli.options import Option, read_table, sections_of, table
+from chaoskit.files import ending
 
 DEFAULT_SYSTEM = "double-pendulum"
 RESULTS = (".nc", ".nc4", ".h5", ".zarr")
@@ -111,12 +112,14 @@ def _within(folder: Path, value: Any) -> Any:
 
 def split_source(system: str) -> tuple[Path | None, str]:
     """The file and the name in `file.py:name`. A built-in system has no file, and data no name."""
-    is_path = Path(system).suffix in (".py", ".toml", *RESULTS)
+    is_path = ending(system) in (".py", ".toml", *RESULTS)
     file, _, name = (system, "", "") if is_path else system.rpartition(":")
     return (v.path(file), name) if file else (None, system)
 
 
 def so_far(source: Path) -> Path:
     """A result's file, or the store that its unfinished run writes to."""
-    partial = Path(f"{source}.partial.zarr")
+    from chaoskit.results.storage import partial_store  # xarray is slow to import
+
+    partial = partial_store(source)
     return partial if partial.exists() and not source.exists() else source

@@ -2,7 +2,7 @@
 
 import io
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,11 @@ def name_for(content: bytes, path: Path) -> Path:
 
 def announce(path: object) -> None:
     click.echo(f"wrote {path}")
+
+
+def check_not_input(path: Path, inputs: Iterable[Path]) -> None:
+    if path.exists() and any(file.exists() and file.samefile(path) for file in inputs):
+        raise ValueError(f"{path} is an input, and would be lost: give the output another name")
 
 
 def check_picture(path: Path) -> None:

@@ -63,3 +63,21 @@ def test_files_are_read_whatever_the_case_of_their_ending(cli, spring_file):
     Path("fit.nc").rename("FIT.NC")
     cli("forecast FIT.NC --t-max 6 -o ahead.nc")
     assert opened("ahead.nc").x[-1] == pytest.approx(np.cos(12), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["fit spring.toml run.csv --free k", "simulate --starts run.csv", "compare --against run.csv"],
+)
+def test_an_input_is_not_replaced_by_the_result(cli, line):
+    Path("spring.toml").write_text(SPRING)
+    Path("run.csv").write_text("t,x\n0,1\n")
+    assert "is an input" in cli(f"{line} -o '{Path('run.csv').absolute()}'", 2).stderr
+    assert Path("run.csv").read_text() == "t,x\n0,1\n"
+
+
+def test_a_systems_file_is_not_replaced_by_a_study(cli):
+    Path("spring.toml").write_text(SPRING)
+    cli("simulate spring.toml --t-max 1 -o spring.nc")
+    assert "is an input" in cli("info spring.nc --study spring.toml", 2).stderr
+    assert Path("spring.toml").read_text() == SPRING

@@ -17,6 +17,7 @@ from chaoskit.catalogue import analysis_named
 from chaoskit.checks import warn
 from chaoskit.cli import values
 from chaoskit.cli.options import STARTS, read_table
+from chaoskit.cli.outputs import check_not_input
 from chaoskit.cli.studies.original import record_of_system
 from chaoskit.cli.studies.starts import at_energy, listed_starts
 from chaoskit.cli.studies.study import split_source
@@ -38,6 +39,9 @@ def write_study(result: xr.Dataset, source: Path, path: Path, system: str | None
     document = document_of(result)
     if system:
         document["system"] = system
+    file, name = split_source(document.get("system") or "")
+    if file and (place := _found(file, source)):
+        check_not_input(path, [place])
     options = document.get("options", {})
     if "recordings" in options:
         options["recordings"] = [_seen_from(path, Path(p), source) for p in options["recordings"]]
@@ -50,10 +54,8 @@ def write_study(result: xr.Dataset, source: Path, path: Path, system: str | None
     elif document["system"] is None:
         document["system"] = "your_file.py:name"
         warn(f"{result.attrs['system']} was defined in Python: name its file and name in {path}")
-    else:
-        file, name = split_source(document["system"])
-        if file:
-            document["system"] = f"{_seen_from(path, file, source)}:{name}".rstrip(":")
+    elif file:
+        document["system"] = f"{_seen_from(path, file, source)}:{name}".rstrip(":")
     # A name of its own, so that the repeat is computed and not merely found.
     out = path.with_suffix(".nc")
     if out.resolve() == source.resolve():

@@ -34,6 +34,8 @@ def carry_out(study: Study, default: Path) -> None:
     wants_result = bool(path or not film)
     if wants_result:
         check_saveable(path or outputs.free_name(default), replacing=False)
+    if path and path.suffix == CSV:  # any other result replaces only what chaoskit wrote
+        outputs.check_not_input(path, study.tables)
     if wants_picture:
         outputs.check_picture(picture or outputs.free_name((path or default).with_suffix(".png")))
     for style, drawn, key in (

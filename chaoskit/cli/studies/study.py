@@ -47,6 +47,13 @@ class Study:
                 raise ValueError(f"{self.map} is computed already: leave out {', '.join(idle)}")
 
     @property
+    def tables(self) -> list[Path]:
+        """The files that its starts, members and recordings are read from."""
+        parts = self.starts, self.options.get("against", {})
+        tables = [part["table"] for part in parts if "table" in part]
+        return tables + self.options.get("recordings", [])
+
+    @property
     def measuring(self) -> dict[str, Any]:
         """The options that say how to measure a map, and not how to compute it."""
         own = set(self.analysis.argument_names)

@@ -5,10 +5,11 @@ import math
 
 import xarray as xr
 
+from chaoskit.cli.digits import resolved
 from chaoskit.results.stated_units import unit_suffix
 
 
-def findings(result: xr.Dataset) -> list[str]:
+def recorded_findings(result: xr.Dataset) -> list[str]:
     files = json.loads(result.attrs["arguments"]).get("recordings")
     lines = [f"recorded: {', '.join(files)}"] if files else []
     return lines + (_fit if result.attrs["analysis"] == "fit" else _forecast)(result)
@@ -20,7 +21,7 @@ def _fit(result: xr.Dataset) -> list[str]:
         value, error = (
             result[k].sel(parameter=name).item() for k in ("estimate", "estimate_error")
         )
-        said = f"{name} = {value:.6g}" + f" +/- {error:.2g}" * math.isfinite(error)
+        said = f"{name} = {resolved(value, error)}" + f" +/- {error:.2g}" * math.isfinite(error)
         lines.append(said + unit_suffix(result[name]) + " (not determined)" * math.isinf(error))
     for name in result["seen"].values:
         rms, wild = (result[k].sel(seen=name).item() for k in ("rms", "wild_count"))
@@ -38,5 +39,5 @@ def _forecast(result: xr.Dataset) -> list[str]:
     horizon, now = result["horizon"], result.attrs["t0"]
     if math.isinf(horizon):
         return ["horizon: beyond the end of the forecast"]
-    unit = unit_suffix(horizon)
-    return [f"horizon: {horizon.item():.6g}{unit}, which is {horizon.item() - now:.3g}{unit} ahead"]
+    unit, lead = unit_suffix(horizon), horizon.item() - now
+    return [f"horizon: {resolved(horizon.item(), lead)}{unit}, which is {lead:.3g}{unit} ahead"]

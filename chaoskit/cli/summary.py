@@ -9,7 +9,8 @@ import numpy as np
 import xarray as xr
 
 from chaoskit.catalogue import analysis_named
-from chaoskit.cli.recorded_summary import findings
+from chaoskit.cli.digits import percent, resolved, span
+from chaoskit.cli.recorded_summary import recorded_findings
 from chaoskit.cli.studies.repeat import MAP_STUDY
 from chaoskit.cli.systems import command_name
 from chaoskit.results.origin import description
@@ -27,18 +28,26 @@ def summary(result: xr.Dataset) -> list[str]:
     heading, *lines = setting_of(result)
     result = with_stated_units(result)
     if analysis_named(result.attrs["analysis"]).takes_recordings:
-        return [heading, *(f"  {line}" for line in findings(result))]
+        return [heading, *(f"  {line}" for line in recorded_findings(result))]
     lines += result.attrs.get(BOUNDARY, "").splitlines()
     if result.attrs["analysis"] == "measure":  # the names of its variables are the user's
         lines += _measures(result) + _spread("relative energy drift", result.get("energy_drift"))
         return [heading, *(f"  {line}" for line in lines)]
+    own = set(result.data_vars) - _system_variables(result)
     for name, line in FINDINGS.items():
-        if name in result:
+        if name in own:
             lines += line(result)
     for name, variable in variables().items():
-        if variable.summary and name in result.data_vars:
+        if variable.summary and name in own:
             lines += _spread(variable.summary, result[name])
     return [heading, *(f"  {line}" for line in lines)]
+
+
+def _system_variables(result: xr.Dataset) -> set[str]:
+    """These are the user's, even if another analysis has a variable of the same name."""
+    if "system" not in result.attrs:
+        return set()
+    return {*_state_names(result), *description(result)["momenta"]}
 
 
 def setting_of(result: xr.Dataset) -> list[str]:
@@ -48,11 +57,11 @@ def setting_of(result: xr.Dataset) -> list[str]:
     if "system" in attrs:
         system = command_name(attrs["system"]) if description(result)["built_in"] else None
         step = ", ".join(f"{key}={attrs[key]:g}" for key in ("dt", "tol") if key in attrs)
-        span = f"{attrs['t0']:g} to {attrs['t_max']:g}"
-        span = (f"{span} s" if time_unit(result) else f"t = {span}") + f" by {attrs['method']}"
+        times = span(attrs["t0"], attrs["t_max"])
+        run = (f"{times} s" if time_unit(result) else f"t = {times}") + f" by {attrs['method']}"
         if attrs["method"] == "map":
-            span = f"iterations {attrs['t0']:g} to {attrs['t_max']:g}"
-        heading += f" of {system or attrs['system']}, {span}" + f" ({step})" * bool(step)
+            run = f"iterations {times}"
+        heading += f" of {system or attrs['system']}, {run}" + f" ({step})" * bool(step)
     lines = []
     if "status" in result:
         size, shape = result["status"].size, " x ".join(map(str, result["status"].shape))
@@ -111,12 +120,11 @@ def account(result: xr.Dataset) -> list[str]:
 
 
 def _extent(array: xr.DataArray) -> str:
-    first, last = (
-        f"{x:g}" if array.dtype.kind == "f" else str(x) for x in array.values.flat[[0, -1]]
-    )
+    (first, last), is_number = array.values.flat[[0, -1]], array.dtype.kind == "f"
     if array.size == 1:
-        return first + unit_suffix(array)
-    return f"{' x '.join(map(str, array.shape))} values from {first} to {last}{unit_suffix(array)}"
+        return (f"{first:g}" if is_number else str(first)) + unit_suffix(array)
+    ends = span(first, last) if is_number else f"{first} to {last}"
+    return f"{' x '.join(map(str, array.shape))} values from {ends}{unit_suffix(array)}"
 
 
 def _count(array: xr.DataArray, test: Callable[[np.ndarray], np.ndarray]) -> int:
@@ -145,10 +153,11 @@ def _spread(title: str, array: xr.DataArray | None) -> list[str]:
         ends += [good.min(), good.max()] if good.size else []
     if not ends:
         return []
-    middle = f"{np.median(np.concatenate(kept)):.6g}{unit_suffix(array)}"
-    if min(ends) == max(ends):
+    low, high = float(min(ends)), float(max(ends))
+    middle = resolved(np.median(np.concatenate(kept)), high - low) + unit_suffix(array)
+    if low == high:
         return [f"{title}: {middle}"]
-    return [f"{title}: median {middle}, from {min(ends):.4g} to {max(ends):.4g}"]
+    return [f"{title}: median {middle}, from {span(low, high, 4)}"]
 
 
 def _shares(result: xr.Dataset, names: dict[str, str]) -> list[str]:
@@ -162,7 +171,7 @@ def _shares(result: xr.Dataset, names: dict[str, str]) -> list[str]:
         if name in result:
             array = result[name]
             found = _count(array, np.isfinite if array.dtype.kind == "f" else np.asarray)
-            shares.append(f"{title}: {found / (computed * (array.size // status.size)):.1%}")
+            shares.append(f"{title}: {percent(found / (computed * (array.size // status.size)))}")
     return ["; ".join(shares) + f" (of the {computed:,} computed)" * (computed < status.size)]
 
 
@@ -184,8 +193,6 @@ def _state_names(result: xr.Dataset) -> list[str]:
 
 
 def _basins(result: xr.Dataset) -> list[str]:
-    if result.attrs["analysis"] != "basins":  # the name is a user's
-        return []
     lines = _trusted(result)
     if "basin_fraction" not in result:  # it is unfinished
         return [f"basins: {_codes(result['basin'])}", *lines]
@@ -196,7 +203,7 @@ def _basins(result: xr.Dataset) -> list[str]:
     attractors = np.ravel(result["attractor"]).tolist()
     points = {k: np.atleast_2d(result[f"attractor_{k}"].values) for k in names}
     for index, share in enumerate(np.ravel(result["basin_fraction"])[:MOST_ATTRACTORS]):
-        line = f"{attractors[index].replace('_', ' ')}: {share:.1%}"
+        line = f"{attractors[index].replace('_', ' ')}: {percent(share)}"
         count = np.isfinite(points[names[0]][index]).sum()
         if count and not moves and "attractors" not in json.loads(result.attrs["arguments"]):
             at = ", ".join(f"{k}={points[k][index, 0]:.6g}" for k in names)
@@ -228,9 +235,10 @@ def _exponents(result: xr.Dataset) -> list[str]:
     if result["status"].size > 1:
         largest = exponents.isel(exponent=0, missing_dims="ignore")
         return [*_spread("largest exponent", largest), verdict]
+    unit = unit_suffix(exponents)
     both = zip(exponents.values.flat, result["lyapunov_error"].values.flat, strict=True)
     return [
-        *(f"exponent: {x:.4g} +/- {error:.2g}{unit_suffix(exponents)}" for x, error in both),
+        *(f"exponent: {resolved(x, error, 4)} +/- {error:.2g}{unit}" for x, error in both),
         verdict,
     ]
 

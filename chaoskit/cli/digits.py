@@ -6,7 +6,7 @@ MOST_DIGITS = 15
 
 
 def resolved(value: float, detail: float, least: int = 6) -> str:
-    """`value` in at least so many digits, and down to the second of `detail`: an error or a span."""
+    """`value` in `least` digits, or down to the second digit of `detail`: an error or a span."""
     digits = least
     if value and detail and math.isfinite(value) and math.isfinite(detail):
         digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(abs(detail))) + 2

@@ -86,11 +86,17 @@ def setting(value: Any) -> Quantity | float:
     return found if found.unit else found.value
 
 
+class Seconds(float):
+    """A time that was written with a unit. It is wrong for a system that counts in another."""
+
+
 def in_seconds(given: Quantity) -> float:
     """An angle counts as a bare number: a time of 2π may be written 360deg."""
     if not given.unit:
         return given.value
-    return convert(*given, "rad" if unit_named(given.unit).si_name == "rad" else "s")
+    if unit_named(given.unit).si_name == "rad":
+        return convert(*given, "rad")
+    return Seconds(convert(*given, "s"))
 
 
 def seconds(value: Any) -> float:
@@ -189,7 +195,10 @@ def sweep(value: Any) -> Axis:
 
 def axis(value: Any) -> Any:
     """The values of an axis of times or bare numbers."""
-    return sweep(value).values(in_seconds)
+    written = sweep(value)
+    found = written.values(in_seconds)
+    has_unit = any(isinstance(in_seconds(entry), Seconds) for entry in written.entries)
+    return list(map(Seconds, found)) if has_unit else found
 
 
 def one_or_several(one: Reader, several: Reader) -> Reader:

@@ -89,3 +89,19 @@ def test_a_wrong_table_is_refused(cli, text, cause):
     Path("a.toml").write_text(text)
     assert cause in cli("simulate --system a.toml", 2).stderr
     assert [file.name for file in Path().iterdir()] == ["a.toml"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["simulate --t-max 100ms", "simulate --times 0:10ms:5", "forecast u.csv --t-max 1s"],
+)
+def test_a_time_with_a_unit_is_refused_for_a_clock_in_milliseconds(cli, line):
+    Path("cell.toml").write_text('ode = {u = "-u/tau"}\nparams = {tau = 10}\nunits = {tau = "ms"}')
+    assert "counts time in ms" in cli(f"{line} --system cell.toml", 2).stderr
+
+
+@pytest.mark.parametrize("out", ["a.nc", "a.zarr"])
+def test_a_time_with_a_unit_is_converted_for_a_clock_in_seconds(cli, out):
+    cli(f"simulate --t-max 100ms --times 0:100ms:5 -o {out}")
+    cli(f"simulate --t-max 0.1 --times 0:0.1:5 -o {out}")  # the same call
+    assert ck.load(out).time.values == pytest.approx([0, 0.025, 0.05, 0.075, 0.1])

@@ -10,7 +10,13 @@ import xarray as xr
 
 from chaoskit.checks import count
 from chaoskit.cli.studies.original import check_system
-from chaoskit.cli.studies.starts import at_energy, check_names, in_system_units, listed_starts
+from chaoskit.cli.studies.starts import (
+    at_energy,
+    check_names,
+    check_times,
+    in_system_units,
+    listed_starts,
+)
 from chaoskit.cli.studies.study import Study
 from chaoskit.cli.systems import make_system
 from chaoskit.limits import check_entries, check_starts
@@ -45,6 +51,7 @@ class Call:
 def call_of(study: Study) -> Call:
     system, fixed = make_system(study.system, study.starts.get("set", {}))
     check_system(study.original, system)
+    check_times(system, study.options)
     given, options = study.starts | {"set": fixed}, dict(study.options)
     showcase = getattr(system, "showcase", None) if study.defaults else None
     if "seed" in options and "seed" not in study.analysis.argument_names:

@@ -11,7 +11,7 @@ import chaoskit as ck
 from chaoskit.angles import wrapped
 from chaoskit.cli.outputs import name_for
 from chaoskit.cli.studies.original import check_system
-from chaoskit.cli.studies.starts import check_names, in_system_units
+from chaoskit.cli.studies.starts import check_names, check_times, in_system_units
 from chaoskit.cli.studies.study import RESULTS, Study
 from chaoskit.cli.systems import make_system
 from chaoskit.files import atomically, ending
@@ -31,11 +31,13 @@ def recorded_call(study: Study) -> tuple[Any, Any, dict[str, Any]]:
     if not is_fit and (fitted := _stored_fit(study)) is not None:
         if fixed:
             raise ValueError(f"{study.system} has its parameters already: leave out set")
+        check_times(ck.system_of(fitted), options)
         return fitted, recordings, options
 
     system, fixed = make_system(study.system, fixed)
     check_system(study.original, system)
     check_names(system, fixed)
+    check_times(system, options)
     if recordings is None:
         if study.system != study.analysis.system or not study.defaults:
             raise ValueError(f"{study.analysis.command} needs a recording, such as run.csv")

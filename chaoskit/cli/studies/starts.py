@@ -10,12 +10,13 @@ import xarray as xr
 
 import chaoskit as ck
 from chaoskit.checks import count, positive, unknown
-from chaoskit.cli.values import Axis, about, together
+from chaoskit.cli.values import Axis, Seconds, about, together
 from chaoskit.expr.parse import exact_quantity, quantity, spelt_as
 from chaoskit.files import ending
 from chaoskit.limits import check_entries, check_memory, check_starts
 from chaoskit.quantities import system_unit
 from chaoskit.results.schema import LABEL, OFFSET, REMAINDER, ROLE
+from chaoskit.results.stated_units import other_time_units
 from chaoskit.results.storage import NETCDF, ZARR
 from chaoskit.starts.forms import VALUE_BYTES
 from chaoskit.starts.tables.names import meanings
@@ -34,6 +35,19 @@ def check_names(system: System, names: Iterable[str]) -> None:
             raise ValueError(unknown(f"variable or parameter of {system.name}", name, known))
         if times > 1:
             raise ValueError(f"{name} is given twice: set it, sweep it or draw it, but only one")
+
+
+def check_times(system: System, options: Mapping[str, Any]) -> None:
+    """Refuse a time with a unit, which is now in seconds, if the system counts in another."""
+    for name, value in options.items():
+        if isinstance(value, Mapping):
+            check_times(system, value)
+        first = value[0] if isinstance(value, list) and value else value
+        if isinstance(first, Seconds) and (units := other_time_units(system.model)):
+            raise ValueError(
+                f"{name} has a unit, but {system.name} counts time in {' or '.join(units)}, not in "
+                "seconds: give a bare number on its own clock"
+            )
 
 
 def in_system_units(system: System, given: Mapping[str, Any]) -> dict[str, Any]:

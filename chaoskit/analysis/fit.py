@@ -118,6 +118,8 @@ def _concerns(best: Fit, errors: Errors, misfit: str) -> list[str]:
             f"the model does not fit the recording: {misfit}. Its errors then mean little. Free "
             "more parameters, try a better guess, or check the units, the signs and the clock"
         )
+    if found and (advice := best.shooting.clock_advice):
+        found.append(advice)
     if names := [name for name, is_open in zip(best.free, errors.is_open, strict=True) if is_open]:
         what = "cannot be told apart by" if len(names) > 1 else "is not determined by"
         found.append(

@@ -289,3 +289,16 @@ def test_a_forecast_ignores_a_wild_last_point_but_says_so_of_a_knock():
     for known in (result, ck.system_of(result)):
         with pytest.warns(ck.ChaoskitWarning, match="last . rows of the history"):
             ck.forecast(known, knocked, 35)
+
+
+def test_unix_times_are_named_as_the_cause_when_a_driven_fit_fails():
+    driven = ck.System.from_ode({"u": "a*cos(w*t)"}, params={"a": 2, "w": 2})
+    time = 1.7e9 + np.arange(100) / 4
+    with pytest.raises(ValueError, match=r"times reach 1.7e\+09.*subtract"):
+        ck.fit(driven, {"t": time, "u": np.sin(2 * time) / 2}, free="a")
+    slower = driven.with_params(w=0.5)
+    recording = noisy(pd.DataFrame({"u": 2 * np.sin(time / 2)}, time), 0.005)
+    assert ck.fit(slower, recording, free="a").estimate.item() == pytest.approx(1, abs=0.002)
+    with pytest.warns(ck.ChaoskitWarning) as said:
+        ck.fit(slower, recording, free=["a", "w"])
+    assert any("times reach" in str(warning.message) for warning in said)

@@ -189,9 +189,10 @@ class Lengthening:
         )
         fit = self.searched(fit, everywhere=self.search.is_hidden)
         if not np.isfinite(fit.run.motion[:, -1]).all(axis=1).any():
+            usual = 'check the units and the guessed parameters, or give method="stiff"'
             raise ValueError(
                 f"{self.shooting.model.name} cannot be run through any piece of the recording: "
-                'check the units and the guessed parameters, or give method="stiff"'
+                + (self.shooting.clock_advice or usual)
             )
         time = self.shooting.recording.time[pieces.first]
         natural = self.shooting.batch(fit.states, time, time + fit.length).scales(self.free)[0]

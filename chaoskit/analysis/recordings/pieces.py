@@ -19,6 +19,7 @@ from chaoskit.systems.model import Model
 VALUES_PER_UNKNOWN = 3  # the least that a piece has, for each variable of its state
 GAP = 10  # usual steps between rows
 ROWS_AT_ONCE = 2**15
+DISTANT_CLOCK = 1000  # times the recorded span, between t = 0 and the recording
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,18 @@ class Shooting:
     def variables(self) -> list[str]:
         """A state is held as velocities, which stay as they were seen when a mass is changed."""
         return self.model.coordinates + (self.model.velocities or self.model.momenta)
+
+    @property
+    def clock_advice(self) -> str:
+        """What to say after a failure, if a drive's phase is counted from far away."""
+        time, source = self.recording.time, self.recording.source
+        farthest, recorded = np.abs(time).max(), np.diff(time)[np.diff(source) == 0].sum()
+        if not self.model.timed_laws or farthest < DISTANT_CLOCK * recorded:
+            return ""
+        return (
+            f"{self.model.name} depends on time, and the times reach {farthest:.3g}, so far from "
+            "t = 0 that a drive's phase may be lost: subtract a nearby time at which it is known"
+        )
 
     def nodes(self, names: Sequence[str]) -> dict[str, Node]:
         return {name: (self.model.points | self.model.symbols)[name] for name in names}

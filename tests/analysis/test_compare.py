@@ -97,6 +97,12 @@ def test_a_decay_is_fitted_above_the_integrators_noise(t_max):
     assert settling.growth_rate.values == pytest.approx(-0.025, rel=0.1)
 
 
+def test_a_decay_is_fitted_above_a_steady_floor_of_noise():
+    pendulum, starts = ck.DrivenPendulum(amplitude=0.1), {"theta": np.linspace(0.3, 0.5, 8)}
+    settling = ck.compare(pendulum, starts, 800, eps=1e-6, tol=1e-7, times=2)
+    assert settling.growth_rate.values == pytest.approx(-0.025, rel=0.06)
+
+
 def test_the_horizon_does_not_depend_on_the_length_of_the_run():
     short, long = (ck.compare(POINT(), WILD, t_max, n=4, times=2).horizon for t_max in (30, 3000))
     assert long.values == pytest.approx(short.values, abs=0.02)

@@ -70,8 +70,10 @@ def fit_growth(
     first = np.take_along_axis(apart, resolved.argmax(axis=-1)[..., None], -1)
     peak = apart.max(axis=-1, keepdims=True)
     ceiling = np.minimum(threshold, np.where(peak > CLEAR_GROWTH * first, SATURATED * peak, np.inf))
-    drowned = _drowned(apart, first)
-    in_noise = np.where(drowned.any(axis=-1, keepdims=True), drowned, _settled(times, apart, first))
+    # Noise comes as bursts or as a floor. Where there are bursts, the last level says little.
+    in_noise = _below_bursts(apart, first)
+    has_bursts = in_noise.any(axis=-1, keepdims=True)
+    in_noise = np.where(has_bursts, in_noise, _on_floor(times, apart, first))
     over = (apart >= ceiling) | in_noise
     used = resolved & ~np.logical_or.accumulate(over, axis=-1)
     weights = np.ascontiguousarray(used * np.gradient(times))
@@ -86,7 +88,7 @@ def fit_growth(
     return slope[..., 0], (mean(logs) - slope * centre)[..., 0]
 
 
-def _settled(times: np.ndarray, apart: np.ndarray, first: np.ndarray) -> np.ndarray:
+def _on_floor(times: np.ndarray, apart: np.ndarray, first: np.ndarray) -> np.ndarray:
     """Where a separation that has decayed is down near the level on which it ends."""
     late = apart[..., times >= 0.1 * times[0] + 0.9 * times[-1]].max(axis=-1, keepdims=True)
     decayed = CLEAR_DECAY * late < first
@@ -101,7 +103,7 @@ def _settled(times: np.ndarray, apart: np.ndarray, first: np.ndarray) -> np.ndar
     return decayed
 
 
-def _drowned(apart: np.ndarray, first: np.ndarray) -> np.ndarray:
+def _below_bursts(apart: np.ndarray, first: np.ndarray) -> np.ndarray:
     """Where a deep decay is below the bursts that come later, when two runs' steps part."""
     if not (apart <= first / DEEP_DECAY).any():
         return np.zeros(apart.shape, bool)

@@ -33,8 +33,12 @@ def test_an_own_system_is_fitted_forecast_and_repeated(cli):
     Path("studies").mkdir()
     for name in ("fit", "ahead"):
         cli(f"info {name}.nc --study studies/{name}.toml")
-        cli(f"run studies/{name}.toml")
+        assert not cli(f"run studies/{name}.toml").stderr
         xr.testing.assert_equal(opened(f"studies/{name}.nc"), opened(f"{name}.nc"))
+    Path("a.csv").write_text(Path("b.txt").read_text())
+    assert "recording is not the one" in cli("run studies/fit.toml --overwrite").stderr
+    cli("fit spring.toml a.csv --set k=5 --free k -o fit.nc --overwrite")
+    assert "fit is not the one" in cli("run studies/ahead.toml --overwrite").stderr
 
 
 @pytest.mark.parametrize(

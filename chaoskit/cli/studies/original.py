@@ -37,6 +37,22 @@ def record_of_map(chart: xr.Dataset) -> dict[str, Any]:
     return {"map": digest(json.dumps(call), sorted(chart.sizes.items()))}
 
 
+def record_of_data(result: xr.Dataset) -> dict[str, str]:
+    """The digests of what a fit or a forecast has read."""
+    arguments = json.loads(result.attrs["arguments"])
+    keys = {"recording": "digest", "fit": "fit"}
+    return {name: arguments[key] for name, key in keys.items() if key in arguments}
+
+
+def warn_of_other_data(original: Mapping[str, Any], result: xr.Dataset) -> None:
+    for name, now in record_of_data(result).items():
+        if original.get(name, now) != now:
+            warn(
+                f"the {name} is not the one that the original was made from, so this is no repeat: "
+                "check the paths in the study"
+            )
+
+
 def check_map(original: Mapping[str, Any], chart: xr.Dataset) -> None:
     if "map" in original and original["map"] != record_of_map(chart)["map"]:
         raise ValueError(f"the map has changed since the original was measured on it. {MEND}")

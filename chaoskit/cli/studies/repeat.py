@@ -18,7 +18,7 @@ from chaoskit.checks import warn
 from chaoskit.cli import values
 from chaoskit.cli.options import STARTS, read_table
 from chaoskit.cli.outputs import check_not_input
-from chaoskit.cli.studies.original import record_of_system
+from chaoskit.cli.studies.original import record_of_data, record_of_system
 from chaoskit.cli.studies.starts import at_energy, listed_starts
 from chaoskit.cli.studies.study import split_source
 from chaoskit.cli.systems import LINKS, command_name
@@ -134,7 +134,7 @@ def document_of(result: xr.Dataset) -> Document:
         "defaults": False,
         "starts": {key: value for key, value in starts.items() if value != {}},
         "options": stepping | _without_none(arguments),
-        "original": record_of_system(result),
+        "original": record_of_system(result) | record_of_data(result),
     }
 
 

@@ -15,7 +15,7 @@ from chaoskit.checks import count, unknown
 from chaoskit.cli import outputs
 from chaoskit.cli.failures import Interrupted
 from chaoskit.cli.studies.call import Call, call_of
-from chaoskit.cli.studies.original import check_map, record_of_map
+from chaoskit.cli.studies.original import check_map, record_of_map, warn_of_other_data
 from chaoskit.cli.studies.recordings import recorded_call
 from chaoskit.cli.studies.repeat import MAP_STUDY, document_of
 from chaoskit.cli.studies.study import Study
@@ -60,6 +60,7 @@ def carry_out(study: Study, default: Path) -> None:
         ck.save(result, path)
     else:
         result, path = _analyse(study, path, default if wants_result else None)
+        warn_of_other_data(study.original, result)
     with result:
         click.echo("\n".join(summary(result)))
         if path:

@@ -12,10 +12,10 @@ from chaoskit.cli import values as v
 from chaoskit.cli.options import Option, read_table, sections_of, table
 from chaoskit.files import ending
 
-DEFAULT_SYSTEM = "double-pendulum"
 RESULTS = (".nc", ".nc4", ".h5", ".zarr")
 ORIGINAL = table(
-    *(Option(name, v.text) for name in ("version", "system", "fingerprint", "map")),
+    *(Option(name, v.text) for name in ("version", "system", "fingerprint")),
+    *(Option(name, v.text) for name in ("map", "recording", "fit")),  # digests of their content
     Option("built_in", v.flag),
     Option("defaults", v.pairs(v.number)),
 )
@@ -24,7 +24,7 @@ ORIGINAL = table(
 @dataclass(frozen=True)
 class Study:
     analysis: Analysis
-    system: str | Mapping[str, Any] = DEFAULT_SYSTEM  # as `make_system` takes it
+    system: str | Mapping[str, Any] = Analysis.system  # as `make_system` takes it
     map: Path | None = None  # a saved result to measure, in place of a system
     defaults: bool = True  # whether what is not said is filled in with something worth seeing
     starts: dict[str, Any] = field(default_factory=dict)

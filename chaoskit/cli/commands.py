@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -11,7 +10,7 @@ from chaoskit.catalogue import ANALYSES, Analysis, analysis_named
 from chaoskit.cli import values as v
 from chaoskit.cli.explore import explore
 from chaoskit.cli.failures import Commands
-from chaoskit.cli.grammar import command, saved, study_of, subject_of
+from chaoskit.cli.grammar import Given, command, saved, study_of, subject_of
 from chaoskit.cli.options import (
     ANIMATION,
     EXPORT,
@@ -20,6 +19,7 @@ from chaoskit.cli.options import (
     STARTS,
     Option,
     only,
+    out,
     own_options,
     sections_of,
     table,
@@ -28,8 +28,6 @@ from chaoskit.cli.studies.study import Study, read_study, so_far
 
 FILM_SECONDS, FAN_SECONDS = 10, 15
 FAN_EPS = "1e-6"  # wide enough for a fan to open while the film lasts
-
-Given = dict[str, Any]
 
 
 @click.group(
@@ -66,15 +64,11 @@ for _analysis in ANALYSES:
     main.add_command(_analysis_command(_analysis))
 
 
-def _out(what: str) -> dict[str, Option]:
-    return table(Option("out", v.path, "FILE", what, spelt="-o --out"))
-
-
 @main.add_command
 @command(
     "plot",
     "RESULT",
-    {"output": _out("The picture (named after the result), or an .html page."), "style": PLOT},
+    {"output": out("The picture (named after the result), or an .html page."), "style": PLOT},
     ["map.nc", "map.nc --variable energy_drift -o drift.pdf", "map.nc -o map.html"],
     system=False,
 )
@@ -98,7 +92,7 @@ def plot(subject: str, output: Given, style: Given) -> None:
     "animate",
     "[SYSTEM|RESULT]",
     {
-        "output": _out("A .gif, an .mp4, or a folder for numbered PNG frames."),
+        "output": out("A .gif, an .mp4, or a folder for numbered PNG frames."),
         "style": ANIMATION,
         "fan": table(
             Option("fan", v.whole, "N", "Add N near-identical starts."),
@@ -217,7 +211,7 @@ def info(subject: str, output: Given, system: str | None = None) -> None:
     "export",
     "RESULT",
     {
-        "output": _out("A .csv, .nc or .zarr (by default a .csv named after the result)."),
+        "output": out("A .csv, .nc or .zarr (by default a .csv named after the result)."),
         "form": EXPORT,
     },
     [

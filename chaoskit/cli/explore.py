@@ -1,18 +1,15 @@
 """The `explore` command."""
 
 from dataclasses import replace
-from typing import Any
 
 import chaoskit as ck
 from chaoskit.catalogue import analysis_named
 from chaoskit.cli import values as v
-from chaoskit.cli.grammar import command, saved, study_of
-from chaoskit.cli.options import RUN, STARTS, Option, only, own_options, table
+from chaoskit.cli.grammar import Given, command, saved, study_of
+from chaoskit.cli.options import RUN, STARTS, Option, only, out, own_options, table
 
 CELLS = 256  # along an axis that the user has left open
 MEASURES = "flip_time, lyapunov, horizon, ftle, basins, first_time or measure."
-
-Given = dict[str, Any]
 
 
 @command(
@@ -23,8 +20,7 @@ Given = dict[str, Any]
         "options": table(Option("measure", v.text, "NAME", MEASURES))
         | only(own_options(), ["measure_options"])
         | only(RUN, ["t_max", "t0", "method", "dt", "tol", "max_drift", "max_steps", "n_jobs"]),
-        "page": table(
-            Option("out", v.path, "FILE", "Write one .html page instead.", spelt="-o --out"),
+        "page": out("Write one .html page instead.") | table(
             Option("browser", v.flag, "", "Open the page, or only print its address.",
                    spelt="--browser/--no-browser"),
         ),

@@ -20,6 +20,7 @@ SYSTEM = click.Option(
 SAVED = (*RESULTS, ".csv")  # a subject like this is not a system's name
 
 Action = Callable[..., None]
+Given = dict[str, Any]  # the options of one section that were typed
 
 
 def command(

@@ -37,6 +37,10 @@ def only(options: Table, names: Iterable[str]) -> Table:
     return {name: options[name] for name in names}
 
 
+def out(what: str) -> Table:
+    return table(Option("out", v.path, "FILE", what, spelt="-o --out"))
+
+
 def read_table(options: Table, given: Any, as_flags: bool = False) -> dict[str, Any]:
     """The Python value of each entry. An unknown key is refused by name."""
     if not isinstance(given, Mapping):

@@ -14,7 +14,7 @@ from chaoskit.files import atomically
 from chaoskit.tiles import Region
 
 INTERVAL = 4.0  # s; an ordinary tile is stored before that
-THRIFT = 20  # a large state waits this many times as long as it took to write
+WAIT_FACTOR = 20  # a large state waits this many times as long as it took to write
 
 
 class Checkpoint:
@@ -39,7 +39,7 @@ class Checkpoint:
             self.path.parent.mkdir(exist_ok=True)
             with atomically(self.path) as draft:
                 np.savez(draft, **state)  # type: ignore[arg-type]
-        self.due = time.monotonic() + max(INTERVAL, THRIFT * (time.monotonic() - began))
+        self.due = time.monotonic() + max(INTERVAL, WAIT_FACTOR * (time.monotonic() - began))
 
 
 def _stem(region: Region) -> str:

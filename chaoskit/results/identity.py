@@ -11,7 +11,7 @@ from chaoskit.results.provenance import digests
 from chaoskit.results.schema import IDENTITY, RESERVED
 from chaoskit.systems.model import equations_in
 
-MOST_NAMED = 4
+MOST_NAMED = 4  # differences, in one message
 EARLIER_DEFAULTS: dict[str, list[Any]] = {"method": ["dop853", "taylor"], "tol": [1e-10]}
 
 Attrs = Mapping[str, Any]

@@ -99,7 +99,7 @@ def test_an_interrupted_run_resumes_where_it_was(tmp_path, suffix, computed, mon
 @pytest.mark.parametrize("analysis", CALLS)
 def test_one_long_trajectory_resumes_in_the_middle(tmp_path, analysis, monkeypatch):
     monkeypatch.setattr(checkpoints, "INTERVAL", 0)
-    monkeypatch.setattr(checkpoints, "THRIFT", 0)
+    monkeypatch.setattr(checkpoints, "WAIT_FACTOR", 0)
     monkeypatch.setattr("chaoskit.engine.driver.SLICE", 1e-3)
     path, shares = tmp_path / "long.zarr", []
 

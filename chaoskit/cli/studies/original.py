@@ -62,6 +62,7 @@ def check_system(original: Mapping[str, Any], system: System) -> None:
     """Raise unless `system` has the physics of the result that a study repeats."""
     then, now, model = original.get("defaults", {}), system.params, system.model
     version = original.get("version", __version__)
+    fingerprint = original.get("fingerprint", model.fingerprint)
     # A derived default changes with the study's own values, and is part of the fingerprint.
     derived = {name for name, default in model.defaults.items() if default.names}
     changes = [
@@ -75,11 +76,9 @@ def check_system(original: Mapping[str, Any], system: System) -> None:
     if original.get("built_in") and is_built_in(system) and version != __version__:
         same = original.get("system") == model.name  # a release may write them in another way
     elif version != __version__:
-        same = equations_in(original.get("fingerprint", model.fingerprint)) == equations_in(
-            model.fingerprint
-        )
+        same = equations_in(fingerprint) == equations_in(model.fingerprint)
     else:
-        same = original.get("fingerprint", model.fingerprint) == model.fingerprint
+        same = fingerprint == model.fingerprint
     if changes or not same:
         what = "; ".join(changes) or "its equations or their definition differ"
         name = system.source or model.name

@@ -21,7 +21,8 @@ from chaoskit.systems.system import System
 
 SPREAD = 2.5  # a mass or a length lies within this factor of the system's own
 SPIN = 2.0  # rad/s: the fastest that an arm of a built-in pendulum starts
-SEEDS, TRIES = 10**6, 200
+SEEDS = 10**6  # an unasked seed is below this, so that it is easy to type again
+TRIES = 200
 DIGITS = 3  # of a value. It is rounded before the run, so that what is shown is what was run.
 
 

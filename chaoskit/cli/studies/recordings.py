@@ -16,7 +16,7 @@ from chaoskit.cli.studies.study import RESULTS, Study
 from chaoskit.cli.systems import make_system
 from chaoskit.files import atomically, ending
 
-# What is filmed for a command that is given nothing.
+# The pendulum whose simulated recording a command takes if it is given none.
 EXAMPLE = {"l1": 0.8, "l2": 0.6, "m2": 1.5}
 EXAMPLE_FILE, EXAMPLE_NOISE = Path("simulated-recording.csv"), 0.01  # rad
 

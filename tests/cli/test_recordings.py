@@ -33,8 +33,12 @@ def test_an_own_system_is_fitted_forecast_and_repeated(cli):
     Path("studies").mkdir()
     for name in ("fit", "ahead"):
         cli(f"info {name}.nc --study studies/{name}.toml")
-        cli(f"run studies/{name}.toml")
+        assert not cli(f"run studies/{name}.toml").stderr
         xr.testing.assert_equal(opened(f"studies/{name}.nc"), opened(f"{name}.nc"))
+    Path("a.csv").write_text(Path("b.txt").read_text())
+    assert "recording is not the one" in cli("run studies/fit.toml --overwrite").stderr
+    cli("fit spring.toml a.csv --set k=5 --free k -o fit.nc --overwrite")
+    assert "fit is not the one" in cli("run studies/ahead.toml --overwrite").stderr
 
 
 @pytest.mark.parametrize(
@@ -49,3 +53,35 @@ def test_an_own_system_is_fitted_forecast_and_repeated(cli):
 )
 def test_a_wrong_command_names_its_cause(cli, line, message):
     assert message in cli(line, 2).stderr
+
+
+def test_files_are_read_whatever_the_case_of_their_ending(cli, spring_file):
+    Path("SPRING.TOML").write_text(SPRING)
+    Path("own/spring.py").rename("OWN.PY")
+    assert "K=4" in cli("systems OWN.PY:spring").stdout
+    cli("simulate SPRING.TOML --set x=1,k=4 --t-max 5 -o motion.nc")
+    Path("motion.nc").rename("MOTION.NC")
+    cli("simulate --system MOTION.NC --starts MOTION.NC --t-max 1 -o again.nc")
+    assert opened("again.nc").x[-1] == pytest.approx(np.cos(2))
+    cli("fit SPRING.TOML MOTION.NC --free k -o fit.nc")
+    Path("fit.nc").rename("FIT.NC")
+    cli("forecast FIT.NC --t-max 6 -o ahead.nc")
+    assert opened("ahead.nc").x[-1] == pytest.approx(np.cos(12), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["fit spring.toml run.csv --free k", "simulate --starts run.csv", "compare --against run.csv"],
+)
+def test_an_input_is_not_replaced_by_the_result(cli, line):
+    Path("spring.toml").write_text(SPRING)
+    Path("run.csv").write_text("t,x\n0,1\n")
+    assert "is an input" in cli(f"{line} -o '{Path('run.csv').absolute()}'", 2).stderr
+    assert Path("run.csv").read_text() == "t,x\n0,1\n"
+
+
+def test_a_systems_file_is_not_replaced_by_a_study(cli):
+    Path("spring.toml").write_text(SPRING)
+    cli("simulate spring.toml --t-max 1 -o spring.nc")
+    assert "is an input" in cli("info spring.nc --study spring.toml", 2).stderr
+    assert Path("spring.toml").read_text() == SPRING

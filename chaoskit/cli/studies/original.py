@@ -37,6 +37,22 @@ def record_of_map(chart: xr.Dataset) -> dict[str, Any]:
     return {"map": digest(json.dumps(call), sorted(chart.sizes.items()))}
 
 
+def record_of_data(result: xr.Dataset) -> dict[str, str]:
+    """The digests of what a fit or a forecast has read."""
+    arguments = json.loads(result.attrs["arguments"])
+    keys = {"recording": "digest", "fit": "fit"}
+    return {name: arguments[key] for name, key in keys.items() if key in arguments}
+
+
+def warn_of_other_data(original: Mapping[str, Any], result: xr.Dataset) -> None:
+    for name, now in record_of_data(result).items():
+        if original.get(name, now) != now:
+            warn(
+                f"the {name} is not the one that the original was made from, so this is no repeat: "
+                "check the paths in the study"
+            )
+
+
 def check_map(original: Mapping[str, Any], chart: xr.Dataset) -> None:
     if "map" in original and original["map"] != record_of_map(chart)["map"]:
         raise ValueError(f"the map has changed since the original was measured on it. {MEND}")
@@ -46,6 +62,7 @@ def check_system(original: Mapping[str, Any], system: System) -> None:
     """Raise unless `system` has the physics of the result that a study repeats."""
     then, now, model = original.get("defaults", {}), system.params, system.model
     version = original.get("version", __version__)
+    fingerprint = original.get("fingerprint", model.fingerprint)
     # A derived default changes with the study's own values, and is part of the fingerprint.
     derived = {name for name, default in model.defaults.items() if default.names}
     changes = [
@@ -59,11 +76,9 @@ def check_system(original: Mapping[str, Any], system: System) -> None:
     if original.get("built_in") and is_built_in(system) and version != __version__:
         same = original.get("system") == model.name  # a release may write them in another way
     elif version != __version__:
-        same = equations_in(original.get("fingerprint", model.fingerprint)) == equations_in(
-            model.fingerprint
-        )
+        same = equations_in(fingerprint) == equations_in(model.fingerprint)
     else:
-        same = original.get("fingerprint", model.fingerprint) == model.fingerprint
+        same = fingerprint == model.fingerprint
     if changes or not same:
         what = "; ".join(changes) or "its equations or their definition differ"
         name = system.source or model.name

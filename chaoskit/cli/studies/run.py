@@ -15,7 +15,7 @@ from chaoskit.checks import count, unknown
 from chaoskit.cli import outputs
 from chaoskit.cli.failures import Interrupted
 from chaoskit.cli.studies.call import Call, call_of
-from chaoskit.cli.studies.original import check_map, record_of_map
+from chaoskit.cli.studies.original import check_map, record_of_map, warn_of_other_data
 from chaoskit.cli.studies.recordings import recorded_call
 from chaoskit.cli.studies.repeat import MAP_STUDY, document_of
 from chaoskit.cli.studies.study import Study
@@ -34,6 +34,8 @@ def carry_out(study: Study, default: Path) -> None:
     wants_result = bool(path or not film)
     if wants_result:
         check_saveable(path or outputs.free_name(default), replacing=False)
+    if path and path.suffix == CSV:  # any other result replaces only what chaoskit wrote
+        outputs.check_not_input(path, study.tables)
     if wants_picture:
         outputs.check_picture(picture or outputs.free_name((path or default).with_suffix(".png")))
     for style, drawn, key in (
@@ -58,6 +60,7 @@ def carry_out(study: Study, default: Path) -> None:
         ck.save(result, path)
     else:
         result, path = _analyse(study, path, default if wants_result else None)
+        warn_of_other_data(study.original, result)
     with result:
         click.echo("\n".join(summary(result)))
         if path:

@@ -10,11 +10,12 @@ from typing import Any
 from chaoskit.catalogue import Analysis, analysis_named
 from chaoskit.cli import values as v
 from chaoskit.cli.options import Option, read_table, sections_of, table
+from chaoskit.files import ending
 
-DEFAULT_SYSTEM = "double-pendulum"
 RESULTS = (".nc", ".nc4", ".h5", ".zarr")
 ORIGINAL = table(
-    *(Option(name, v.text) for name in ("version", "system", "fingerprint", "map")),
+    *(Option(name, v.text) for name in ("version", "system", "fingerprint")),
+    *(Option(name, v.text) for name in ("map", "recording", "fit")),  # digests of their content
     Option("built_in", v.flag),
     Option("defaults", v.pairs(v.number)),
 )
@@ -23,7 +24,7 @@ ORIGINAL = table(
 @dataclass(frozen=True)
 class Study:
     analysis: Analysis
-    system: str | Mapping[str, Any] = DEFAULT_SYSTEM  # as `make_system` takes it
+    system: str | Mapping[str, Any] = Analysis.system  # as `make_system` takes it
     map: Path | None = None  # a saved result to measure, in place of a system
     defaults: bool = True  # whether what is not said is filled in with something worth seeing
     starts: dict[str, Any] = field(default_factory=dict)
@@ -44,6 +45,13 @@ class Study:
             idle = [*self.starts, *(name for name in self.options if name not in harmless)]
             if idle:
                 raise ValueError(f"{self.map} is computed already: leave out {', '.join(idle)}")
+
+    @property
+    def tables(self) -> list[Path]:
+        """The files that its starts, members and recordings are read from."""
+        parts = self.starts, self.options.get("against", {})
+        tables = [part["table"] for part in parts if "table" in part]
+        return tables + self.options.get("recordings", [])
 
     @property
     def measuring(self) -> dict[str, Any]:
@@ -111,12 +119,14 @@ def _within(folder: Path, value: Any) -> Any:
 
 def split_source(system: str) -> tuple[Path | None, str]:
     """The file and the name in `file.py:name`. A built-in system has no file, and data no name."""
-    is_path = Path(system).suffix in (".py", ".toml", *RESULTS)
+    is_path = ending(system) in (".py", ".toml", *RESULTS)
     file, _, name = (system, "", "") if is_path else system.rpartition(":")
     return (v.path(file), name) if file else (None, system)
 
 
 def so_far(source: Path) -> Path:
     """A result's file, or the store that its unfinished run writes to."""
-    partial = Path(f"{source}.partial.zarr")
+    from chaoskit.results.storage import partial_store  # xarray is slow to import
+
+    partial = partial_store(source)
     return partial if partial.exists() and not source.exists() else source

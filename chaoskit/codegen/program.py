@@ -32,6 +32,7 @@ from chaoskit.expr.graph import (
     where,
 )
 from chaoskit.expr.powers import with_powers
+from chaoskit.expr.structure import LinearSystem, short_jvp
 from chaoskit.systems.model import LOSS, START_TIME, WORK, Model
 from chaoskit.systems.scales import as_flow
 from chaoskit.systems.walls import size_of_terms
@@ -113,7 +114,12 @@ class Program:
             rates[LOSS] = ZERO
         more = [*self.followed.values(), *self.surfaces, *self.sliding.weights]
         more = [node for node in more if node not in rates]
-        return rates | dict(zip(more, jvp(more, self.flow), strict=True))
+        changes = short_jvp(more, self.flow, self.mass_equation) if more else []
+        return rates | dict(zip(more, changes, strict=True))
+
+    @cached_property
+    def mass_equation(self) -> LinearSystem | None:
+        return mass_equation(self.model)
 
     @cached_property
     def row(self) -> dict[Node, int]:
@@ -151,7 +157,13 @@ class Program:
     @cached_property
     def tangent_rates(self) -> list[Node]:
         rates = [self.flow.get(name, self._unchanged(name)) for name in self.tangent]
-        return jvp(with_powers(rates), self.tangent)
+        return short_jvp(with_powers(rates), self.tangent, self.mass_equation) if rates else []
+
+    def _linear_systems(self) -> list[LinearSystem]:
+        """Those whose solutions may be found among the rates."""
+        if "series" not in self.method_kernels or not self.mass_equation:
+            return []
+        return [self.mass_equation, *map(self.mass_equation.derivative, (self.flow, self.tangent))]
 
     def _unchanged(self, parameter: str) -> Node:
         return named(parameter) if self.model.is_map else ZERO
@@ -274,6 +286,8 @@ class Program:
         """
         outputs = self._outputs()
         wanted = [node for pair in outputs.values() for part in pair for node in part.values()]
+        systems = self._linear_systems()
+        wanted += [node for system in systems for node in (*system.given, *system.solution)]
         shifted = substitute(with_powers(wanted), {TIME.value: TIME + START_TIME})
         timed = dict(zip(wanted, shifted, strict=True))
 
@@ -288,19 +302,31 @@ class Program:
         column = by_node(places("extra", list(self._column.values())))
         written = [node for group in self.written.values() for node in group]
         inputs |= by_node(places("inputs", written))
-        kernels = {
-            name: (SeriesKernel if name == "series" else Kernel)(
-                inputs, in_time(once), column if name == "jacobian" else vector, in_time(each),
-                self.extended and name in ("series", "rhs", "end_of_step"),
-            )
-            for name, (once, each) in outputs.items()
-        }  # fmt: skip
+        kernels: dict[str, Kernel] = {}
+        for name, (once, each) in outputs.items():
+            extended = self.extended and name in ("series", "rhs", "end_of_step")
+            parts = inputs, in_time(once), column if name == "jacobian" else vector, in_time(each)
+            if name == "series":
+                solved = [system.map(timed.__getitem__) for system in systems]
+                kernels[name] = SeriesKernel(*parts, extended, solved)
+            else:
+                kernels[name] = Kernel(*parts, extended)
 
         # What depends on parameters alone is computed once a start. The kernels share `inputs`.
         changing = [*inputs, *vector, *column, *(n for k in kernels.values() for n in k.own_inputs)]
         constants = fixed_parts([n for k in kernels.values() for n in k.expressions], changing)
         inputs |= by_node(places("inputs", constants, len(written), len(constants) * self.extended))
         return kernels, constants
+
+
+def mass_equation(model: Model) -> LinearSystem | None:
+    """M v = p - a, which gives the velocities, if M couples them in a way that varies."""
+    couplings = [entry for i, row in enumerate(model.mass) for entry in row[:i]]
+    if model.velocities_are_state or all(x.names.isdisjoint(model.state) for x in couplings):
+        return None
+    offsets = substitute(model.momenta_from_velocities, dict.fromkeys(model.velocities, ZERO))
+    right = [named(p) - offset for p, offset in zip(model.momenta, offsets, strict=True)]
+    return LinearSystem.of(model.mass, right)
 
 
 def _wildness(model: Model) -> Node:

@@ -4,14 +4,17 @@ The coefficient of order k of a product is a₀ bₖ + aₖ b₀ + Σ aⱼ bₖ�
 other operation has a rule of the same form: linear in the coefficients of order k, plus such a sum
 over earlier orders. So one graph serves every order. In it a node of the rates stands for its own
 value at order 0, and each sum is an input. See Jorba and Zou, Exp. Math. 14, 99 (2005).
+
+The sums are most of the work, so there are as few as can be found, and they share their factors.
 """
 
 import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from chaoskit.expr.calculus import PARTIALS
-from chaoskit.expr.graph import ONE, ZERO, Node, apply, less, named, topological_order, total, where
+from chaoskit.expr.calculus import PARTIALS, Factored, is_affine, jvp
+from chaoskit.expr.graph import ONE, ZERO, Node, less, named, topological_order, total, where
+from chaoskit.expr.structure import LinearSystem, as_wave
 
 ORDER = named("@order")
 
@@ -28,18 +31,49 @@ class Factor(NamedTuple):
     weighted: bool = False
 
 
-class Recurrence:
-    """`given` has, for each input that moves, the input that holds its coefficient of order k."""
+class Integrated(NamedTuple):
+    """A function that is found from its own rate, like a variable: (sin θ)' = θ' cos θ.
 
-    def __init__(self, rates: Sequence[Node], given: Mapping[Node, Node]) -> None:
+    That makes θ' the factor of its sum, and the equations' other sums often have it too.
+    """
+
+    term: Node  # the input that holds its coefficient of order k
+    rate: Node
+    may_fail: bool  # whether the rate may have no series
+
+
+class Recurrence:
+    """`given` has, for each input that moves, the input that holds its coefficient of order k.
+
+    `flow` has the rates of those inputs, by name. The `systems` are solved order by order.
+    """
+
+    def __init__(
+        self,
+        rates: Sequence[Node],
+        given: Mapping[Node, Node],
+        flow: Mapping[str, Node],
+        systems: Sequence[LinearSystem] = (),
+    ) -> None:
         self._given, self._moving = given, frozenset(node.value for node in given)
+        self._flow = flow
+        self._unknowns = {node: system for system in systems for node in system.unknowns()}
         self._parts: dict[Node, tuple[Node, Node]] = {}
         self._terms: dict[Node, Node] = {}
         self._overflows: dict[Node, bool] = {}
+        self._integrated: list[Integrated] = []
         self.sums: dict[tuple[Factor, Factor], Node] = {}  # a square's is half of its sum
         self.terms = [self.term(rate) for rate in rates]
         self.factors: dict[Factor, Node] = {}  # the coefficient of order k of each
-        while waiting := [f for pair in self.sums for f in pair if f not in self.factors]:
+        self.functions: dict[Node, tuple[Node, Node]] = {}  # their rates, at orders 0 and k
+        while True:
+            while len(self.functions) < len(self._integrated):
+                term, rate, may_fail = self._integrated[len(self.functions)]
+                both = rate, self.term(rate)
+                self.functions[term] = (_or_flat(both[0]), _or_flat(both[1])) if may_fail else both
+            waiting = [f for pair in self.sums for f in pair if f not in self.factors]
+            if not waiting:
+                break
             self.factors |= {f: self.term(f.node) * (ORDER if f.weighted else 1) for f in waiting}
 
     def term(self, node: Node) -> Node:
@@ -61,6 +95,8 @@ class Recurrence:
             inner = [self._parts[arg] for arg in part.args]
             if not self._moves(part):
                 self._parts[part] = part, ONE
+            elif part in self._unknowns:
+                self._parts[part] = ONE, part
             elif part.op == "neg":
                 self._parts[part] = -inner[0][0], inner[0][1]
             elif part.op == "add" and part.args[0] == part.args[1]:
@@ -78,9 +114,11 @@ class Recurrence:
         """The cores whose coefficients of order k go into this one's."""
         if core in self._terms or core.op in ("less", "at_most", "floor"):
             return []
-        args = core.args[1:] if core.op == "where" else core.args
-        if wave := _sine_of_sum(core):
-            args = (wave,)
+        args: Sequence[Node] = core.args[1:] if core.op == "where" else core.args
+        if core in self._unknowns:
+            args = self._unknowns[core].given
+        elif wave := as_wave(core, self._moves):
+            args = (wave.angle,)
         elif quotient := _quotient(core):
             args = quotient
         return [self._split(arg)[1] for arg in args]
@@ -88,6 +126,8 @@ class Recurrence:
     def _rule(self, f: Node) -> Node:
         if f.op == "input":
             return self._given[f]
+        if f in self._unknowns:
+            return self._solve(self._unknowns[f])[f]
         if f.op in ("less", "at_most", "floor"):
             return ZERO
         if f.op == "where":
@@ -96,8 +136,8 @@ class Recurrence:
                 # Round-off is being dropped. What is small now may yet grow, so judge each order.
                 condition *= less(abs(self.term(b)), condition.args[1])
             return where(condition, self.term(a), self.term(b))
-        if wave := _sine_of_sum(f):
-            return self.term(wave)
+        if wave := as_wave(f, self._moves):
+            return self._by_chain_rule(f, [wave.angle], [wave.slope])
         if f.op == "add":
             return total(map(self.term, f.args))
         if quotient := _quotient(f):  # from a = f b
@@ -119,36 +159,68 @@ class Recurrence:
             earlier = (n + 1) / ORDER * self._sum(a, f, weighted=True) - self._sum(a, f)
             return _or_flat((n * f * self.term(a) + earlier) / a)
 
-        # From f' = slope × a'. The slope may hold f itself, since its order k is not needed.
         slopes = PARTIALS[f.op](f, *f.args)
         if f.op == "pow":
             slopes[0] = f.args[1] * (f / a)
+        return self._by_chain_rule(f, f.args, slopes)
+
+    def _by_chain_rule(self, f: Node, args: Sequence[Node], slopes: Sequence[Node]) -> Node:
+        """From f' = slope × a'. The slope may hold f itself, since its order k is not needed."""
+        may_fail = f.op in CUSPED or self._overflows[f.args[0]]
+        if all(is_affine(arg, self._moving) for arg in args):
+            rate = total(x * y for x, y in zip(slopes, jvp(args, self._flow), strict=True))
+            term = named(f"@function{len(self._integrated)}")
+            self._integrated.append(Integrated(term, rate, may_fail))
+            return term
         term = total(
             slope * self.term(arg) + self._sum(arg, slope, weighted=True) / ORDER
-            for arg, slope in zip(f.args, slopes, strict=True)
+            for arg, slope in zip(args, slopes, strict=True)
             if self._moves(arg)
         )
-        return _or_flat(term) if f.op in CUSPED or self._overflows[a] else term
+        return _or_flat(term) if may_fail else term
+
+    def _solve(self, system: LinearSystem) -> dict[Node, Node]:
+        """Order k of M v = p has vₖ only in M₀ vₖ. That takes one sum for each entry of M."""
+        right = [
+            self.term(side)
+            - total(
+                x * self.term(entry) + self._sum(entry, x)
+                for entry, x in zip(row, system.solution, strict=True)
+            )
+            for row, side in zip(system.matrix, system.right, strict=True)
+        ]
+        terms = Factored(system.matrix).solve(right)
+        found = {node: sign * terms[i] for node, (sign, i) in system.unknowns().items()}
+        self._terms |= {node: term for node, term in found.items() if self._moves(node)}
+        return found
 
     def _sum(self, a: Node, b: Node, weighted: bool = False) -> Node:
         """Σ aⱼ bₖ₋ⱼ from 1 to k - 1, with j aⱼ in place of aⱼ if `weighted`."""
         (scale_a, a), (scale_b, b) = self._varying_part(a), self._varying_part(b)
         if ONE in (a, b):
             return ZERO
-        first, second = sorted([Factor(a, weighted), Factor(b)], key=lambda f: (f.node.key, f[1]))
-        found = self.sums.setdefault((first, second), named(f"@sum{len(self.sums)}"))
-        return scale_a * scale_b * (2 if first == second else 1) * found
+        pair = _ordered(Factor(a, weighted), Factor(b))
+        if pair not in self.sums and not weighted:  # c (u + v) is free, given c u and c v
+            for whole, other in ((a, b), (b, a)):
+                parts = [self._varying_part(x)[1] for x in whole.args if whole.op == "add"]
+                if parts and all(_ordered(Factor(x), Factor(other)) in self.sums for x in parts):
+                    return scale_a * scale_b * total(self._sum(x, other) for x in whole.args)
+        found = self.sums.setdefault(pair, named(f"@sum{len(self.sums)}"))
+        return scale_a * scale_b * (2 if pair[0] == pair[1] else 1) * found
 
     def _varying_part(self, node: Node) -> tuple[Node, Node]:
         """As `_split`, but without constant terms too, which have no order above 0."""
         scale, core = self._split(node)
-        while core.op == "add" and not all(map(self._moves, core.args)):
+        while (
+            core.op == "add" and core not in self._unknowns and not all(map(self._moves, core.args))
+        ):
             more, core = self._split(next(filter(self._moves, core.args)))
             scale *= more
-        if wave := _sine_of_sum(core):
-            more, core = self._split(wave)
-            scale *= more
         return scale, core
+
+
+def _ordered(a: Factor, b: Factor) -> tuple[Factor, Factor]:
+    return (a, b) if (a.node.key, a.weighted) <= (b.node.key, b.weighted) else (b, a)
 
 
 def _or_flat(term: Node) -> Node:
@@ -162,23 +234,4 @@ def _quotient(node: Node) -> tuple[Node, Node] | None:
     for a, b in (node.args, node.args[::-1]) if node.op == "mul" else ():
         if b.op == "inv":
             return a, b.args[0]
-    return None
-
-
-def _sine_of_sum(node: Node) -> Node | None:
-    """±sin(a ± b) or ±cos(a ± b), if the node is its expansion. That has twice as many sums."""
-    if node.op != "add" or node.args[0].op != "mul":
-        return None
-    if any(factor.op not in ("sin", "cos") for factor in node.args[0].args):
-        return None
-    a, b = sorted((factor.args[0] for factor in node.args[0].args), key=lambda angle: angle.key)
-    sin_a, cos_a, sin_b, cos_b = (apply(op, x) for x in (a, b) for op in ("sin", "cos"))
-    for sign in (1, -1):
-        expansions = {
-            "sin": sin_a * cos_b + sign * cos_a * sin_b,
-            "cos": cos_a * cos_b - sign * sin_a * sin_b,
-        }
-        for op, expansion in expansions.items():
-            if node in (expansion, -expansion):
-                return apply(op, a + sign * b) * (1 if node == expansion else -1)
     return None

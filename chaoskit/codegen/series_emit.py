@@ -38,6 +38,10 @@ def kernel_body(
             terms = moved(builder, {"next order": arrays["rates"]}, builder.mul(k, rows), lanes)
             terms |= moved(builder, {"this order": terms["next order"]}, rows, -lanes)
             recent = moved(builder, {"history": arrays["history"]}, k, history * block)
+            recent["next history"] = (
+                builder.gep(recent["history"][0], [INT64(history * block)]),
+                block,
+            )
             return {**arrays, **terms, **recent}
 
         def expand(arrays: Arrays, stage: Any, extended: bool) -> None:

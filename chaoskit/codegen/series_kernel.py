@@ -13,19 +13,18 @@ from chaoskit.codegen.kernel import (
     ArrayRow,
     Kernel,
     Pass,
-    by_node,
     module_source,
-    places,
 )
 from chaoskit.codegen.series import ORDER, Recurrence
 from chaoskit.engine.numba_internals import register_width
-from chaoskit.expr.graph import TIME, ZERO, Node, fixed_parts, less, named
+from chaoskit.expr.graph import ONE, TIME, ZERO, Node, fixed_parts, less, named
+from chaoskit.expr.structure import LinearSystem
 
 UNIT = named("@unit")
 
 # A block of lanes goes through all orders while its coefficients are in the L1 cache.
 BLOCK, WIDTH = 2 * register_width(), register_width()
-LEAST_BLOCK, MOST_IN_BLOCK = 8, 16  # lanes, where there are more series than this to keep
+LEAST_BLOCK, MOST_IN_BLOCK = 8, 24  # lanes, where there are more series than this to keep
 # Sums share a loop, and with it their loads, as far as their totals fit in the registers.
 TOTALS = 3 * register_width() ** 2  # doubles: there are 16 registers of 4, or 32 of 8
 
@@ -33,6 +32,8 @@ TOTALS = 3 * register_width() ** 2  # doubles: there are 16 registers of 4, or 3
 @dataclass(frozen=True)
 class SeriesKernel(Kernel):
     """Its outputs are the rates. `rates` gets their rows' coefficients: order from 1, row."""
+
+    systems: Sequence[LinearSystem] = ()
 
     @cached_property
     def _terms(self) -> dict[Node, ArrayRow]:
@@ -47,22 +48,35 @@ class SeriesKernel(Kernel):
     @cached_property
     def _recurrence(self) -> Recurrence:
         given = {node: _term_of(place) for node, place in self._terms.items()}
-        return Recurrence(super().expressions, given | {TIME: UNIT * less(ORDER, 2)})
+        rates = {place[1]: rate for place, rate in self.outputs.items()}
+        flow = {n.value: rates[place[1]] for n, place in self._terms.items() if place[1] in rates}
+        return Recurrence(
+            super().expressions,
+            given | {TIME: UNIT * less(ORDER, 2)},
+            flow | {TIME.value: ONE},
+            self.systems,
+        )
 
     @cached_property
     def _next_order(self) -> list[tuple[dict[ArrayRow, Node], dict[ArrayRow, Node]]]:
         """For the base rows and for a tangent: the coefficients of order 1, and of k + 1."""
         terms = dict(zip(super().expressions, self._recurrence.terms, strict=True))
+        base, tangent = (
+            {("next order", *place[1:]): (rate, terms[rate]) for place, rate in rates.items()}
+            for rates in (self.outputs, self.tangent_outputs)
+        )
+        for index, both in enumerate(self._recurrence.functions.values()):
+            base[self._place("next history", index)] = both
         return [
             (
-                {("next order", *place[1:]): UNIT * rate for place, rate in rates.items()},
-                {
-                    ("next order", *place[1:]): UNIT * (1 / (ORDER + 1)) * terms[rate]
-                    for place, rate in rates.items()
-                },
+                {place: UNIT * rate for place, (rate, _) in stage.items()},
+                {place: UNIT * (1 / (ORDER + 1)) * term for place, (_, term) in stage.items()},
             )
-            for rates in (self.outputs, self.tangent_outputs)
+            for stage in (base, tangent)
         ]
+
+    def _place(self, array: str, index: int) -> ArrayRow:
+        return (array, 2 * index, 2 * index + 1) if self.extended else (array, index)
 
     @property
     def expressions(self) -> list[Node]:
@@ -71,7 +85,8 @@ class SeriesKernel(Kernel):
 
     @property
     def own_inputs(self) -> list[Node]:
-        return [ORDER, *map(_term_of, self._terms.values()), *self._recurrence.sums.values()]
+        terms = [*map(_term_of, self._terms.values()), *self._recurrence.functions]
+        return [ORDER, *terms, *self._recurrence.sums.values()]
 
     @cached_property
     def _of_tangent(self) -> list[Node]:
@@ -102,7 +117,8 @@ class SeriesKernel(Kernel):
         series = {node.value for node in self.own_inputs}
         # A tangent also needs some coefficients of the state's that are in no sum.
         shared = fixed_parts([*later.values(), *self._by_stage(factors)[1]], self._of_tangent)
-        history = [*factors, *(node for node in shared if node.names & series - {ORDER.value})]
+        shared = [node for node in shared if node.names & series - {ORDER.value}]
+        history = [*self._recurrence.functions, *factors, *shared]
         kept = fixed_parts(
             [*self._next_order[0][1].values(), *later.values(), *factors], self.own_inputs
         )
@@ -110,8 +126,7 @@ class SeriesKernel(Kernel):
         kept = [n for n in kept if n not in self.inputs and n not in self.tangent_inputs]
 
         def placed(array: str, nodes: list[Node]) -> dict[Node, ArrayRow]:
-            unique = list(dict.fromkeys(nodes))
-            return by_node(places(array, unique, low=len(unique) * self.extended))
+            return {node: self._place(array, i) for i, node in enumerate(dict.fromkeys(nodes))}
 
         return placed("kept", kept), placed("history", history)
 
@@ -122,13 +137,14 @@ class SeriesKernel(Kernel):
     def scratch_rows(self, lanes: int) -> tuple[int, int]:
         share = (1 + self.extended) * self._block(lanes) / lanes
         kept, history = (math.ceil(len(part) * share) for part in self._scratch)
-        return kept, history
+        return kept + history, history
 
     def source(self, lanes: int) -> str:
         (kept, history), recurrence = self._scratch, self._recurrence
         inputs = {**self.inputs, **{n: ("vector", at[1]) for n, at in self.tangent_inputs.items()}}
         at_order: dict[Node, ArrayRow] = {_term_of(place): place for place in self._terms.values()}
         at_order[ORDER] = "order", 0
+        at_order |= {term: history[term] for term in recurrence.functions}
         at_order |= {found: ("sums", i) for i, found in enumerate(recurrence.sums.values())}
         sums = [
             tuple(history[recurrence.factors[factor]][1:] for factor in pair)
@@ -142,7 +158,8 @@ class SeriesKernel(Kernel):
         for stage, (first, later) in enumerate(self._next_order):
             values, terms = (among(part, 0) if stage else {} for part in (kept, history))
             to_keep, to_recall = (
-                {p: n for n, p in among(x, stage).items()} for x in (kept, history)
+                {p: n for n, p in among(x, stage).items() if n not in recurrence.functions}
+                for x in (kept, history)
             )
             extended = self.extended and not stage
             stages.append(
@@ -152,7 +169,8 @@ class SeriesKernel(Kernel):
                 )
             )
         block = self._block(lanes)
-        width = block if self.extended else min(block, WIDTH)  # a long chain of sums needs company
+        # Each product waits for the one before it in its sum, so a few sums need more lanes.
+        width = block if self.extended or 2 * len(sums) * block <= TOTALS else min(block, WIDTH)
         sizes = [len(self.outputs), len(kept), len(history)]
         return module_source(
             "series_emit", "tangents, order, extended_orders",

@@ -50,15 +50,23 @@ PARTIALS: dict[str, Callable[..., list[Node]]] = {
 }
 
 
-def jvp(outputs: Sequence[Node], direction: Mapping[str, Node]) -> list[Node]:
-    """The Jacobian-vector product: the outputs' rates, given a rate for each named input."""
-    change = _changes(topological_order(outputs), direction)
+def jvp(
+    outputs: Sequence[Node], direction: Mapping[str, Node], known: Mapping[Node, Node] = {}
+) -> list[Node]:
+    """The Jacobian-vector product: the outputs' rates, given a rate for each named input.
+
+    `known` has the rates of any nodes that were found in another way.
+    """
+    nodes = topological_order(outputs, lambda node: () if node in known else node.args)
+    change = _changes([node for node in nodes if node not in known], direction, known)
     return [change.get(node, ZERO) for node in outputs]
 
 
-def _changes(nodes: Sequence[Node], direction: Mapping[str, Node]) -> dict[Node, Node]:
+def _changes(
+    nodes: Sequence[Node], direction: Mapping[str, Node], known: Mapping[Node, Node] = {}
+) -> dict[Node, Node]:
     """The rate of each node that the direction reaches. Operands come first in `nodes`."""
-    change: dict[Node, Node] = {}
+    change = dict(known)
     moving = frozenset(direction)
     for node in [node for node in nodes if not node.names.isdisjoint(moving)]:
         parts = [change.get(arg, ZERO) for arg in node.args]

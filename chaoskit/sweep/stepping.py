@@ -6,20 +6,20 @@ from collections.abc import Mapping
 from typing import Any
 
 from chaoskit.checks import count, positive, unknown
-from chaoskit.codegen.program import Program
+from chaoskit.codegen.program import Program, mass_equation
 from chaoskit.codegen.series import Recurrence
 from chaoskit.codegen.switches import Held
 from chaoskit.engine.methods import METHODS
 from chaoskit.engine.methods.method import TIGHTEST_IN_DOUBLES, TIGHTEST_TOL, Stepping
-from chaoskit.expr.graph import TIME, named, topological_order
+from chaoskit.expr.graph import ONE, TIME, named, topological_order
 from chaoskit.expr.operations import LIBRARY
 from chaoskit.expr.powers import with_powers
 from chaoskit.systems.model import Model
 
 DEFAULT_TOL, DEFAULT_DT = 1e-10, 1e-3
 FOR_FLOWS = [name for name, method in METHODS.items() if not method.discrete]
-LEAD_BY_DECADE, CLEAR_LEAD = 1.15, 1.1
-CUT_SHORT = 0.7  # switches end steps, and long steps lose more by that
+LEAD_BY_DECADE, CLEAR_LEAD = 1.14, 1.1
+CUT_SHORT = 0.35  # switches end steps, and long steps lose more by that
 CACHED_SUMS, MOST_NODES = 50, 1000
 MOST_FIXED_STEPS = 1e12  # days of work for one start: surely a slip, unless max_steps allows it
 COARSEST_CLOCK = 1e-6  # of the run: the round-off in the time that timed equations can bear
@@ -78,10 +78,12 @@ def _lead_of_taylor(model: Model) -> float:
     nodes = [node for node in topological_order(rates) if not node.names.isdisjoint(moving)]
     if model.gaps or len(nodes) > MOST_NODES:  # walls end the steps; compiling would take long
         return 0.0
-    sums = len(Recurrence(rates, {named(name): named(f"@{name}") for name in moving}).sums)
-    rows, calls = len(model.state), sum(node.op in LIBRARY for node in nodes)
-    beyond_cache = max(0, sums - CACHED_SUMS)
-    lead = (rows + 0.3 * sums + 5 * calls) / (0.55 * rows + 0.7 * sums + beyond_cache + calls)
+    flow, system = dict(zip(moving, [*rates, ONE], strict=True)), mass_equation(model)
+    given = {named(name): named(f"@{name}") for name in moving}
+    sums = len(Recurrence(rates, given, flow, [system] if system else []).sums)
+    calls = sum(node.op in LIBRARY or node.op == "sin" for node in nodes)
+    stage = sum(node.op not in ("input", "neg") for node in nodes) + 20 * calls + 8 * len(rates)
+    lead = stage / (0.15 * stage + len(rates) + 5 * (sums + max(0, sums - CACHED_SUMS)))
     return lead * (CUT_SHORT if Held(model.rates, moving).switches else 1)
 
 

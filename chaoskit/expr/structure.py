@@ -1,0 +1,88 @@
+"""Parts of a graph that are far cheaper to differentiate as a whole than operation by operation.
+
+They are the expanded sine of a sum, and the solution of a linear system such as M v = p.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from chaoskit.expr.calculus import Factored, jvp
+from chaoskit.expr.conditions import unsigned
+from chaoskit.expr.graph import Node, apply, dot, topological_order
+
+
+class Wave(NamedTuple):
+    """A sine or cosine of an `angle`, and its derivative by that angle."""
+
+    angle: Node
+    slope: Node
+
+
+def as_wave(node: Node, moves: Callable[[Node], bool]) -> Wave | None:
+    """If the node is ±sin(a ± b) or ±cos(a ± b) written out, for two angles that move."""
+    if node.op != "add" or node.args[0].op != "mul":
+        return None
+    if not all(factor.op in ("sin", "cos") and moves(factor) for factor in node.args[0].args):
+        return None
+    a, b = sorted((factor.args[0] for factor in node.args[0].args), key=lambda angle: angle.key)
+    sin_a, cos_a, sin_b, cos_b = (apply(op, x) for x in (a, b) for op in ("sin", "cos"))
+    for sign in (1, -1):
+        sine, cosine = sin_a * cos_b + sign * cos_a * sin_b, cos_a * cos_b - sign * sin_a * sin_b
+        slopes = {sine: cosine, cosine: -sine, -sine: -cosine, -cosine: sine}
+        if node in slopes:
+            return Wave(a + sign * b, slopes[node])
+    return None
+
+
+class LinearSystem(NamedTuple):
+    """`matrix` × `solution` = `right`, for a symmetric matrix."""
+
+    matrix: Sequence[Sequence[Node]]
+    right: Sequence[Node]
+    solution: Sequence[Node]
+
+    @classmethod
+    def of(cls, matrix: Sequence[Sequence[Node]], right: Sequence[Node]) -> LinearSystem:
+        return cls(matrix, right, Factored(matrix).solve(right))
+
+    @property
+    def given(self) -> list[Node]:
+        return [*self.right, *(entry for row in self.matrix for entry in row)]
+
+    def map(self, change: Callable[[Node], Node]) -> LinearSystem:
+        """The same system, with each expression in another form."""
+        right, solution, *matrix = (
+            [*map(change, row)] for row in (self.right, self.solution, *self.matrix)
+        )
+        return LinearSystem(matrix, right, solution)
+
+    def unknowns(self) -> dict[Node, tuple[int, int]]:
+        """The solution's nodes without their signs, each with its sign and its index."""
+        given = set(topological_order(self.given))
+        signed = enumerate(map(unsigned, self.solution))
+        return {node: (sign, i) for i, (sign, node) in signed if node.args and node not in given}
+
+    def derivative(self, direction: Mapping[str, Node]) -> LinearSystem:
+        """From M v = p follows M dv = dp - dM v."""
+        change = dict(zip(self.given, short_jvp(self.given, direction), strict=True))
+        right = [
+            change[side] - dot(map(change.__getitem__, row), self.solution)
+            for side, row in zip(self.right, self.matrix, strict=True)
+        ]
+        return LinearSystem.of(self.matrix, right)
+
+
+def short_jvp(
+    outputs: Sequence[Node], direction: Mapping[str, Node], system: LinearSystem | None = None
+) -> list[Node]:
+    """As `jvp`, in fewer operations."""
+    known: dict[Node, Node] = {}
+    if system:
+        changes = system.derivative(direction).solution
+        known = {node: sign * changes[i] for node, (sign, i) in system.unknowns().items()}
+    for node in topological_order(outputs):
+        if wave := as_wave(node, lambda part: not part.names.isdisjoint(direction)):
+            known[node] = wave.slope * jvp([wave.angle], direction, known)[0]
+    return jvp(outputs, direction, known)

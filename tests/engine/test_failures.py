@@ -93,7 +93,7 @@ def test_drift_that_spoils_megno_is_named():
         how = {"method": "dop853", "tol": 1e-8, "max_drift": 1}
         assert ck.indicators(kepler(), start, 1e4 * period, k=2, **how).megno > 3
     with pytest.warns(ck.ChaoskitWarning, match="spoil the indicators"):
-        ck.indicators(kepler(), start, 1e5 * period, k=2)
+        ck.indicators(kepler(), start, 1e5 * period, k=2, tol=1e-8)
     assert ck.indicators(kepler(), start, 1e3 * period, k=2).megno == pytest.approx(2, abs=0.1)
 
 

@@ -67,6 +67,57 @@ def test_where_there_is_no_series_or_it_misleads():
     assert final(motion, "wyabcdef") == pytest.approx(truth, rel=1e-8, abs=1e-12)
 
 
+@pytest.mark.parametrize("kink", np.linspace(0.9, 1, 3), ids=str)
+def test_a_series_that_runs_through_a_kink_is_noticed(kink):
+    """The series of √(u²) takes no notice of u = 0, wherever in a step that falls."""
+    system = ck.System.from_ode({x: sp.sqrt((sp.sin(t) - n) ** 2 + w)}, time=t, params={n: 0, w: 0})
+    levels = kink * np.linspace(0.1, 0.9, 40)
+    at = np.arcsin(levels)
+    truth = 2 * (np.cos(at) + levels * at) - 1 - np.cos(1.5) - 1.5 * levels
+    found = ck.simulate(system, {"n": levels}, 1.5, times=2, **TAYLOR).x[:, -1]
+    assert found.values == pytest.approx(truth, abs=1e-8)
+
+
+def test_the_remainder_gains_three_orders():
+    """With order 6, and a step of dt, the error of x = tan t falls as dt⁹."""
+    system = ck.System.from_ode({x: 1 + x**2})
+    runs = [
+        ck.simulate(system, {"x": 0}, 1, times=2, tol=0.1, dt=1 / k, **TAYLOR) for k in (12, 24)
+    ]
+    coarse, fine = (abs(run.x[-1].item() - np.tan(1)) for run in runs)
+    assert np.log2(coarse / fine) == pytest.approx(9, abs=0.7)
+
+
+def tangled():
+    """A mass matrix that moves and holds the time, a magnetic term, and a coordinate apart."""
+    a, b, c, u, s, r = sp.symbols("a b c u s r")
+    kinetic = (2 + a**2 / 9) * u**2 + sp.cos(a - b) * u * s + (3 + sp.sin(t)) * s**2 / 2 + r**2 / 2
+    potential = a**2 + b**2 + c**2 * a**2 - sp.sin(a * b) * sp.cos(c) - sp.cos(a * b) * sp.sin(c)
+    lagrangian = kinetic + n * (a * s - b * u) - potential
+    return ck.System.from_lagrangian(lagrangian, {a: u, b: s, c: r}, time=t, params={n: 0.7})
+
+
+@pytest.mark.parametrize("t_max", [3, -3])
+def test_a_mass_matrix_is_solved_order_by_order(t_max):
+    system, start = tangled(), {"a": 1.0, "b": -0.5, "c": 0.3, "s": 1.0}
+    truth = ck.simulate(system, start, t_max, tol=1e-14, method="dop853")
+    ours = ck.simulate(system, start, t_max, tol=1e-13, **TAYLOR)
+    for name in system.variables:
+        assert ours[name].values == pytest.approx(truth[name].values, abs=1e-10)
+
+
+def test_so_are_its_tangents_and_the_rate_of_a_velocity():
+    system, start = tangled(), {"a": 1.0, "b": -0.5, "c": 0.3, "s": 1.0}
+    found = ck.sensitivity(system, start, 3, wrt=["a", "n"], **TAYLOR).sensitivity
+    for name, value in {"a": 1.0, "n": 0.7}.items():
+        around = start | {name: [value - 1e-5, value + 1e-5]}
+        below, above = ck.simulate(system, around, 3, tol=1e-13, **TAYLOR).b[:, -1].values
+        slope = found.sel(wrt=name, state="b").values.ravel()[-1]
+        assert slope == pytest.approx((above - below) / 2e-5, rel=1e-7)
+    when = ck.first_time(system, start, 3, until="s < 0", **TAYLOR).first_time.item()
+    assert ck.simulate(system, start, when, **TAYLOR).s[-1] == pytest.approx(0, abs=1e-9)
+
+
 def test_flips_that_graze():
     for case in PENDULUMS["grazes"]:
         found = ck.flip_time(system_in(case), case["start"], case["t"], tol=1e-14, **TAYLOR)
@@ -102,7 +153,7 @@ def test_the_default_method_follows_the_system_and_the_tolerance_alone():
     def method(system, starts, **options):
         return ck.simulate(system, starts, 0.1, times=2, **options).method
 
-    assert method(ck.DoublePendulum(), WILD) == "dop853"
-    assert method(ck.DoublePendulum(), WILD, tol=1e-15) == "taylor"
+    assert method(ck.DoublePendulum(), WILD) == "taylor"
+    assert method(ck.DoublePendulum(), WILD, tol=1e-4) == "dop853"
     assert method(ck.DoublePendulum(), WILD, dt=0.01) == "rk4"
     assert method(ck.Lorenz(), {"x": 1}) == method(ck.Lorenz(), {"x": range(70)}) == "taylor"

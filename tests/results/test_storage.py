@@ -171,7 +171,7 @@ def test_another_call_is_refused_by_name(tmp_path, suffix):
     changes = {
         "t_max is 2.0 there and 3.0 here": {"t_max": 3},
         "k is 1 there and 2 here": {"k": 2},
-        "method is dop853 there": {"dt": 0.01},
+        "method is taylor there": {"dt": 0.01},
         "m2 is 3 along m2": {"starts": WILD | {"m2": [1, 2.5, 3]}},
         "l1 is not given there and 2.0 here": {"system": POINT(l1=2)},
         "system is DoublePendulum there": {"system": ck.CompoundPendulum()},

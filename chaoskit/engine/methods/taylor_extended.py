@@ -1,7 +1,7 @@
 """Summing a Taylor series in double-double. Each row's low part lies `lanes.low_part` rows on."""
 
 from chaoskit.engine.lanes import Lanes
-from chaoskit.engine.methods.taylor_series import Taylor, in_units, power, sum_rows, term
+from chaoskit.engine.methods.taylor_series import Taylor, in_units, term
 from chaoskit.engine.records import group
 from chaoskit.engine.simd import Vec, fma, helper, product_error, two_sum
 
@@ -23,12 +23,19 @@ def since_start(lanes: Lanes, own: Taylor, time: Vec) -> Pair:
 
 
 @helper
+def plain_horner(lanes: Lanes, own: Taylor, row: int, x: Vec, lowest: int) -> tuple[Vec, Vec]:
+    """The first turns of Horner's rule for a value and a slope, down to the `lowest` order."""
+    value = slope = term(lanes, own, own.order, row)
+    for order in range(own.order - 1, lowest - 1, -1):
+        value = fma(value, x, term(lanes, own, order, row))
+        slope = fma(slope, x, value)
+    return value, slope
+
+
+@helper
 def horner(lanes: Lanes, own: Taylor, row: int, x: Pair) -> tuple[Pair, Pair]:
     """A row's value, and its slope in the series' unit of time."""
-    high = high_slope = term(lanes, own, own.order, row)
-    for order in range(own.order - 1, own.extended_orders, -1):
-        high = fma(high, x[0], term(lanes, own, order, row))
-        high_slope = fma(high_slope, x[0], high)
+    high, high_slope = plain_horner(lanes, own, row, x[0], own.extended_orders + 1)
     value, slope, low = (high, 0.0 * high), (high_slope, 0.0 * high), row + lanes.low_part
     for order in range(own.extended_orders, 0, -1):
         value = multiply_add(value, x, (term(lanes, own, order, row), term(lanes, own, order, low)))
@@ -41,14 +48,14 @@ def sum_series(lanes: Lanes, own: Taylor) -> None:
     for i in range(lanes.groups):
         some, series = group(lanes, i), group(own, i)
         x, per_unit = since_start(some, series, some.t_next[:]), in_units(series, 1.0)
-        highest = power(x[0], own.order)
         for row in range(lanes.low_part):
             value, slope = horner(some, series, row, x)
             low = row + lanes.low_part
             some.y_next[row], some.y_next[low] = value
             series.slope[row], series.slope[low] = slope[0] * per_unit, slope[1] * per_unit
-            series.last_term[row] = abs(term(some, series, own.order, row)) * highest
-        sum_rows(some, series, lanes.base)
+        for row in range(lanes.base, lanes.rows):  # tangents are doubles
+            change, speed = plain_horner(some, series, row, x[0], 1)
+            some.y_next[row], series.slope[row] = fma(change, x[0], some.y[row]), speed * per_unit
 
 
 def evaluate(lanes: Lanes, own: Taylor) -> None:

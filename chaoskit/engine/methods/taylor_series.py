@@ -8,13 +8,15 @@ from chaoskit.engine.simd import Vec, fma, helper, larger, smaller
 
 class Taylor(Scaled):
     series: Address
+    rhs: Address
     end_of_step: Address
-    sum_series: Address  # fills `y_next`, `slope` and `last_term`
+    sum_series: Address  # fills `y_next` and `slope`
     order: Int
     extended_orders: Int  # how many are in double-double
 
     aim: Float  # for the last term, relative to its row
     allowed: Float  # for that term and the defect
+    allowed_in_leap: Float
     healthy_fall: Float  # the least fall from the middle term to the last
     instant: Float  # of the run
     longest_step: Float
@@ -24,10 +26,20 @@ class Taylor(Scaled):
     terms: Rows  # a run of `lanes.rows` for each order from 1
     scratch: Rows
     slope: Rows  # of the series, at the step's end
-    last_term: Rows  # its size there
     stiff: Row
     leap: Row  # 1 if the step follows the slope alone
     ceiling: Row  # of the next step
+
+    # For the terms beyond the last: see `taylor_remainder`. The rows stay 0 in double-double.
+    node: Float
+    node_gain: Float  # by how much a defect grows from there to the end
+    node_weight: Float  # of that grown defect, in `end_weight`s
+    end_weight: Row
+    t_node: Row
+    y_stage: Rows
+    stage_rate: Rows  # the last stage is at the end
+    slope_at_node: Rows
+    foretold: Rows  # the defect at the end, as the node's foretells it
 
 
 @helper
@@ -51,27 +63,21 @@ def power(x: Vec, n: int) -> Vec:
 
 
 @helper
-def sum_rows(lanes: Lanes, own: Taylor, first: int) -> None:
-    """Horner's rule in doubles, for the value and the slope of each row from the `first` on."""
-    x, per_unit = in_units(own, lanes.h[:]), in_units(own, 1.0)
-    highest = power(x, own.order)
-    for row in range(first, lanes.rows):
-        value = slope = term(lanes, own, own.order, row)
-        own.last_term[row] = abs(value) * highest
-        for order in range(own.order - 1, 0, -1):
-            value = fma(value, x, term(lanes, own, order, row))
-            slope = fma(slope, x, value)
-        lanes.y_next[row], own.slope[row] = fma(value, x, lanes.y[row]), slope * per_unit
+def remainder_of(own: Taylor, row: int) -> tuple[Vec, Vec]:
+    """The last Bernstein point of the terms beyond the series, and the one before. Others are 0."""
+    defect = own.stage_rate[row] - own.slope[row]
+    total = own.end_weight * fma(own.node_weight, own.foretold[row], defect)
+    return total, fma(-2.0 * own.end_weight, defect, total)
 
 
 def interpolate(lanes: Lanes, own: Taylor) -> None:
     """Term k over its binomial coefficient is the points' k-th difference, so add those up."""
-    p = own.order
+    p = lanes.degree
     x = in_units(own, lanes.h[:])
     for row in range(lanes.curve_rows):
         points, reach = lanes.curve[row * (p + 1) :], x
-        points[0] = 0.0
-        for order in range(1, p + 1):
+        points[0], points[p - 1] = 0.0, remainder_of(own, row)[1]
+        for order in range(1, p - 1):
             points[order] = term(lanes, own, order, row) * reach * (1 / lanes.binomials[order])
             reach *= x
         for begin in range(1, p):
@@ -91,5 +97,7 @@ def enclose(lanes: Lanes, own: Taylor, row: int) -> None:
     for order in range(own.order - 1, 2, -1):
         room = fma(room, x, abs(term(lanes, own, order, row)))
     room = fma(room, x, 0.25 * abs(term(lanes, own, 2, row))) * x * x
+    last, before_last = remainder_of(own, row)
+    room += abs(last) + abs(before_last)
     before, after = lanes.y[row], lanes.y_next[row]
     lanes.low[:], lanes.high[:] = smaller(before, after) - room, larger(before, after) + room

@@ -9,6 +9,7 @@ from typing import Any
 
 from chaoskit import cache
 from chaoskit.codegen.looped import tabulated
+from chaoskit.codegen.vector_functions import FUNCTIONS
 from chaoskit.engine.numba_internals import register_width
 from chaoskit.expr.graph import Node, topological_order
 
@@ -16,8 +17,9 @@ from chaoskit.expr.graph import Node, topological_order
 ArrayRow = tuple[str, int, *tuple[int, ...]]
 Listing = list[tuple[Any, ...]]
 
+LONG_FUNCTIONS = {"sin", "cos", *FUNCTIONS}
 # Lanes at a time. Wider hides the latency of a long chain; narrower spills fewer registers.
-WAVE_WIDTH, MAIN_WIDTH, EXTENDED_WIDTH = (count * register_width() for count in (4, 2, 1))
+CALL_WIDTH, MAIN_WIDTH, EXTENDED_WIDTH = (count * register_width() for count in (4, 2, 1))
 # A kernel of more operations is `looped`, which compiles at once but runs 2 to 4 times slower.
 # LLVM writes out about 4,000 a second, and a sweep is worth more waiting than a few starts are.
 LONGEST_FOR_FEW, LONGEST_FOR_MANY = 12_000, 30_000
@@ -75,13 +77,14 @@ class Kernel:
         passes: list[tuple[int, Listing, Listing]] = []
         inputs = dict(self.inputs)
 
-        # Each angle's sine and cosine get a loop of their own, which fits in the registers.
-        waves = [node for node in nodes if node.op in ("sin", "cos") and node not in inputs]
-        spare = {} if self.extended else places("spare", waves)
-        for angle in dict.fromkeys(node.args for node in spare.values()):
-            pair = {place: node for place, node in spare.items() if node.args == angle}
-            passes.append((min(lanes, WAVE_WIDTH), Pass(inputs).write(pair), []))
-            inputs |= {node: place for place, node in pair.items()}
+        # Each long function gets a loop of its own, which fits in the registers at a greater width.
+        # The sine and cosine of one angle share theirs.
+        calls = [node for node in nodes if node.op in LONG_FUNCTIONS and node not in inputs]
+        spare = {} if self.extended else places("spare", calls)
+        for args in dict.fromkeys(node.args for node in spare.values()):
+            together = {place: node for place, node in spare.items() if node.args == args}
+            passes.append((min(lanes, CALL_WIDTH), Pass(inputs).write(together), []))
+            inputs |= {node: place for place, node in together.items()}
 
         width = min(lanes, EXTENDED_WIDTH if self.extended else MAIN_WIDTH)
         passes.append((width, *self._listings(inputs)))

@@ -18,6 +18,7 @@ from chaoskit.expr.pair_functions import ROUNDER
 PI_IN_THREE = (3.141592502593994, 1.5099578831723193e-07, 1.0780605716316238e-14)
 PI_IN_TWO = (math.pi, 1.2246467991473532e-16)
 LOG_2 = (0.6931471803691238, 1.9082149292705877e-10)
+LONGEST_CHAIN = 6  # of multiplications in a polynomial
 LEAST, MOST = 1e-300, 1e300  # sizes that are safe from underflow and overflow
 
 # fmt: off
@@ -65,6 +66,10 @@ def _inside(low: float, x: Part, high: float) -> Part:
 
 
 def _polynomial(coefficients: Sequence[float], x: Part) -> Part:
+    """A long one goes by its even and odd halves, since neither has to wait for the other."""
+    if len(coefficients) > LONGEST_CHAIN:
+        even, odd = (_polynomial(coefficients[first::2], x * x) for first in (0, 1))
+        return fma(odd, x, even)
     total: Part = coefficients[-1]
     for coefficient in coefficients[-2::-1]:
         total = fma(total, x, coefficient)

@@ -11,6 +11,7 @@ from chaoskit.codegen.program import Program
 from chaoskit.engine.driver import Driver
 from chaoskit.engine.observers import strides
 from chaoskit.engine.observers.events import Events, Watch, add_events
+from chaoskit.engine.observers.growth import add_growth
 from chaoskit.engine.observers.impacts import Impacts, add_impacts
 from chaoskit.engine.observers.narrow import add_features
 from chaoskit.engine.observers.peaks import Peaks, add_peaks
@@ -35,6 +36,7 @@ class Filled:
     running_totals: Any = None
     events: Any = None
     impacts: Any = None
+    exact_growth: Any = None  # indices of the totals' times, and the growth then
     peaks: Any = None
 
 
@@ -82,6 +84,9 @@ def attach(
             stop_when_precise(driver, totals, tangents.edges, tangents.target_error)
         filled.totals, filled.running_totals = totals.samples, totals.totals
         timed.append(totals)
+        if tangents.exact_at is not None and not program.model.is_map:
+            growth = add_growth(driver, totals, tangents.times[tangents.exact_at] - t0)
+            filled.exact_growth = tangents.exact_at, growth.samples
         if program.model.is_map:
             driver.before_commit.insert(0, (strides.guard_tangents, totals))
     if program.model.is_map:

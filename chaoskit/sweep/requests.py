@@ -66,3 +66,5 @@ class Tangents:
     # Stop at the first row of block edges (indices of `times`) that gives errors this small.
     target_error: float | None = None
     edges: np.ndarray | None = None
+    # The indices of the `times` at which the growth must be exact, and not read off between steps.
+    exact_at: np.ndarray | None = None

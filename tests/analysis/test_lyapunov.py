@@ -133,3 +133,13 @@ def test_stopping_at_a_target_error():
     assert found.averaging_time.max() < 3000
     assert found.lyapunov.mean() == pytest.approx(1.419, abs=0.04)
     assert found.lyapunov.std() < 0.1
+
+
+@pytest.mark.parametrize("method", ["taylor", "dop853"])
+def test_a_history_is_exact_between_the_steps(method):
+    """A tangent's length swings within a step. The exponents add up to the trace, -1."""
+    system, times = ck.System.from_ode({"x": "v", "v": "-x - v"}), np.linspace(1, 9, 23)
+    found = ck.lyapunov(system, {"x": 1}, 9, k=2, history=times, method=method).lyapunov_history
+    fine = ck.lyapunov(system, {"x": 1}, 9, k=2, history=times, dt=1e-3).lyapunov_history
+    assert found.values == pytest.approx(fine.values, abs=1e-7)
+    assert found.sum("exponent").values == pytest.approx(-1, abs=1e-7)

@@ -6,7 +6,7 @@ import itertools
 import numpy as np
 import pytest
 import sympy as sp
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import chaoskit as ck
@@ -99,11 +99,11 @@ def scaled_answers(mass, length, time):
         "impacts": bounces.impact_time / time,
         "impact_count": bounces.impact_count,
         "friction": ck.simulate(rubbing(), spring, 12 * time, times=7).x / length,
+        "exponents": exponents.lyapunov * time,
         "verdict": ck.lyapunov(pendulum, start, 400 * time).verdict,
     }
-    # These are read off in a straight line between steps, and the steps differ.
+    # These depend a little on where the steps fall, and the steps differ.
     rough = {
-        "exponents": exponents.lyapunov * time,
         "twins": ck.lyapunov(pendulum, start, 2 * time, estimator="two-trajectory").lyapunov * time,
         "megno": ck.indicators(pendulum, start, 4 * time).megno,
     }
@@ -111,6 +111,7 @@ def scaled_answers(mass, length, time):
 
 
 @given(decades, decades, decades)
+@example(1.0, 1e12, 1e-20)  # the first step that is proposed overflows a series
 def test_rescaling_changes_no_scaled_answer(mass, length, time):
     pairs = zip(scaled_answers(mass, length, time), scaled_answers(1, 1, 1), strict=True)
     for (found, expected), tolerance in zip(pairs, (1e-6, 2e-3), strict=True):

@@ -19,13 +19,14 @@ from chaoskit.engine.codes import (
 from chaoskit.engine.driver import Driver
 from chaoskit.engine.lanes import AUDIT, RUNNING, WILDNESS, Lanes, end_lane
 from chaoskit.engine.observers.samples import Samples, mark_taken, sample_fields, sample_index
-from chaoskit.engine.records import Float, Floats, Int, Ints, Rows
+from chaoskit.engine.records import Float, Floats, Int, Ints, Row, Rows
 from chaoskit.engine.simd import Vec, bits, fma, has, helper, larger, log, sqrt, where
 from chaoskit.engine.workspace import fixed
 
 TINY = 1e-280
 # Sticking wipes a direction out. What is left of a unit vector then is round-off, and is dropped.
 COLLAPSED = 1e-12
+GREATEST_BEND = 1.0  # e-folds
 FINISHED = int(Cause.NONE)
 
 compiled_growth_error = helper(growth_error)
@@ -41,6 +42,7 @@ class Totals(Samples):
     earlier: Rows  # the totals before the step
     triangle: Rows  # R of this step's QR
     columns: Rows  # for the indicators
+    growth_rate: Row  # of the first vector, likewise
     weighted: Rows  # a vector times the square of the metric
 
     first_edge: Ints  # for each time, where the block edges that end there are in `edges`, or -1
@@ -64,6 +66,7 @@ def add_totals(
         earlier=space.spare(count),
         triangle=space.spare(k * k),
         columns=space.carry(np.eye(k).ravel() if indicators else []),
+        growth_rate=space.carry([math.nan]),
         weighted=space.spare(k * driver.lanes.dimension),
         first_edge=np.full(times.shape[-1], -1, np.int64),
     )
@@ -134,6 +137,21 @@ def renormalise(lanes: Lanes, own: Totals) -> None:
     totals[MOTION_AREA] += elapsed * lanes.now[own.motion]
 
 
+@helper
+def bend_of_growth(lanes: Lanes, own: Totals) -> Vec:
+    """The trapezoid rule's end correction for ln δ, from its rates. 0 if the step is not smooth."""
+    rate = 0.0 * lanes.h
+    for i in range(lanes.dimension):
+        weight, row = lanes.metric[i], lanes.base + i
+        rate = fma(weight * lanes.y[row], weight * lanes.rate[row], rate)
+    gain = own.totals[GROWTH] - own.earlier[GROWTH]
+    bend = lanes.h * (rate - own.growth_rate) * (1 / 6)
+    bend = where(abs(bend) < math.inf, bend, (lanes.h * rate - gain) / 3)  # in the first step
+    own.growth_rate[:] = rate
+    is_smooth = (abs(bend) < GREATEST_BEND) & (lanes.accepted >= 1.0) & (lanes.jumped <= 0.0)
+    return where(is_smooth, bend, 0.0) * (1 - lanes.discrete)
+
+
 def indicate(lanes: Lanes, own: Totals) -> None:
     """Total up MEGNO and FLI, and follow the vectors as they would be without Gram–Schmidt.
 
@@ -153,9 +171,10 @@ def indicate(lanes: Lanes, own: Totals) -> None:
 
     # Y = (2/t) ∫ s d(ln δ) = 2 (ln δ - the mean of ln δ). MEGNO is the mean of Y.
     half_step, age = 0.5 * (lanes.h * lanes.accepted), lanes.t[:]
-    totals[GROWTH_AREA] += half_step * (totals[GROWTH] + earlier[GROWTH])
+    bend = bend_of_growth(lanes, own)
+    totals[GROWTH_AREA] += half_step * (totals[GROWTH] + earlier[GROWTH] - bend)
     totals[MEGNO_NOW] = where(age > 0.0, 2.0 * (totals[GROWTH] - totals[GROWTH_AREA] / age), 0.0)
-    totals[MEGNO_AREA] += half_step * (totals[MEGNO_NOW] + earlier[MEGNO_NOW])
+    totals[MEGNO_AREA] += half_step * (totals[MEGNO_NOW] + earlier[MEGNO_NOW] - 2.0 * bend)
     totals[PEAK_GROWTH] = larger(totals[GROWTH], totals[PEAK_GROWTH])
 
 

@@ -1,0 +1,76 @@
+"""Finds the tangents' growth inside a step, from the interpolant.
+
+The totals of `observers.tangents` are read off in a straight line between steps. That will do for
+the scatter of blocks, but not for the two times that an exponent is averaged between.
+"""
+
+import math
+
+import numpy as np
+
+from chaoskit.engine.codes import GROWTH
+from chaoskit.engine.curves import value_at
+from chaoskit.engine.driver import Driver
+from chaoskit.engine.lanes import Lanes, interpolate, is_sound
+from chaoskit.engine.observers.samples import Samples, mark_taken, sample_fields, sample_index
+from chaoskit.engine.observers.tangents import TINY, Totals
+from chaoskit.engine.records import Floats, Rows
+from chaoskit.engine.simd import bits, has, helper
+
+
+class Growth(Samples):
+    before: Rows  # each vector's log growth at the start of the step
+    vectors: Floats  # one lane's, in natural sizes
+
+
+def add_growth(driver: Driver, totals: Totals, times: np.ndarray) -> Growth:
+    """Its `samples` hold the log growth: vector, start, time. They stay NaN at a step's end."""
+    lanes = driver.lanes
+    own = Growth(
+        **sample_fields(driver.space, times, lanes.tangents),
+        before=totals.totals[GROWTH:],
+        vectors=np.zeros(lanes.tangents * lanes.dimension),
+    )
+    lanes.curve_rows = lanes.rows
+    driver.before_commit.append((sample_growth, own))
+    return own
+
+
+def sample_growth(lanes: Lanes, own: Growth) -> None:
+    due = bits(own.next_time <= lanes.t_next)
+    for lane in range(lanes.width if due else 0):
+        while (
+            has(due, lane) and is_sound(lanes, lane) and own.next_time[lane] <= lanes.t_next[lane]
+        ):
+            if own.next_time[lane] < lanes.t_next[lane]:
+                interpolate(lanes)
+                elapsed = max(own.next_time[lane] - lanes.t[lane] - lanes.t_residue[lane], 0.0)
+                record(lanes, own, lane, elapsed / lanes.h[lane])
+            mark_taken(lanes, own, lane)
+
+
+@helper
+def record(lanes: Lanes, own: Growth, lane: int, theta: float) -> None:
+    """Gram–Schmidt on the vectors at θ. They were orthonormal at 0."""
+    n, vectors = lanes.dimension, own.vectors
+    for j in range(lanes.tangents):
+        for k in range(n):
+            component = value_at(lanes, lanes.base + j * n + k, lane, theta)
+            vectors[j * n + k] = component * lanes.metric[k, lane]
+        for i in range(j):
+            overlap = dot(vectors, i, j, n)
+            for k in range(n):
+                vectors[j * n + k] -= overlap * vectors[i * n + k]
+        length = math.sqrt(dot(vectors, j, j, n) + TINY)
+        for k in range(n):
+            vectors[j * n + k] /= length
+        at = sample_index(lanes, own, lane, j, int(own.taken[lane]))
+        own.samples[at] = own.before[j, lane] + math.log(length)
+
+
+@helper
+def dot(vectors: Floats, i: int, j: int, size: int) -> float:
+    total = 0.0
+    for k in range(size):
+        total += vectors[i * size + k] * vectors[j * size + k]
+    return total

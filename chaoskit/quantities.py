@@ -67,10 +67,15 @@ def pair_in_own_unit(model: "Model", name: str, value: Any, remainder: Any) -> P
     return convert(pair, unit, system_unit(model, name, unit)) if unit else pair
 
 
-def in_seconds(name: str, value: Any) -> Any:
-    """The bare values of a time."""
+def in_seconds(name: str, value: Any, other_units: Sequence[str] = ()) -> Any:
+    """The bare values of a time. A system that counts in `other_units` takes only bare ones."""
     try:
         values, unit = split_unit(value)
+        if unit and other_units:
+            raise ValueError(
+                f"it has a unit, but the system counts time in {' or '.join(other_units)}, not in "
+                "seconds: give a bare number on its own clock"
+            )
         return convert(np.asarray(values, float), unit, "s")[()] if unit else value
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None

@@ -33,3 +33,11 @@ def test_ranges():
         return ck.sobol(ck.DoublePendulum(), {"l1": l1, "theta1": (0, 1)}, 1, of="theta1", n=16)
 
     assert indices((quantity(50, "cm"), quantity(1, "m"))).identical(indices((0.5, 1)))
+
+
+@pytest.mark.parametrize("name", ["t_max", "dt", "times"])
+def test_a_system_in_milliseconds_takes_only_bare_times(name):
+    cell = ck.System.from_ode({"u": "-u/tau"}, params={"tau": 10}, units={"tau": "ms"})
+    time = xr.DataArray([5.0, 10.0] if name == "times" else 10.0, attrs={"units": "ms"})
+    with pytest.raises(ValueError, match=f"{name}: .* counts time in ms"):
+        ck.simulate(cell, {"u": 1}, **{"t_max": 10, name: time})

@@ -52,6 +52,7 @@ def compare(
         `separation` over `member` and `time`. Over `member`: the `horizon`, when the separation
         first reaches `threshold` (`inf` for never), and the straight line through its logarithm
         before it saturates, ln(separation) ≈ `growth_offset` + `growth_rate` × time.
+        In a backward run, that is × (-time).
 
     Parameters
     ----------

@@ -16,6 +16,7 @@ from chaoskit.engine.codes import Status
 from chaoskit.expr.graph import Node, evaluate
 from chaoskit.quantities import in_seconds
 from chaoskit.results.schema import Output
+from chaoskit.results.stated_units import other_time_units
 from chaoskit.starts.forms import Starts
 from chaoskit.starts.space import Space
 from chaoskit.sweep.batch import Batch
@@ -68,10 +69,11 @@ def periodic_orbit(
     """
     # The run's length comes from the period, so the settings are checked again once it is known.
     space, given = Space(system, starts), options.get("t0")
-    t0 = finite("t0", in_seconds("t0", (space.time or 0) if given is None else given))
+    units = other_time_units(system.model)
+    t0 = finite("t0", in_seconds("t0", (space.time or 0) if given is None else given, units))
     options["t0"] = t0
     settings = Settings.of(periodic_orbit, t0 + 1, options, system)
-    model, period = system.model, in_seconds("period", period)
+    model, period = system.model, in_seconds("period", period, units)
     length = expression_of(model, settings.physics, period, "period")
     if not length.names <= set(model.parameters):
         raise ValueError(f"the period {period} may depend on parameters only")

@@ -83,7 +83,7 @@ def poincare(
     """
     space, settings = checked(poincare, system, starts, t_max, options)
     model, physics = system.model, settings.physics
-    period = in_seconds("period", period)
+    period = in_seconds("period", period, physics.time_units)
     if model.is_map:
         if section is not None:
             raise ValueError(f"{system.name} is a map, and crosses no section: leave it out")

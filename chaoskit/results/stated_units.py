@@ -4,6 +4,7 @@ A stored result says "s" for any flow's time and "J" for any energy, and program
 What a person reads has only the units that follow from the system's own.
 """
 
+import functools
 import re
 from collections.abc import Mapping
 
@@ -54,10 +55,11 @@ def time_unit(result: xr.Dataset) -> str:
     return "" if model and "s" in _invented(model) else "s"
 
 
-def other_time_units(model: Model) -> list[str]:
+@functools.lru_cache(maxsize=64)
+def other_time_units(model: Model) -> tuple[str, ...]:
     """The units of time that a system states, such as ms, unless it also states seconds."""
     text = " ".join(_declared(model).values())
-    return [] if _SECONDS.search(text) else sorted(set(_OTHER_TIMES.findall(text)))
+    return () if _SECONDS.search(text) else tuple(sorted(set(_OTHER_TIMES.findall(text))))
 
 
 def unit_suffix(array: xr.DataArray) -> str:

@@ -13,6 +13,7 @@ from chaoskit.checks import count, finite, positive, switch, unknown
 from chaoskit.files import PathLike
 from chaoskit.limits import MOST_THREADS, check_entries
 from chaoskit.quantities import in_seconds
+from chaoskit.results.stated_units import other_time_units
 from chaoskit.starts.forms import numbers
 from chaoskit.sweep.stepping import Stepping, check_reversible, iteration_of, stepping_of
 from chaoskit.systems.system import System
@@ -79,6 +80,7 @@ class Physics:
     left_open: frozenset[str] = frozenset()  # "method" and "tol", if the call does not set them
     # In a run backwards every time here is mirrored, so that analyses see only runs forwards.
     backward: bool = False
+    time_units: tuple[str, ...] = ()  # those of a system that does not count in seconds
 
     def mirror(self, time: Any) -> Any:
         """From the user's clock to that of the run, or back."""
@@ -94,7 +96,7 @@ class Physics:
     def times(self, times: Any, argument: str = "times", begin: float | None = None) -> np.ndarray:
         """The sample times that `times` stands for: an array, a count, or None for the default."""
         begin = self.t0 if begin is None else begin
-        times = in_seconds(argument, times)
+        times = in_seconds(argument, times, self.time_units)
         if self.stepping.method == "map":
             return self._iterations(times, argument, begin)
         return self._even_or_given(times, argument, begin)
@@ -132,7 +134,7 @@ class Physics:
 
     def after(self, transient: Any) -> float:
         """The time at which a transient of this length is over."""
-        transient = in_seconds("transient", transient)
+        transient = in_seconds("transient", transient, self.time_units)
         if not 0 <= finite("transient", transient) < self.t_max - self.t0:
             raise ValueError(
                 f"transient={transient} must be at least 0 and shorter than the run, "
@@ -170,8 +172,10 @@ class Settings:
         cls.check_names(analysis, options)
         given = {name: value for name, value in options.items() if value is not None}
 
-        given |= {name: in_seconds(name, given[name]) for name in ("t0", "dt") if name in given}
-        t0, t_max = finite("t0", given.get("t0", 0)), finite("t_max", in_seconds("t_max", t_max))
+        units = other_time_units(system.model) if isinstance(system, System) else ()
+        given |= {key: in_seconds(key, given[key], units) for key in ("t0", "dt") if key in given}
+        t0 = finite("t0", given.get("t0", 0))
+        t_max = finite("t_max", in_seconds("t_max", t_max, units))
         if t_max == t0:
             raise ValueError(f"t_max must be later than t0={t0:g}, or earlier to run backwards")
         if backward := t_max < t0:
@@ -185,7 +189,7 @@ class Settings:
             stepping = stepping_of(given, t_max - t0)
             open_options = {"method", "tol"} if stepping.tol else set()
         left_open = frozenset(open_options - set(given))
-        physics = Physics(t0, t_max, stepping, max_drift, left_open, backward)
+        physics = Physics(t0, t_max, stepping, max_drift, left_open, backward, units)
 
         n_jobs = count("n_jobs", given.get("n_jobs", -1), least=-(2**31))
         if n_jobs == 0:

@@ -1,6 +1,7 @@
 """The operations of an expression graph, as NumPy carries them out in float64."""
 
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -24,9 +25,9 @@ LIBRARY: dict[str, Callable[..., Any]] = {
     "erf": np.vectorize(math.erf, otypes=[float]),
 }
 OPERATIONS: dict[str, Callable[..., Any]] = {
-    "add": np.add,
-    "mul": np.multiply,
-    "neg": np.negative,
+    "add": operator.add,  # on plain numbers, these are far quicker than NumPy's
+    "mul": operator.mul,
+    "neg": operator.neg,
     "inv": lambda x: np.divide(1.0, x),
     "sqrt": np.sqrt,
     "abs": np.abs,

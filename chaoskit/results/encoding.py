@@ -60,7 +60,8 @@ def chunk_shape(variable: xr.Variable, values: int) -> tiles.Shape:
 def unstacked(data: xr.Dataset) -> xr.Dataset:
     """With the index of each stacked dimension turned into plain coordinates."""
     indexes = data.xindexes
-    return data.reset_index([dim for dim in data.dims if dim in indexes and indexes.is_multi(dim)])
+    stacked = [dim for dim in data.dims if dim in indexes and indexes.is_multi(dim)]
+    return data.reset_index(stacked) if stacked else data
 
 
 def encoded(result: xr.Dataset, naming: Callable[[Iterable[str]], dict[str, str]]) -> Contents:

@@ -70,7 +70,9 @@ class Output:
         return attrs
 
     def blanks(self, *shape: int) -> np.ndarray:
-        return np.full((*shape, *self.sizes.values()), self.blank, self.dtype)
+        array = np.empty((*shape, *self.sizes.values()), self.dtype)
+        array.fill(self.blank)
+        return array
 
 
 def coded(long_name: str, codes: Any, kind: str = "flag_values") -> Output:

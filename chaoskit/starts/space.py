@@ -80,7 +80,7 @@ class Space:
                 raise ValueError(f"{meaning[name]} is given twice, once as {key}")
             seen[meaning[name]] = source
             values = self._in_own_unit(meaning[name], source)
-            self.values[meaning[name]] = xr.Variable(dims, values).astype(float, copy=False)
+            self.values[meaning[name]] = xr.Variable(dims, values.astype(float, copy=False))
 
         self.remainders: dict[str, xr.Variable] = {}  # what float64 leaves out of some values
         self.offsets: dict[

@@ -62,7 +62,7 @@ class Batch:
         return values
 
     def at_start(self, nodes: Sequence[Node]) -> list[np.ndarray]:
-        return [np.broadcast_to(value, self.size) for value in evaluate(nodes, self.values)]
+        return [filling(value, (self.size,)) for value in evaluate(nodes, self.values)]
 
     def exactly_at_start(self, nodes: Sequence[Node]) -> list[Pair]:
         """In the precision of the run."""
@@ -86,8 +86,9 @@ class Batch:
     def valid(self) -> np.ndarray:
         """Which starts are finite and meet the system's conditions."""
         required = self.at_start([*conditions(self.model).values(), *clear_of_walls(self.model)])
-        finite = [np.isfinite(value) for value in self.values.values()]
-        return functools.reduce(np.logical_and, required + finite, np.ones(self.size, bool))
+        with np.errstate(invalid="ignore"):
+            nothing = sum(0.0 * value for value in self.values.values())  # NaN unless all finite
+        return functools.reduce(np.logical_and, required, filling(nothing == 0, (self.size,)))
 
     def take(self, which: np.ndarray) -> Batch:
         """The starts that a mask or an array of indices selects."""
@@ -101,6 +102,11 @@ class Batch:
     def part(self, begin: float, end: float) -> Batch:
         """The same starts, for a run that is only that part of the batch's work."""
         return replace(self, report=lambda share: self.report(begin + share * (end - begin)))
+
+
+def filling(value: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """`np.broadcast_to`, which is slow even where it has nothing to do."""
+    return value if getattr(value, "shape", None) == shape else np.broadcast_to(value, shape)
 
 
 def placed_at(batch: Batch, states: np.ndarray) -> Batch:

@@ -10,7 +10,7 @@ from chaoskit.engine.codes import GROWTH, Cause
 from chaoskit.engine.driver import Driver
 from chaoskit.expr.double_double import Pair
 from chaoskit.expr.graph import TIME, Node, evaluate, named
-from chaoskit.sweep.batch import Batch
+from chaoskit.sweep.batch import Batch, filling
 from chaoskit.sweep.observers import Filled
 from chaoskit.sweep.requests import Folds, Reduction
 
@@ -44,6 +44,10 @@ class Integration:
     ) -> None:
         self.batch, self.program, self._driver, self._lengths = batch, program, driver, lengths
         self.samples, self.totals = records.samples, records.totals
+        if records.exact_growth:
+            at, exact = records.exact_growth
+            rough = self.totals[GROWTH:, :, at]
+            self.totals[GROWTH:, :, at] = np.where(np.isfinite(exact + rough), exact, rough)
         self._events, self._impacts = records.events, records.impacts
         self._running_totals = records.running_totals
         self._peaks, self._folds, lanes = records.peaks, folds, driver.lanes
@@ -108,7 +112,7 @@ class Integration:
     ) -> dict[str, np.ndarray]:
         """Some expressions at `rows`. Where those were never reached, even a constant is NaN."""
         state = self.state_of(rows, time)
-        values = [np.broadcast_to(v, rows.shape[1:]) for v in evaluate(list(nodes.values()), state)]
+        values = [filling(v, rows.shape[1:]) for v in evaluate(list(nodes.values()), state)]
         if np.isnan(rows[0]).any():
             values = [np.where(np.isnan(rows[0]), np.nan, value) for value in values]
         return dict(zip(nodes, values, strict=True))

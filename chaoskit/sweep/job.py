@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,14 @@ from chaoskit.sweep.settings import Settings
 from chaoskit.sweep.task import Arrays, Task
 from chaoskit.systems.reverse import mirrored
 from chaoskit.systems.system import System
+
+STATUS = coded("status", Status)
+FAILURE = {
+    "failure_time": Output(
+        "time at which the start failed", "s", outlives_failure=True, is_time=True
+    ),
+    "failure_cause": replace(coded("why the start failed", Cause), outlives_failure=True),
+}
 
 
 class Skeleton(NamedTuple):
@@ -65,14 +74,10 @@ class Job:
             self.outputs["energy_drift"] = Output("largest relative energy error")
         if model.gaps:
             self.outputs["caveats"] = coded("caveats of the impacts", Caveat, "flag_masks")
-        failure = {
-            "failure_time": Output("time at which the start failed", "s", is_time=True),
-            "failure_cause": coded("why the start failed", Cause),
-        }
         used = {*given, *model.variables, *model.points, *model.gap_labels}
-        self.common = [name for name in failure if name not in used]  # the user's name wins
-        self.outputs |= {n: replace(failure[n], outlives_failure=True) for n in self.common}
-        self.outputs["status"] = coded("status", Status)  # last: it is also stored last
+        self.common = [name for name in FAILURE if name not in used]  # the user's name wins
+        self.outputs |= {name: FAILURE[name] for name in self.common}
+        self.outputs["status"] = STATUS  # last: it is also stored last
         if "time" in self.coords:
             clock = self.coords["time"]
             mirrored_clock = clock.copy(data=self.settings.physics.mirror(clock.values))
@@ -84,9 +89,6 @@ class Job:
             }
             if "time" in self.coords:
                 self.coords["time"].attrs |= {"long_name": "iteration", "units": "1"}
-        if maker := made_by(self.system):
-            for name, output in self.outputs.items():
-                self.outputs[name] = replace(output, more_attrs={**output.more_attrs, **maker})
 
     @property
     def task(self) -> Task:
@@ -94,7 +96,7 @@ class Job:
         model = mirrored(model) if physics.backward else model
         return Task(model, physics, self.question, self.outputs, self.common)
 
-    @property
+    @cached_property
     def bytes_per_start(self) -> int:
         outputs = self.outputs.values()
         return sum(np.dtype(o.dtype).itemsize * math.prod(o.sizes.values()) for o in outputs)
@@ -118,8 +120,9 @@ class Job:
         return self.result(skeleton, blanks)
 
     def result(self, skeleton: Skeleton, arrays: Mapping[str, Any]) -> xr.Dataset:
+        maker = made_by(self.system)
         variables = {
-            name: ((*self.space.dims, *output.sizes), arrays[name], output.attrs)
+            name: ((*self.space.dims, *output.sizes), arrays[name], output.attrs | maker)
             for name, output in self.outputs.items()
         }
         return with_definition(xr.Dataset(variables, *skeleton))

@@ -62,13 +62,14 @@ class Task:
                 Status.DRIFTED
             )
             status[valid] = outcome
-            places = np.flatnonzero(valid)
-            for name, output in self.outputs.items():
-                if name != "status":
-                    kept = outcome <= (
-                        Status.STALLED if output.outlives_failure else Status.DRIFTED
-                    )
-                    values = answer[f"@{name}" if name in self.common else name]
+            places, all_well = np.flatnonzero(valid), status.max() <= Status.DRIFTED
+            for name in self.outputs.keys() - {"status"}:
+                values = answer[f"@{name}" if name in self.common else name]
+                if all_well:
+                    arrays[name][:] = values
+                else:
+                    outlives = self.outputs[name].outlives_failure
+                    kept = outcome <= (Status.STALLED if outlives else Status.DRIFTED)
                     arrays[name][places[kept]] = values if kept.all() else values[kept]
         if "failure_time" in self.common:
             arrays["failure_time"][status == Status.INVALID] = physics.t0

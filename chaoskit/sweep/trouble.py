@@ -8,6 +8,7 @@ import xarray as xr
 from chaoskit import tiles
 from chaoskit.checks import warn
 from chaoskit.engine.codes import Cause, Status
+from chaoskit.engine.methods.method import TIGHTEST_TOL
 from chaoskit.expr.conditions import can_jump
 from chaoskit.sweep.job import Job
 
@@ -23,7 +24,9 @@ def _advice(job: Job) -> dict[tuple[int, int], str]:
     model, physics = job.space.model, job.settings.physics
     stepping = physics.stepping
     finer = f"a tol below {stepping.tol}"
-    if stepping.tol is None:
+    if stepping.tol == TIGHTEST_TOL:
+        finer = "a shorter run"
+    elif stepping.tol is None:
         finer = f"a dt below {stepping.dt}, or a tol in its place"
     causes = {
         Cause.BLOW_UP: ": unless the motion really blows up or leaves the domain of a function, "
@@ -74,7 +77,7 @@ def warn_of_trouble(job: Job, result: xr.Dataset) -> None:
     for slab in tiles.slabs(space.shape, (1,) * len(space.shape), tiles.SLAB):
         where = dict(zip(space.dims, slab, strict=True))
         part = result.isel(where) if space.size > tiles.SLAB else result
-        status = part["status"].values
+        status = part.variables["status"].values
         if (failed := status > Status.OK).any():
             causes = part["failure_cause"].values if has_causes else np.zeros_like(status)
             pairs, sizes = np.unique([status[failed], causes[failed]], axis=1, return_counts=True)

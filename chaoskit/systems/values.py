@@ -20,7 +20,8 @@ def with_defaults(model: Model, given: Mapping[str, Any], extended: bool = False
     """`given`, with the default of every parameter that it lacks."""
     values = dict(given)
     for name, default in model.derived(given).items():
-        (values[name],) = evaluate([default], values, extended)
+        is_plain = default.op == "number" and not extended
+        values[name] = default.value if is_plain else evaluate([default], values, extended)[0]
     return values
 
 

@@ -16,6 +16,7 @@ PENDULUM = ck.DoublePendulum()
 METHODS = {
     "RK4": ("dt", np.geomspace(2e-2, 3e-4, 7), 4e-3),
     "DOP853": ("tol", np.geomspace(1e-5, 1e-14, 7), 1e-9),
+    "Taylor": ("tol", np.geomspace(1e-5, 1e-13, 7), 1e-9),
     "Gauss": ("dt", np.geomspace(4e-2, 1e-3, 7), 1e-2),
 }
 TARGETS, LONG_RUNS = (1e-6, 1e-8, 1e-10), 32
@@ -39,7 +40,7 @@ def run(report: Report) -> dict[str, Any]:
     n, t_max, t_long = report.size(512, 64), report.size(100, 5), report.size(10_000, 100)
     figure, (left, right) = plt.subplots(1, 2, figsize=(11.5, 4.5))
     numbers, rows = {}, []
-    for (name, (option, values, in_long_run)), marker in zip(METHODS.items(), "os^", strict=True):
+    for (name, (option, values, in_long_run)), marker in zip(METHODS.items(), "osD^", strict=True):
         method = {"method": name.lower(), **MEASURING}
         values = values[:: report.size(1, 2)]
         runs = pd.DataFrame([measure(n, t_max, **method, **{option: v}) for v in values], values)
@@ -81,7 +82,7 @@ def run(report: Report) -> dict[str, Any]:
     cheapest = min(numbers, key=lambda name: numbers[name]["cost"])
     steadiest = min(numbers, key=lambda name: numbers[name]["growth"])
     report.say(f"""Over {t_max} s, **{cheapest}** is the cheapest way to a drift of {TARGETS[1]:g}.
-        Over {t_long:,} s the error grows most slowly with **{steadiest}**. Of the three, only Gauss
+        Over {t_long:,} s the error grows most slowly with **{steadiest}**. Of the four, only Gauss
         is symplectic.""")
     report.say(f"""A cost is the processor time for one simulated second of one pendulum, on one
         {platform.machine()} thread, and depends on the machine. The table interpolates between the

@@ -29,6 +29,12 @@ def each(cases):
     return pytest.mark.parametrize("case", cases, ids=lambda c: c.get("name", c.get("system")))
 
 
+def each_method(fixed, **adaptive):
+    """Run a test by both adaptive methods, and by RK4 with the `fixed` options."""
+    options = [{"method": name, **adaptive} for name in ("taylor", "dop853")]
+    return pytest.mark.parametrize("options", [*options, fixed], ids=["taylor", "dop853", "rk4"])
+
+
 def system_in(case):
     return getattr(ck, case.get("system", "JackBox"))(**case["params"])
 

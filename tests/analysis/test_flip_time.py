@@ -4,12 +4,12 @@ import pytest
 
 import chaoskit as ck
 from chaoskit.engine.driver import Driver
-from tests.common import PENDULUMS, SQUARE, each, square, system_in
+from tests.common import PENDULUMS, SQUARE, each, each_method, square, system_in
 
 POINT = ck.DoublePendulum
 
 
-@pytest.mark.parametrize("options", [{}, {"dt": 1e-3}], ids=["dop853", "rk4"])
+@each_method({"dt": 1e-3})
 @each(PENDULUMS["flip_maps"])
 def test_reference_map(case, options):
     starts = ck.grid(theta1=case["theta1"], theta2=case["theta2"])
@@ -20,7 +20,7 @@ def test_reference_map(case, options):
     )
 
 
-@pytest.mark.parametrize("options", [{"tol": 1e-13}, {"dt": 2e-4}], ids=["dop853", "rk4"])
+@each_method({"dt": 2e-4}, tol=1e-13)
 @each(PENDULUMS["grazes"])
 def test_a_graze_of_a_microradian(case, options):
     found = ck.flip_time(system_in(case), case["start"], case["t"], **options)
@@ -35,7 +35,7 @@ def test_the_forbidden_share_of_the_square(system, share):
     assert found.forbidden.mean() == pytest.approx(share, abs=4e-4)
 
 
-@pytest.mark.parametrize("options", [{}, {"dt": 0.004, "max_drift": 1}], ids=["dop853", "rk4"])
+@each_method({"dt": 0.004, "max_drift": 1})
 def test_simulate_shows_the_flip_that_flip_time_found(options):
     starts = ck.sample(40, seed=5, theta1=SQUARE, theta2=SQUARE, m2=(0.5, 2), l2=(0.5, 2))
     flips = ck.flip_time(POINT(), starts, 60, **options)

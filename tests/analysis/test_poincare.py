@@ -3,9 +3,9 @@ import pytest
 import sympy as sp
 
 import chaoskit as ck
-from tests.common import WILD, ball, oscillator
+from tests.common import WILD, ball, each_method, oscillator
 
-METHODS = pytest.mark.parametrize("options", [{}, {"dt": 2e-3}], ids=["dop853", "rk4"])
+METHODS = each_method({"dt": 2e-3})
 
 
 def kept(values):

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 import chaoskit as ck
-from tests.common import PENDULUMS, SQUARE, each, final, system_in
+from tests.common import PENDULUMS, SQUARE, each, each_method, final, system_in
 
 # RK4's step must resolve the heavy tip's snap and the short arms' swing.
-METHODS = pytest.mark.parametrize("options", [{}, {"dt": 5e-5}], ids=["dop853", "rk4"])
+METHODS = each_method({"dt": 5e-5})
 
 
 @METHODS

@@ -7,12 +7,12 @@ from scipy.integrate import quad
 from scipy.special import i0e
 
 import chaoskit as ck
-from tests.common import ball
+from tests.common import ball, each_method
 
 x, y, v, w, t, centre, width = sp.symbols("x y v w t centre width")
 u = (t - centre) / width
 HALF_WIDTH = np.sqrt(np.log(2))
-METHODS = pytest.mark.parametrize("options", [{}, {"dt": 0.02}], ids=["dop853", "rk4"])
+METHODS = each_method({"dt": 0.02})
 
 
 @pytest.mark.parametrize(

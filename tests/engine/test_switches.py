@@ -16,7 +16,7 @@ from tests.common import final, finite_differences
 
 x, y, v, w, t, a, mu, force = sp.symbols("x y v w t a mu force")
 METHODS = pytest.mark.parametrize(
-    "options", [{}, {"dt": 2e-3}, {"method": "gauss", "dt": 0.02}], ids=["dop853", "rk4", "gauss"]
+    "options", [{}, {"dt": 2e-3}, {"method": "gauss", "dt": 0.02}], ids=["default", "rk4", "gauss"]
 )
 
 

@@ -2,20 +2,23 @@
 
 Polynomials and sines cannot: whatever they do inside a step shows at its stages. But exp, tanh and
 their kin do everything where their argument is of order 1, and a quotient where its denominator
-is near 0. `engine.observers.narrow` bounds those arguments over each step.
+is near 0. A root can too: √(u²) looks like u at every stage, and to a Taylor series, if u is
+negative only briefly. `engine.observers.narrow` bounds those arguments over each step.
 """
 
 from collections.abc import Collection, Sequence
 
 from chaoskit.engine.observers.narrow import Allowance
 from chaoskit.expr.conditions import unsigned
-from chaoskit.expr.graph import TIME, Node, apply, maximum, topological_order
+from chaoskit.expr.graph import TIME, Node, apply, dot, maximum, topological_order
 
 FLAT = {"exp", "tanh", "erf", "cosh", "sinh", "atan", "asinh"}
 
 TRANSITION = Allowance(width=4.0, reach=2.0, shortest=1e-12)
 # The argument may have to pass through a pole, as in sin(x)/x, so it is not followed as closely.
 POLE = Allowance(width=0.0, reach=8.0, shortest=1e-6)
+# The error control sees a step that passes just one zero. Closer in, acos(cos x) is only round-off.
+BRANCH = POLE._replace(shortest=1e-3, instant=1e-10)
 ANGLE = Allowance(width=1.5, reach=0.0, shortest=1e-12)  # for the hull of what holds its sine
 
 # A fixed step is the user's choice. The rates may shorten it only this much, or a steep tanh for
@@ -33,11 +36,26 @@ def narrow_features(
 ) -> dict[Node, Allowance]:
     """The arguments to watch, and how far each may move in a step."""
     if adaptive:
-        return _features([*rates, *watched, *surfaces], varying, poles=True)
+        outputs = [*rates, *watched, *surfaces]
+        return _branch_points(outputs, varying) | _features(outputs, varying, poles=True)
     in_rates = _features(rates, varying, poles=False)
     found = {node: how._replace(shortest=SHORTEST_FIXED) for node, how in in_rates.items()}
     found |= _features([*watched, *surfaces], varying, poles=False)
     return found | dict.fromkeys(_angles(surfaces, varying), SWITCHING_ANGLE)
+
+
+def _branch_points(outputs: Sequence[Node], varying: Collection[str]) -> dict[Node, Allowance]:
+    """What vanishes where a function passes to another of its branches."""
+    found = []
+    for node in topological_order(outputs):
+        if node.op in ("sqrt", "pow"):
+            found += _factors(node.args[0])
+        elif node.op in ("asin", "acos", "acosh"):
+            found.append(1 - node.args[0] ** 2)
+        elif node.op == "atan2":
+            found.append(dot(node.args, node.args))
+    found = [node for node in found if not node.names.isdisjoint(varying)]
+    return dict.fromkeys(found, BRANCH) | dict.fromkeys(_angles(found, varying), ANGLE)
 
 
 def _features(

@@ -126,3 +126,22 @@ def test_steep_friction_does_not_make_a_fixed_step_crawl():
     system = ck.System.from_ode({x: v, v: -x - 0.15 * sp.tanh(1e12 * v)})
     motion = ck.simulate(system, {"x": 1}, 12, dt=0.003, max_steps=400_000)
     assert motion.x[-1] == pytest.approx(-0.1, abs=1e-3)
+
+
+BEYOND = x - 0.95
+ROOTS = {
+    "smoothed kink": (sp.sqrt(BEYOND**2 + 1e-20), sp.Abs(BEYOND)),
+    "acos": (sp.acos(sp.cos(BEYOND)), sp.Abs(sp.Mod(BEYOND + sp.pi, 2 * sp.pi) - sp.pi)),
+    "Hertz": (sp.Max(BEYOND, 0) ** 1.5,) * 2,
+}
+
+
+@pytest.mark.parametrize("name", ROOTS)
+def test_a_brief_contact_beyond_a_root_is_not_stepped_over(name):
+    """The truth is the same force written as a switch, in short steps."""
+    system, plain = (ck.System.from_ode({x: v, v: -x - push}) for push in ROOTS[name])
+    starts = {"v": np.linspace(0.3, 1.2, 40), "x": 0.9}
+    truth = ck.simulate(plain, starts, 20, times=2, method="dop853", tol=1e-13, dt=0.01)
+    for method in ("taylor", "dop853"):
+        found = ck.simulate(system, starts, 20, times=2, method=method)
+        assert found.x.values == pytest.approx(truth.x.values, abs=1e-6)

@@ -25,6 +25,7 @@ class Allowance(NamedTuple):
     width: float
     reach: float
     shortest: float  # of the step that the method wants; no feature makes a step shorter
+    instant: float = 0.0  # of the time gone: nor shorter than this
 
 
 class Features(Record):
@@ -33,17 +34,20 @@ class Features(Record):
     width_allowed: Floats
     reach: Floats
     shortest: Floats
+    instant: Floats
     frozen: Rows  # 1 if the last step was too short to change the argument
 
 
 def add_features(driver: Driver, first_measure: int, allowances: Sequence[Allowance]) -> None:
-    width, reach, shortest = (fixed(column, float) for column in zip(*allowances, strict=True))
+    columns = zip(*allowances, strict=True)
+    width, reach, shortest, instant = (fixed(column, float) for column in columns)
     own = Features(
         count=len(allowances),
         first_measure=first_measure,
         width_allowed=width,
         reach=reach,
         shortest=shortest,
+        instant=instant,
         frozen=driver.space.carry([0.0] * len(allowances)),
     )
     driver.before_commit.append((guard_features, own))
@@ -76,6 +80,7 @@ def guard(lanes: Lanes, own: Features, feature: int) -> None:
     own.frozen[feature] = where(near & (abs(last - first) <= 0.0), 1.0, 0.0)
     if bits(too_far | near):
         shortest = own.shortest[feature] * smaller(lanes.proposal, lanes.t_end)
+        shortest = larger(shortest, own.instant[feature] * lanes.t)
         limit = larger(lanes.h * larger(AIM * allowed / moved, LEAST_FACTOR), shortest)
         limited = too_far | (near & (own.frozen[feature] <= 0.0))
         lanes.limit[:] = where(limited, smaller(limit, lanes.limit), lanes.limit)

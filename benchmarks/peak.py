@@ -25,8 +25,8 @@ from chaoskit.sweep.integration import Integration
 
 TABLEAUX = {"dop853": dop853.TABLEAU, "rk4": rk4.TABLEAU}
 REPEATS = 20_000
-# Multiplications: 3 to reduce the angle, and 12 for the quotient or 18 for the polynomials.
-PER_ANGLE = 15 if register_width() == 4 else 21
+# Multiplications: 3 to reduce the angle, and 12 for the quotient or 19 for the polynomials.
+PER_ANGLE = 15 if register_width() == 4 else 22
 IN_FLIGHT = 8 * register_width()  # lanes that keep both pipes busy
 CONTROLLER = {"dop853": 4 * 8 + 16, "rk4": 0}  # for each row's norm, then for the proposal
 

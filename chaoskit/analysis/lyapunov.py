@@ -173,7 +173,9 @@ class Exponents:
         collapsed = np.zeros((self.k, batch.size), bool)
         if self.estimator == "tangent":
             limits = np.unique([*averaged[:, 0], *averaged[:, -1], *since, *until])
-            tangents = Tangents(basis, times, "growth", (), self.target_error, averaged, limits)
+            tangents = Tangents(
+                basis, times, target_error=self.target_error, edges=averaged, exact_at=limits
+            )
             motion = integrate(batch, tangents=tangents)
             answer, totals = motion.common, motion.totals
             collapsed = ~np.any(list(motion.tangents()[0].values()), axis=0)

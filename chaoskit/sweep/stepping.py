@@ -19,6 +19,9 @@ from chaoskit.systems.model import Model
 DEFAULT_TOL, DEFAULT_DT = 1e-10, 1e-3
 FOR_FLOWS = [name for name, method in METHODS.items() if not method.discrete]
 LEAD_BY_DECADE, CLEAR_LEAD = 1.14, 1.1
+# In operations of one stage of DOP853: a function such as exp, the sums of a row's slopes, and one
+# of Taylor's sums. Taylor evaluates the equations too, but far less often.
+CALL_COST, ROW_COST, SUM_COST, STAGE_SHARE = 20, 8, 5, 0.15
 CUT_SHORT = 0.35  # switches end steps, and long steps lose more by that
 CACHED_SUMS, MOST_NODES = 50, 1000
 MOST_FIXED_STEPS = 1e12  # days of work for one start: surely a slip, unless max_steps allows it
@@ -82,8 +85,10 @@ def _lead_of_taylor(model: Model) -> float:
     given = {named(name): named(f"@{name}") for name in moving}
     sums = len(Recurrence(rates, given, flow, [system] if system else []).sums)
     calls = sum(node.op in LIBRARY or node.op == "sin" for node in nodes)
-    stage = sum(node.op not in ("input", "neg") for node in nodes) + 20 * calls + 8 * len(rates)
-    lead = stage / (0.15 * stage + len(rates) + 5 * (sums + max(0, sums - CACHED_SUMS)))
+    stage = sum(node.op not in ("input", "neg") for node in nodes)
+    stage += CALL_COST * calls + ROW_COST * len(rates)
+    series = len(rates) + SUM_COST * (sums + max(0, sums - CACHED_SUMS))
+    lead = stage / (STAGE_SHARE * stage + series)
     return lead * (CUT_SHORT if Held(model.rates, moving).switches else 1)
 
 

@@ -78,6 +78,15 @@ def test_a_series_that_runs_through_a_kink_is_noticed(kink):
     assert found.values == pytest.approx(truth, abs=1e-8)
 
 
+def test_a_ring_down_keeps_its_relative_accuracy():
+    system = ck.System.from_ode({x: v, v: -x - 2 * n * v}, params={n: 0.5})
+    damping = np.linspace(0.15, 0.95, 81)
+    phase = 400 * np.sqrt(1 - damping**2)
+    found = ck.simulate(system, {"x": 1, "n": damping}, 400, times=2, **TAYLOR).x[:, -1]
+    truth = np.cos(phase) + np.sin(phase) * 400 * damping / phase
+    assert found.values * np.exp(400 * damping) == pytest.approx(truth, abs=1e-5)
+
+
 def test_the_remainder_gains_three_orders():
     """With order 6, and a step of dt, the error of x = tan t falls as dt⁹."""
     system = ck.System.from_ode({x: 1 + x**2})

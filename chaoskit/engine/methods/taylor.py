@@ -46,10 +46,9 @@ from chaoskit.engine.simd import (
 )
 from chaoskit.engine.workspace import Workspace, fixed
 
-# The last term is this many tolerances, so that the error is about that of DOP853. It may be far
-# larger where the remainder is added, which is in doubles.
-AIM, AIM_WITH_REMAINDER = 0.15, 100.0
-SLACK = 8.0  # a step is rejected if its last term or defect exceeds so many aims, and tolerances
+AIM = 0.15  # of the tolerance, for the last term: the error is then about that of DOP853
+SLACK = 8.0  # a step is rejected if its defect exceeds so many aims, and tolerances
+TERM_SLACK = 64.0  # or its last term so many aims: the sizes at its ends may be less than foreseen
 GREATEST_RATIO = 0.4  # of one term to that before it
 GREATEST_FACTOR = 8.0
 LEAST_ORDER = 6
@@ -73,7 +72,10 @@ def _prepare(space: Workspace, equations: Equations, how: Stepping) -> Prepared:
     assert how.tol is not None
     order, rows, low = order_for(how.tol), equations.rows, equations.low
     round_off = EPS * EPS if low else EPS
-    aim = AIM * how.tol if low else min(AIM_WITH_REMAINDER * how.tol, GREATEST_RATIO**order)
+    aim = AIM * how.tol
+    if not low:
+        aim = min(aim * taylor_remainder.gain_for(order), GREATEST_RATIO**order)
+    allowed = max(SLACK * max(aim, how.tol), 16 * round_off)
     kept, for_each_order = equations.scratch_rows
     weights = equations.error_weight.copy()
     weights[equations.base :] *= min(1, how.tol / (EPS / 2))  # tangents are always doubles
@@ -88,7 +90,8 @@ def _prepare(space: Workspace, equations: Equations, how: Stepping) -> Prepared:
         order=order,
         extended_orders=_extended_orders(how.tol) if low else 0,
         aim=aim,
-        allowed=max(SLACK * max(aim, how.tol), 16 * round_off),
+        allowed=allowed,
+        term_share=min(1.0, allowed / (TERM_SLACK * aim)),
         allowed_in_leap=max(SLACK * how.tol, 16 * round_off),
         healthy_fall=max(aim, how.tol) ** 0.25,
         instant=min(INSTANT, how.tol),
@@ -192,7 +195,7 @@ def step(lanes: Lanes, own: Taylor) -> None:
 def judge(lanes: Lanes, own: Taylor) -> Mask:
     """Accept or reject the step. Return a mask of the lanes whose step has shrunk to nothing."""
     h, error = lanes.h[:], 0.0 * lanes.ahead[WILDNESS]  # NaN if it left the finite numbers
-    leapt, highest = own.leap > 0.0, power(in_units(own, h), own.order)
+    leapt, highest = own.leap > 0.0, own.term_share * power(in_units(own, h), own.order)
     instant = leapt & (h <= larger(own.instant * lanes.t_end, INSTANT * lanes.t))
     for row in range(lanes.rows):
         if own.error_weight[row] != 0:
@@ -213,7 +216,7 @@ def judge(lanes: Lanes, own: Taylor) -> Mask:
     # A step that was cut short by an observer says nothing against the longer one.
     own.ceiling[:] = where(good, larger(GREATEST_FACTOR * h, lanes.proposal), shorter)
     lanes.proposal[:] = smaller(lanes.proposal, own.ceiling)
-    return note_outcome(lanes, own, good, leapt | (own.stiff > 0.0))
+    return note_outcome(lanes, own, good, (leapt & good) | (own.stiff > 0.0))
 
 
 @helper

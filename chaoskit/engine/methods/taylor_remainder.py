@@ -19,6 +19,11 @@ def node_for(order: int) -> float:
     return (order + 1) / (order + 3)
 
 
+def gain_for(order: int) -> float:
+    """How much larger the last term may be, for the same error. It is a cautious fit."""
+    return min(order, 15) ** 3 / 5
+
+
 def sum_series(lanes: Lanes, own: Taylor) -> None:
     for i in range(lanes.groups):
         sum_at_node_and_end(group(lanes, i), group(own, i))

@@ -15,8 +15,9 @@ class Taylor(Scaled):
     extended_orders: Int  # how many are in double-double
 
     aim: Float  # for the last term, relative to its row
-    allowed: Float  # for that term and the defect
+    allowed: Float  # for the defect, and for `term_share` times that term
     allowed_in_leap: Float
+    term_share: Float
     healthy_fall: Float  # the least fall from the middle term to the last
     instant: Float  # of the run
     longest_step: Float

@@ -42,7 +42,7 @@ class Totals(Samples):
     earlier: Rows  # the totals before the step
     triangle: Rows  # R of this step's QR
     columns: Rows  # for the indicators
-    growth_rate: Row  # of the first vector, likewise
+    growth_rate: Row  # for MEGNO: that of the first vector, at the start of the step
     weighted: Rows  # a vector times the square of the metric
 
     first_edge: Ints  # for each time, where the block edges that end there are in `edges`, or -1

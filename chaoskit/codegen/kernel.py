@@ -18,6 +18,7 @@ ArrayRow = tuple[str, int, *tuple[int, ...]]
 Listing = list[tuple[Any, ...]]
 
 LONG_FUNCTIONS = {"sin", "cos", *FUNCTIONS}
+LONGEST_CALL = 32  # operations: a longer argument may share too much with the rest to be done apart
 # Lanes at a time. Wider hides the latency of a long chain; narrower spills fewer registers.
 CALL_WIDTH, MAIN_WIDTH, EXTENDED_WIDTH = (count * register_width() for count in (4, 2, 1))
 # A kernel of more operations is `looped`, which compiles at once but runs 2 to 4 times slower.
@@ -83,8 +84,9 @@ class Kernel:
         spare = {} if self.extended else places("spare", calls)
         for args in dict.fromkeys(node.args for node in spare.values()):
             together = {place: node for place, node in spare.items() if node.args == args}
-            passes.append((min(lanes, CALL_WIDTH), Pass(inputs).write(together), []))
-            inputs |= {node: place for place, node in together.items()}
+            if len(listing := Pass(inputs).write(together)) <= LONGEST_CALL:
+                passes.append((min(lanes, CALL_WIDTH), listing, []))
+                inputs |= {node: place for place, node in together.items()}
 
         width = min(lanes, EXTENDED_WIDTH if self.extended else MAIN_WIDTH)
         passes.append((width, *self._listings(inputs)))

@@ -9,10 +9,12 @@ The sums are most of the work, so there are as few as can be found, and they sha
 """
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from chaoskit.expr.calculus import PARTIALS, Factored, is_affine, jvp
+from chaoskit.expr.conditions import unsigned
 from chaoskit.expr.graph import ONE, ZERO, Node, less, named, topological_order, total, where
 from chaoskit.expr.structure import LinearSystem, as_wave
 
@@ -58,6 +60,7 @@ class Recurrence:
         self._given, self._moving = given, frozenset(node.value for node in given)
         self._flow = flow
         self._unknowns = {node: system for system in systems for node in system.unknowns()}
+        self._uses = Counter([*rates, *(x for node in topological_order(rates) for x in node.args)])
         self._parts: dict[Node, tuple[Node, Node]] = {}
         self._terms: dict[Node, Node] = {}
         self._overflows: dict[Node, bool] = {}
@@ -119,6 +122,8 @@ class Recurrence:
             args = self._unknowns[core].given
         elif wave := as_wave(core, self._moves):
             args = (wave.angle,)
+        elif core.op == "add":
+            args = [x for node in self._addends(core) for x in self._lone_product(node) or [node]]
         elif quotient := _quotient(core):
             args = quotient
         return [self._split(arg)[1] for arg in args]
@@ -139,7 +144,7 @@ class Recurrence:
         if wave := as_wave(f, self._moves):
             return self._by_chain_rule(f, [wave.angle], [wave.slope])
         if f.op == "add":
-            return total(map(self.term, f.args))
+            return self._added(self._addends(f))
         if quotient := _quotient(f):  # from a = f b
             a, b = quotient
             term = (self.term(a) - (f * self.term(b) + self._sum(f, b))) / b
@@ -163,6 +168,48 @@ class Recurrence:
         if f.op == "pow":
             slopes[0] = f.args[1] * (f / a)
         return self._by_chain_rule(f, f.args, slopes)
+
+    def _addends(self, node: Node) -> list[Node]:
+        """The terms of a sum, and of the sums inside it that nothing else uses."""
+        found, waiting = [], list(node.args)
+        while waiting:
+            sign, part = unsigned(whole := waiting.pop())
+            is_open = part.op == "add" and self._is_lone(whole) and self._moves(part)
+            if is_open and part not in self._unknowns and not as_wave(part, self._moves):
+                waiting += [sign * arg for arg in part.args]
+            else:
+                found.append(whole)
+        return found
+
+    def _is_lone(self, node: Node) -> bool:
+        part = unsigned(node)[1]
+        return self._uses[part] == 1 and self._uses[-part] <= 1
+
+    def _lone_product(self, node: Node) -> Sequence[Node]:
+        """The two factors that move, if the node is their product and has no other use."""
+        core = self._split(node)[1]
+        is_plain = core.op == "mul" and core not in self._unknowns and not _quotient(core)
+        return core.args if is_plain and self._is_lone(node) and len(set(core.args)) == 2 else ()
+
+    def _added(self, addends: Sequence[Node]) -> Node:
+        """Products with a common factor share a sum: x f + (x - 1) g takes that of x and f + g."""
+        products = {node: pair for node in addends if (pair := self._lone_product(node))}
+        counts = Counter(self._varying_part(x)[1] for pair in products.values() for x in pair)
+        terms, partners = [], dict[Node, list[Node]]()
+        for node in addends:
+            shared = [x for x in products.get(node, ()) if counts[self._varying_part(x)[1]] > 1]
+            if not shared:
+                terms.append(self.term(node))
+                continue
+            a, b = products[node] if shared[0] == products[node][0] else products[node][::-1]
+            scale, (more, common) = self._split(node)[0], self._varying_part(a)
+            terms += [scale * a * self.term(b), scale * b * self.term(a)]
+            partners.setdefault(common, []).append(scale * more * b)
+        for common, others in partners.items():
+            terms.insert(
+                0, self._sum(common, total(sorted(others, key=lambda x: unsigned(x)[1].key)))
+            )
+        return total(terms)
 
     def _by_chain_rule(self, f: Node, args: Sequence[Node], slopes: Sequence[Node]) -> Node:
         """From f' = slope × a'. The slope may hold f itself, since its order k is not needed."""

@@ -85,10 +85,11 @@ class Batch:
 
     def valid(self) -> np.ndarray:
         """Which starts are finite and meet the system's conditions."""
-        required = self.at_start([*conditions(self.model).values(), *clear_of_walls(self.model)])
+        required = [*conditions(self.model).values(), *clear_of_walls(self.model)]
         with np.errstate(invalid="ignore"):
             nothing = sum(0.0 * value for value in self.values.values())  # NaN unless all finite
-        return functools.reduce(np.logical_and, required, filling(nothing == 0, (self.size,)))
+        holding = [nothing == 0, *evaluate(required, self.values)]
+        return functools.reduce(np.logical_and, holding, np.ones(self.size, bool))
 
     def take(self, which: np.ndarray) -> Batch:
         """The starts that a mask or an array of indices selects."""

@@ -125,8 +125,6 @@ class Job:
             name: xr.Variable((*self.space.dims, *output.sizes), arrays[name], output.attrs | maker)
             for name, output in self.outputs.items()
         }
-        for name in variables.keys() & skeleton.coords.keys():
-            raise ValueError(f"the result would have {name!r} twice: rename it in the system")
         # The Dataset's own constructor would align and merge what is known to fit.
         whole = xr.Coordinates(variables | skeleton.coords).to_dataset().reset_coords([*variables])
         whole.attrs = skeleton.attrs

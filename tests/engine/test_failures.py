@@ -101,9 +101,9 @@ def test_a_swing_through_the_axis_has_an_exponent():
     spherical = ck.System.from_lagrangian(
         (v**2 + sp.sin(x) ** 2 * w**2) / 2 + 9.81 * sp.cos(x), {x: v, y: w}, angles=[x, y]
     )
-    found = ck.lyapunov(spherical, {"x": 1}, 200)
-    assert abs(found.lyapunov.item()) < 0.1
-    assert found.verdict != 1
+    found = ck.lyapunov(spherical, {"x": np.linspace(0.3, 2.5, 40)}, 200)
+    assert np.all(abs(found.lyapunov) < 0.15) and abs(found.lyapunov).median() < 0.03
+    assert np.all(found.verdict != 1)
 
 
 def test_a_symbol_called_failure_time_keeps_its_meaning():

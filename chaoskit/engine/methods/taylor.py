@@ -179,7 +179,20 @@ def add_square(total: Vec, x: Vec) -> Vec:
     return fma(x, x, total)
 
 
+@helper
+def drop_divergent(lanes: Lanes, own: Taylor, row: int) -> None:
+    """A tangent's component that has no say in the step may have a pole in it. Keep its slope."""
+    last = abs(term(lanes, own, own.order, row)) * power(in_units(own, lanes.h[:]), own.order)
+    converges = last * lanes.metric[(row - lanes.base) % lanes.dimension] < 1.0
+    for order in range(1, own.order if bits(~converges) else 0):
+        at = order * lanes.rows + row
+        own.terms[at] = where(converges, own.terms[at], 0.0)
+
+
 def step(lanes: Lanes, own: Taylor) -> None:
+    for row in range(lanes.base, lanes.rows):
+        if own.error_weight[row] == 0:
+            drop_divergent(lanes, own, row)
     call(own.sum_series, (lanes, own))
     end_of_step(lanes, own)
     if bits(own.doubtful > 0.0):

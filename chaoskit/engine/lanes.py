@@ -7,8 +7,9 @@ RUNNING = -1  # a lane's `ending`, until it gets a `Cause`
 WILDNESS = 0  # the first measure: 1 or more, or NaN, if the state has diverged
 
 # In `queue`: the starts loaded and ended, the rounds of steps so far, the round after which the
-# lanes are next examined, and whether `curve` belongs to the step being tried.
+# lanes are next examined, and what `curve` holds of the step being tried.
 LOADED, ENDED, ROUND, AUDIT, CURVE_READY = range(5)
+NO_ROW, ALL_ROWS = -2, -1  # or else that one row, at least
 
 
 class Lanes(Record):
@@ -103,8 +104,14 @@ def restart(lanes: Lanes) -> None:
 @helper
 def interpolate(lanes: Lanes) -> None:
     """Make sure that `curve` is filled. The trajectory does not depend on this."""
-    if not lanes.queue[CURVE_READY]:
-        lanes.queue[CURVE_READY] = 1
+    interpolate_row(lanes, ALL_ROWS)
+
+
+@helper
+def interpolate_row(lanes: Lanes, row: int) -> None:
+    """The same for one row, which a method may find more quickly."""
+    if lanes.queue[CURVE_READY] != row and lanes.queue[CURVE_READY] != ALL_ROWS:
+        lanes.queue[CURVE_READY] = row
         call(lanes.interpolate, (lanes, lanes.method))
 
 

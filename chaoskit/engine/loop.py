@@ -8,6 +8,7 @@ from chaoskit.engine.lanes import (
     CURVE_READY,
     ENDED,
     LOADED,
+    NO_ROW,
     ROUND,
     RUNNING,
     WILDNESS,
@@ -35,7 +36,7 @@ def advance(lanes: Lanes, rounds: int) -> None:
         if queue[ENDED] == lanes.starts:
             return
         queue[ROUND] += 1
-        queue[CURVE_READY] = 0
+        queue[CURVE_READY] = NO_ROW
         if lanes.propose:
             call(lanes.propose, (lanes, lanes.method))
         for i in range(lanes.groups):

@@ -1,6 +1,6 @@
 """A step's Taylor series: its sum, its bounds, and its Bernstein points."""
 
-from chaoskit.engine.lanes import Lanes
+from chaoskit.engine.lanes import ALL_ROWS, CURVE_READY, Lanes
 from chaoskit.engine.methods.scales import Scaled
 from chaoskit.engine.records import Address, Float, Int, Row, Rows
 from chaoskit.engine.simd import Vec, fma, helper, larger, smaller
@@ -75,7 +75,8 @@ def interpolate(lanes: Lanes, own: Taylor) -> None:
     """Term k over its binomial coefficient is the points' k-th difference, so add those up."""
     p = lanes.degree
     x = in_units(own, lanes.h[:])
-    for row in range(lanes.curve_rows):
+    wanted = lanes.queue[CURVE_READY]
+    for row in range(max(wanted, 0), lanes.curve_rows if wanted == ALL_ROWS else wanted + 1):
         points, reach = lanes.curve[row * (p + 1) :], x
         points[0], points[p - 1] = 0.0, remainder_of(own, row)[1]
         for order in range(1, p - 1):

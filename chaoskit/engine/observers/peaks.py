@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from chaoskit.engine.curves import value_at
 from chaoskit.engine.driver import Driver
-from chaoskit.engine.lanes import WILDNESS, Lanes, interpolate
+from chaoskit.engine.lanes import WILDNESS, Lanes, interpolate_row
 from chaoskit.engine.records import Float, Floats, Int, Ints, Record, Rows, call
 from chaoskit.engine.simd import bits, has, helper, larger, where
 from chaoskit.engine.workspace import fixed
@@ -57,7 +57,7 @@ def follow_peaks(lanes: Lanes, own: Peaks) -> None:
         suspects = bits(kept & (top > greatest[0]) & (turns | ~whole | (lanes.accepted < 1.0)))
         for lane in range(lanes.width if suspects else 0):
             if has(suspects, lane):
-                interpolate(lanes)
+                interpolate_row(lanes, row)
                 begin = max((own.after - lanes.t[lane]) / lanes.h[lane], 0.0)
                 found = peak_between(lanes, own, j, lane, begin, lanes.accepted[lane])
                 greatest[0, lane] = max(found, greatest[0, lane])

@@ -39,6 +39,8 @@ def measure(n: int, t_max: float, **options: Any) -> dict[str, float]:
 def run(report: Report) -> dict[str, Any]:
     n, t_max, t_long = report.size(512, 64), report.size(100, 5), report.size(10_000, 100)
     figure, (left, right) = plt.subplots(1, 2, figsize=(11.5, 4.5))
+    for ax in (left, right):
+        ax.set_prop_cycle(color=["#0072B2", "#D55E00", "#009E73", "#CC79A7"])
     numbers, rows = {}, []
     for (name, (option, values, in_long_run)), marker in zip(METHODS.items(), "osD^", strict=True):
         method = {"method": name.lower(), **MEASURING}

@@ -177,17 +177,21 @@ class Exponents:
                 basis, times, target_error=self.target_error, edges=averaged, exact_at=limits
             )
             motion = integrate(batch, tangents=tangents)
-            answer, totals = motion.common, motion.totals
+            answer, totals, grown = motion.common, motion.totals, motion.growth()
             collapsed = ~np.any(list(motion.tangents()[0].values()), axis=0)
         else:
             answer, totals = follow_twins(batch, basis[0], times)
+            grown = totals[GROWTH:]
 
         # Each start uses the last row of blocks that it completed.
         last = np.maximum(np.isfinite(totals[GROWTH][:, whole[:, -1]]).sum(axis=1), 1) - 1
         at_edges = np.take_along_axis(totals, averaged[last][None], axis=2)
         duration = times[averaged[last, -1]] - times[averaged[last, 0]]
         activity = at_edges[ACTIVITY, :, -1] - at_edges[ACTIVITY, :, 0]
-        exponents = (at_edges[GROWTH:, :, -1] - at_edges[GROWTH:, :, 0]) / duration
+        each = np.arange(batch.size)
+        gained = grown[:, each, averaged[last, -1]] - grown[:, each, averaged[last, 0]]
+        exponents = gained / duration
+        # The errors are from the very totals by which the engine stops at a `target_error`.
         errors = growth_error(np.moveaxis(at_edges[GROWTH:], -1, 0), activity) / duration
         exponents[collapsed], errors[collapsed] = -np.inf, 0
 
@@ -196,7 +200,7 @@ class Exponents:
         verdict[(verdict == Verdict.CHAOTIC) & drifting] = Verdict.NOT_CONVERGED
         if batch.model.gaps and self.estimator == "tangent":
             verdict[undefined_tangents(answer["caveats"])] = Verdict.NOT_CONVERGED
-        growth = totals[GROWTH:][:, :, until] - totals[GROWTH:][:, :, since]
+        growth = grown[:, :, until] - grown[:, :, since]
         order = np.argsort(-exponents, axis=0, kind="stable").T, np.arange(batch.size)[:, None]
         return answer | {
             "lyapunov": exponents[order],

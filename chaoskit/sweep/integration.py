@@ -44,10 +44,7 @@ class Integration:
     ) -> None:
         self.batch, self.program, self._driver, self._lengths = batch, program, driver, lengths
         self.samples, self.totals = records.samples, records.totals
-        if records.exact_growth:
-            at, exact = records.exact_growth
-            rough = self.totals[GROWTH:, :, at]
-            self.totals[GROWTH:, :, at] = np.where(np.isfinite(exact + rough), exact, rough)
+        self._exact_growth = records.exact_growth
         self._events, self._impacts = records.events, records.impacts
         self._running_totals = records.running_totals
         self._peaks, self._folds, lanes = records.peaks, folds, driver.lanes
@@ -74,6 +71,15 @@ class Integration:
 
     def integral(self, integrand: Node) -> np.ndarray:
         return self.final[self.program.row[integral(self._folds.integrands.index(integrand))]]
+
+    def growth(self) -> np.ndarray:
+        """The `totals` of log growth, made exact at the times `exact_at`: vector, start, time."""
+        growth = self.totals[GROWTH:].copy()
+        if self._exact_growth:
+            at, exact = self._exact_growth
+            rough = growth[:, :, at]
+            growth[:, :, at] = np.where(np.isfinite(exact + rough), exact, rough)
+        return growth
 
     def events(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """The true count; then over start and crossing the time, the event, and the base rows."""
